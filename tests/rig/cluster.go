@@ -219,7 +219,7 @@ func (c *Cluster) awaitOwner(slot int, want *Redis) {
 func (c *Cluster) agreedOwner(slot int) (*Redis, error) {
 	var owners []string
 	for _, node := range running(c.Nodes) {
-		ranges, err := node.Client.ClusterSlots(context.Background()).Result()
+		ranges, err := node.Client.ClusterSlots(context.Background()).Result() //nolint:staticcheck // Cluster clients still route by it.
 		if err != nil {
 			return nil, err
 		}

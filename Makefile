@@ -1,0 +1,32 @@
+# Tools are pinned here, not in go.mod, so that importers of the SDK never see them.
+BUF           := github.com/bufbuild/buf/cmd/buf@v1.75.0
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
+PLUGINS       := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12 \
+                 google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+
+BIN := $(CURDIR)/.tools/bin
+
+# Arguments for go test, as in: make test ARGS='-run Fence ./lockmgr'
+ARGS := ./...
+
+.PHONY: test lint generate check-generated
+
+test:
+	@scripts/install-tools.sh $(GRPCURL)
+	@scripts/test.sh $(ARGS)
+
+lint:
+	@scripts/install-tools.sh $(GOLANGCI_LINT) $(BUF)
+	go vet ./...
+	.tools/bin/golangci-lint run
+	.tools/bin/buf lint
+	.tools/bin/buf format --diff --exit-code
+
+generate:
+	@scripts/install-tools.sh $(BUF) $(PLUGINS)
+	PATH="$(BIN):$$PATH" .tools/bin/buf generate
+
+check-generated:
+	@scripts/install-tools.sh $(BUF) $(PLUGINS)
+	@PATH="$(BIN):$$PATH" scripts/check-generated.sh
