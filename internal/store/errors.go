@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// The errors that any primitive can pass on. Their text is safe to show to a caller.
+var (
+	ErrUnavailable     = errors.New("the store is unavailable")
+	ErrTooFewReplicas  = errors.New("too few Redis replicas acknowledged")
+	ErrDraining        = errors.New("this instance is stopping")
+	ErrFull            = errors.New("the store is out of memory and refuses new state")
+	ErrOverloaded      = errors.New("this instance is overloaded")
+	ErrLimit           = errors.New("limit reached")
+	ErrRequestIDReused = errors.New("request_id was already used with other arguments")
+)
+
+var errBarrierMoved = errors.New("a slot is moving")
+
+func tooFewReplicas(have, want int) error {
+	return fmt.Errorf("%w: %d of the %d required", ErrTooFewReplicas, have, want)
+}
+
+func fromRedis(err error) bool {
+	var reply redis.Error
+	return errors.As(err, &reply)
+}
+
+// condition is a refusal by Redis that says nothing of the script, in words for a caller.
+type condition struct {
+	prefix  string
+	meaning string
+	passes  bool // it may be over in a moment
+}
+
+var conditions = []condition{
+	{"READONLY", "the Redis node is a replica", true},
+	{"MASTERDOWN", "the Redis node is a replica", true},
+	{"UNBLOCKED", "the Redis node became a replica", true},
+	{"WAIT cannot be used with replica", "the Redis node is a replica", true},
+	{"LOADING", "Redis is loading its data", true},
+	{"BUSY", "Redis is busy with a slow script", true},
+	{"CLUSTERDOWN", "the Redis Cluster is down", true},
+	{"TRYAGAIN", "a slot is moving", true},
+	{"ASK", "a slot is moving", true},
+	{"MOVED", "the key is on another Cluster node", true},
+	{"Script attempted to access a non local key", "a slot is moving", true},
+	{"NOREPLICAS", "Redis has fewer replicas than its min-replicas-to-write", true},
+	{"max number of clients", "Redis has too many clients", true},
+	{"MISCONF", "Redis cannot write to its disk", false},
+	{"NOAUTH", "Redis wants a password", false},
+	{"WRONGPASS", "Redis refused the user name or password", false},
+	{"AUTH ", "Redis refused the user name or password", false},
+	{"NOPERM", "the Redis user lacks a permission", false},
+	{"ACL failure", "the Redis user lacks a permission", false},
+	{"The user executing the script", "the Redis user lacks a permission", false},
+}
+
+func conditionOf(err error) (condition, bool) {
+	i := slices.IndexFunc(conditions, func(c condition) bool { return redis.HasErrorPrefix(err, c.prefix) })
+	if i < 0 {
+		return condition{}, false
+	}
+	return conditions[i], true
+}
+
+// transient reports whether sending the same script again soon could succeed.
+func transient(err error) bool {
+	if !fromRedis(err) {
+		return true
+	}
+	c, _ := conditionOf(err)
+	return c.passes
+}
+
+// unavailable keeps the library's error, which can name addresses and keys, out of the text that callers see.
+type unavailable struct {
+	meaning string
+	cause   error
+}
+
+func (e *unavailable) Error() string        { return ErrUnavailable.Error() + ": " + e.meaning }
+func (e *unavailable) Is(target error) bool { return target == ErrUnavailable }
+
+// Detail is an error's text together with its cause in Redis or the network, for operators only.
+func Detail(err error) string {
+	if e, ok := errors.AsType[*unavailable](err); ok {
+		return fmt.Sprintf("%v (%v)", err, e.cause)
+	}
+	return err.Error()
+}
+
+// explain turns the library's error into one of this package's. What remains is a fault in a script or in the stored
+// data, which the server logs and does not show.
+func (s *Store) explain(err error) error {
+	if c, ok := conditionOf(err); ok {
+		return &unavailable{c.meaning, err}
+	}
+	timeout, _ := errors.AsType[net.Error](err)
+	switch {
+	case errors.Is(err, ErrTooFewReplicas):
+		return err
+	case redis.HasErrorPrefix(err, "OOM"):
+		return ErrFull
+	case fromRedis(err):
+		return fmt.Errorf("running a script: %w", err)
+	case s.life.Err() != nil:
+		return ErrDraining
+	case errors.Is(err, errBarrierMoved):
+		return &unavailable{err.Error(), err}
+	case errors.Is(err, context.DeadlineExceeded), timeout != nil && timeout.Timeout():
+		return &unavailable{"Redis did not answer in time", err}
+	}
+	return &unavailable{"Redis cannot be reached", err}
+}
+
+type redirect struct {
+	address string
+	ask     bool // for this command only: the slot is still moving
+}
+
+func redirection(err error) (redirect, bool) {
+	if address, ok := redis.IsMovedError(err); ok {
+		return redirect{address: address}, true
+	}
+	address, ok := redis.IsAskError(err)
+	return redirect{address: address, ask: true}, ok
+}

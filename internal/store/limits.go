@@ -1,0 +1,104 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// InvalidError reports a bad field. It never quotes text, which could be a secret.
+type InvalidError struct {
+	Field   string
+	Problem string
+}
+
+func (e *InvalidError) Error() string { return e.Field + " " + e.Problem }
+
+// Invalid makes an InvalidError.
+func Invalid(field, problem string, args ...any) error {
+	return &InvalidError{Field: field, Problem: fmt.Sprintf(problem, args...)}
+}
+
+// MaxName is the most bytes in a name, key, purpose or subject.
+const MaxName = 512
+
+// Day is 24 hours.
+const Day = 24 * time.Hour
+
+// CheckName accepts 1 to MaxName bytes of UTF-8.
+func CheckName(field, name string) error {
+	if name == "" {
+		return Invalid(field, "is required: 1 to %d bytes", MaxName)
+	}
+	return CheckText(field, name)
+}
+
+// CheckText is CheckName for a field that may be empty.
+func CheckText(field, text string) error {
+	if len(text) > MaxName {
+		return tooLong(field, MaxName, len(text))
+	}
+	if !utf8.ValidString(text) {
+		return Invalid(field, "must be UTF-8")
+	}
+	return nil
+}
+
+// CheckSize accepts up to limit bytes.
+func CheckSize(field string, data []byte, limit int) error {
+	if len(data) > limit {
+		return tooLong(field, limit, len(data))
+	}
+	return nil
+}
+
+func tooLong(field string, limit, size int) error {
+	return Invalid(field, "must be at most %d bytes, not %d", limit, size)
+}
+
+// Counts is the range of a count, in which zero stands for Default.
+type Counts struct {
+	Min, Max, Default int
+}
+
+// Check applies the default and the range.
+func (c Counts) Check(field string, n int) (int, error) {
+	if n == 0 {
+		return c.Default, nil
+	}
+	if n < c.Min || n > c.Max {
+		return 0, Invalid(field, "must be %d to %d, not %d", c.Min, c.Max, n)
+	}
+	return n, nil
+}
+
+// Durations is the range of a duration, in which nil stands for Default.
+type Durations struct {
+	Min, Max, Default time.Duration
+}
+
+// The ranges that leases and claims share.
+var (
+	LeaseTTL = Durations{Min: 100 * time.Millisecond, Max: Day, Default: 30 * time.Second}
+	Wait     = Durations{Max: Day}
+)
+
+// Check applies the default and the range, and rounds up to a millisecond.
+func (r Durations) Check(field string, d *time.Duration) (time.Duration, error) {
+	if d == nil {
+		return r.Default, nil
+	}
+	rounded := (*d + time.Millisecond - 1).Truncate(time.Millisecond)
+	if *d < 0 || *d > r.Max || rounded < r.Min {
+		return 0, Invalid(field, "must be %s to %s, not %s", plain(r.Min), plain(r.Max), *d)
+	}
+	return rounded, nil
+}
+
+func plain(d time.Duration) string {
+	if d > Day {
+		return fmt.Sprintf("%d days", d/Day)
+	}
+	return strings.TrimSuffix(d.String(), "0m0s")
+}

@@ -1,0 +1,24 @@
+-- Makes the rest of the script take effect once. The store adds the last key and the last two arguments.
+-- KEYS: ..., receipt
+-- ARGV: ..., digest of the request's arguments, replay window in ms
+-- A receipt is the digest, then each field of the first answer as LENGTH:BYTES.
+local receipt_key, digest = KEYS[#KEYS], ARGV[#ARGV - 1]
+
+local receipt = redis.call('GET', receipt_key)
+if receipt then
+  if string.sub(receipt, 1, #digest) ~= digest then
+    return {'reused'}
+  end
+  return {'replay', string.sub(receipt, #digest + 1)}
+end
+
+-- Return through this after any change. A refusal that changed nothing, and that a repeat would meet too, needs no receipt.
+local function remember(reply)
+  local parts = {digest}
+  for i, field in ipairs(reply) do
+    field = type(field) == 'number' and int(field) or field
+    parts[i + 1] = #field .. ':' .. field
+  end
+  redis.call('SET', receipt_key, table.concat(parts), 'PX', ARGV[#ARGV])
+  return reply
+end

@@ -1,0 +1,151 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Call is one run of a script. Every script must be harmless to repeat, by its nature or through a receipt.
+type Call struct {
+	Script    *Script
+	Partition Partition
+	Keys      []string // all in Partition
+	Args      []any    // strings, byte slices, integers and booleans
+	// Receipt is required by, and only by, a script made with NewOnceScript.
+	Receipt Receipt
+	// Essential marks work that keeps or frees something already granted. It has room of its own under overload.
+	Essential bool
+}
+
+const (
+	// Essential calls may fill this many times MaxInFlight.
+	essentialRoom = 8
+	// Run goes on after a failure for this long, and at least once. Then it is the caller's turn, on another instance.
+	resendFor    = time.Second
+	maxRedirects = 8
+)
+
+// Run runs a script, and sends it again while its outcome is unknown. After an error that matches ErrUnavailable or
+// ErrTooFewReplicas, or the context's, the script may have run or may yet run.
+func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
+	n, err := s.primary(ctx, call.Partition)
+	if err != nil {
+		return Reply{}, s.giveUp(ctx, err)
+	}
+	room := int64(s.config.MaxInFlight)
+	if call.Essential {
+		room *= essentialRoom
+	}
+	defer n.inFlight.Add(-1)
+	if n.inFlight.Add(1) > room {
+		return Reply{}, ErrOverloaded
+	}
+	reply, err := s.deliver(ctx, n, &call)
+	if err != nil || !call.Script.once {
+		return reply, err
+	}
+	return s.settle(reply)
+}
+
+func (s *Store) deliver(ctx context.Context, n *node, call *Call) (Reply, error) {
+	var (
+		start               = time.Now()
+		failures, redirects int
+		withSource, asking  bool
+		resent              bool
+	)
+	for {
+		j := s.newJob(ctx, call, withSource, asking)
+		n.submit(j)
+		select {
+		case <-j.done:
+		case <-ctx.Done():
+			return Reply{}, ctx.Err()
+		}
+		if j.err == nil {
+			return newReply(j, resent), nil
+		}
+		// Redis refuses these two before the script runs.
+		if redis.HasErrorPrefix(j.err, "NOSCRIPT") && !withSource {
+			withSource = true
+			continue
+		}
+		to, redirected := redirection(j.err)
+		var err error
+		if redirected && s.cluster != nil && redirects < maxRedirects {
+			redirects++
+			if asking = to.ask; !asking {
+				s.cluster.directory.ReloadState(ctx)
+			}
+			n, err = s.cluster.node(to.address)
+		} else {
+			failures++
+			s.failures.Add(1)
+			if !transient(j.err) || failures > 1 && time.Since(start) > resendFor {
+				return Reply{}, s.giveUp(ctx, j.err)
+			}
+			resent = resent || !j.sentAt.IsZero()
+			asking, redirects = false, 0
+			n, err = s.reroute(ctx, call.Partition, failures)
+		}
+		if err != nil {
+			return Reply{}, s.giveUp(ctx, err)
+		}
+	}
+}
+
+// reroute pauses after a failure, not at all after the first, and looks for the primary again.
+func (s *Store) reroute(ctx context.Context, p Partition, failures int) (*node, error) {
+	if s.cluster != nil {
+		s.cluster.directory.ReloadState(ctx)
+	}
+	select {
+	case <-time.After(time.Duration(min(failures-1, 5)) * 20 * time.Millisecond):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-s.life.Done():
+		return nil, redis.ErrClosed
+	}
+	return s.primary(ctx, p)
+}
+
+func (s *Store) giveUp(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return s.explain(err)
+}
+
+func (s *Store) newJob(ctx context.Context, call *Call, withSource, asking bool) *job {
+	args := make([]any, 3, 6+len(call.Keys)+len(call.Args))
+	args[0], args[1] = "evalsha", call.Script.sha
+	if withSource {
+		args[0], args[1] = "eval", call.Script.source
+	}
+	size := 0
+	for _, key := range call.Keys {
+		args, size = append(args, key), size+len(key)
+	}
+	if call.Script.once {
+		args = append(args, call.Receipt.key)
+	}
+	args[2] = len(args) - 3
+	for _, arg := range call.Args {
+		switch arg := arg.(type) {
+		case []byte:
+			size += len(arg)
+		case string:
+			size += len(arg)
+		}
+	}
+	args = append(args, call.Args...)
+	if call.Script.once {
+		args = append(args, call.Receipt.digest, s.config.ReplayWindow.Milliseconds())
+	}
+	return &job{
+		ctx: ctx, cmd: redis.NewCmd(ctx, args...), size: size,
+		partition: call.Partition, asking: asking, done: make(chan struct{}),
+	}
+}

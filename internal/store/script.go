@@ -1,0 +1,89 @@
+package store
+
+import (
+	"crypto/sha1"
+	_ "embed"
+	"encoding/hex"
+	"strconv"
+	"strings"
+	"time"
+)
+
+//go:embed prelude.lua
+var prelude string
+
+//go:embed receipt.lua
+var receiptPrelude string
+
+// Script is a Lua script that returns an array: a status word, then strings and integers.
+type Script struct {
+	source string
+	sha    string
+	once   bool
+}
+
+// NewScript joins prelude.lua and the given sources: shared functions first, the script's own body last.
+func NewScript(sources ...string) *Script {
+	source := prelude + "\n" + strings.Join(sources, "\n")
+	sum := sha1.Sum([]byte(source))
+	return &Script{source: source, sha: hex.EncodeToString(sum[:])}
+}
+
+// NewOnceScript is NewScript for a write that the record itself could not recognise as a repeat. It is run with a
+// Receipt, and returns through remember(): see receipt.lua.
+func NewOnceScript(sources ...string) *Script {
+	script := NewScript(append([]string{receiptPrelude}, sources...)...)
+	script.once = true
+	return script
+}
+
+// Reply is what a script returned. Fields are numbered from 0, after the status.
+type Reply struct {
+	Status string
+	// SentAt is no later than the moment when the script ran, so a TTL counted from it cannot end too late.
+	SentAt time.Time
+	// Resent says that an earlier send had an unknown outcome, so this may be the answer to a repeat.
+	Resent bool
+
+	fields []any
+}
+
+func newReply(j *job, resent bool) Reply {
+	values := j.cmd.Val().([]any)
+	return Reply{Status: values[0].(string), fields: values[1:], SentAt: j.sentAt, Resent: resent}
+}
+
+// Len is the number of fields.
+func (r Reply) Len() int { return len(r.fields) }
+
+// Text is a string field.
+func (r Reply) Text(i int) string { return r.fields[i].(string) }
+
+// Texts are the fields from i on, which must be strings.
+func (r Reply) Texts(i int) []string {
+	var texts []string
+	for ; i < len(r.fields); i++ {
+		texts = append(texts, r.Text(i))
+	}
+	return texts
+}
+
+// Int is an integer field. One that comes from a receipt is a string of digits.
+func (r Reply) Int(i int) int64 {
+	if digits, ok := r.fields[i].(string); ok {
+		return Number(digits)
+	}
+	return r.fields[i].(int64)
+}
+
+// Duration is a field that counts milliseconds.
+func (r Reply) Duration(i int) time.Duration { return time.Duration(r.Int(i)) * time.Millisecond }
+
+// Number reads digits that a script wrote. Anything else means damaged data, and the panic fails the one call.
+func Number(digits string) int64 {
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		panic("store: a stored number is damaged")
+	}
+	return n
+}
