@@ -1,0 +1,226 @@
+package lockmgr
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const maxMetadata = 4 << 10
+
+var holderCounts = store.Counts{Min: 1, Max: 1000}
+
+// Request asks for a lease.
+type Request struct {
+	Name       string
+	TTL, Wait  *time.Duration
+	Owner      string
+	Metadata   []byte
+	Shared     bool
+	MaxHolders int
+	RequestID  []byte
+}
+
+// Lease is a live lease. It lasts until Waited + TTL after the call that returned it began.
+type Lease struct {
+	ID          string
+	Fence       int64
+	TTL, Waited time.Duration
+}
+
+// attempt is one call of Acquire. Other attempts at the same request may run at once, on any instance.
+type attempt struct {
+	*Manager
+	lock    lock
+	leaseID string
+	id      string
+	kind    string // mode and max_holders, as in record.lua's header
+	ttl     time.Duration
+	details details
+	prefix  string // of the namespace's bridge
+
+	arrived time.Time
+	giveUp  time.Time
+	place   int64 // in the queue, once it has been there
+}
+
+// Acquire takes a lease, waiting its turn for at most r.Wait.
+func (m *Manager) Acquire(ctx context.Context, ns store.Namespace, r Request) (Lease, error) {
+	a, err := m.newAttempt(ns, r)
+	if err != nil {
+		return Lease{}, err
+	}
+	lease, err := a.run(ctx)
+	// Without the caller's own request id, nobody could ever use or release a lease whose reply is not delivered.
+	anonymous := len(r.RequestID) == 0
+	if err == nil && anonymous {
+		err = ctx.Err()
+	}
+	if err != nil {
+		a.tidy(ctx, err, anonymous)
+		return Lease{}, err
+	}
+	return lease, nil
+}
+
+func (m *Manager) newAttempt(ns store.Namespace, r Request) (*attempt, error) {
+	arrived := time.Now()
+	ttl, ttlErr := store.LeaseTTL.Check("ttl", r.TTL)
+	wait, waitErr := store.Wait.Check("wait", r.Wait)
+	request, requestErr := store.ParseRequestID(r.RequestID)
+	kind, kindErr := kindOf(r, m.bridges[ns] != "")
+	err := cmp.Or(store.CheckName("name", r.Name), ttlErr, waitErr, store.CheckText("owner", r.Owner),
+		store.CheckSize("metadata", r.Metadata, maxMetadata), kindErr, requestErr)
+	if err != nil {
+		return nil, err
+	}
+	l := locate(ns, r.Name)
+	leaseID := l.leaseID(request)
+	return &attempt{
+		Manager: m, lock: l, leaseID: leaseID, id: holderID(leaseID), kind: kind, ttl: ttl,
+		details: details{owner: r.Owner, metadata: r.Metadata}, prefix: m.bridges[ns],
+		arrived: arrived, giveUp: arrived.Add(wait),
+	}, nil
+}
+
+func kindOf(r Request, bridged bool) (string, error) {
+	switch {
+	case r.Shared && bridged:
+		return "", store.Invalid("mode", "cannot be shared in a namespace that is bridged to redislock")
+	case r.Shared:
+		limit, err := holderCounts.Check("max_holders", r.MaxHolders)
+		return fmt.Sprintf("s%04d", limit), err
+	case r.MaxHolders != 0:
+		return "", store.Invalid("max_holders", "needs the shared mode")
+	case bridged:
+		return "b0000", nil
+	}
+	return "x0000", nil
+}
+
+// run asks until there is a verdict. Between asks it sleeps until a hint, a holder's expiry or the end of its wait.
+func (a *attempt) run(ctx context.Context) (Lease, error) {
+	if !a.giveUp.After(a.arrived) {
+		out, err := a.step(ctx, false)
+		return out.lease, err
+	}
+	hints, err := a.store.Listen(a.lock.Partition, a.id)
+	if err != nil {
+		return Lease{}, err
+	}
+	defer hints.Close()
+
+	out, err := a.step(ctx, true)
+	if !out.queued {
+		return out.lease, err
+	}
+	defer a.stand(a.lock, a.id)()
+	for out.queued {
+		left := time.Until(a.giveUp)
+		if err := hints.Wait(ctx, min(cmp.Or(out.lookAgain, left), left)); err != nil {
+			return Lease{}, err
+		}
+		out, err = a.step(ctx, time.Now().Before(a.giveUp))
+	}
+	return out.lease, err
+}
+
+// outcome is a lease, or else a place in the queue.
+type outcome struct {
+	lease     Lease
+	queued    bool
+	lookAgain time.Duration // 0 leaves it to a hint
+}
+
+// step asks once. If it is not granted, it stays in the queue or fails with ErrHeld.
+func (a *attempt) step(ctx context.Context, stay bool) (outcome, error) {
+	if a.prefix != "" {
+		return a.bridgedStep(ctx, stay)
+	}
+	reply, err := a.ask(ctx, action(stay), a.details)
+	if err != nil {
+		return outcome{}, err
+	}
+	return a.interpret(reply)
+}
+
+func action(stay bool) string {
+	if stay {
+		return "wait"
+	}
+	return "try"
+}
+
+func (a *attempt) ask(ctx context.Context, action string, d details) (store.Reply, error) {
+	l := a.lock
+	call := l.call(acquireScript, l.Key("note", a.id), l.Partition.Key("fence"), l.Key("bridges", ""))
+	call.Args = []any{a.id, a.kind, a.ttl.Milliseconds(), d.encode(), action, a.place, a.prefix}
+	// Refusing one that has waited would stall the whole queue.
+	call.Essential = a.place != 0
+	reply, err := a.store.Run(ctx, call)
+	if reply.Status == "queued" || reply.Status == "turn" {
+		a.place = reply.Int(0)
+	}
+	return reply, err
+}
+
+func (a *attempt) interpret(reply store.Reply) (outcome, error) {
+	switch reply.Status {
+	case "granted":
+		lease := Lease{ID: a.leaseID, Fence: reply.Int(0), TTL: reply.Duration(1), Waited: reply.SentAt.Sub(a.arrived)}
+		return outcome{lease: lease}, nil
+	case "queued":
+		return outcome{queued: true, lookAgain: reply.Duration(1)}, nil
+	case "held":
+		return outcome{}, held(reply)
+	case "withdrawn":
+		return outcome{}, ErrWithdrawn
+	case "reused":
+		return outcome{}, store.ErrRequestIDReused
+	case "limit":
+		return outcome{}, fmt.Errorf("%w, which is %d", ErrMaxHoldersMismatch, reply.Int(0))
+	case "crowded":
+		return outcome{}, fmt.Errorf("%w: the lock already has 10,000 waiters", store.ErrLimit)
+	}
+	return outcome{}, ErrBridgeMismatch
+}
+
+func held(reply store.Reply) error {
+	if reply.Len() == 0 {
+		return fmt.Errorf("%w for the waiters ahead", ErrHeld)
+	}
+	if owner := decodeDetails(reply.Text(0)).owner; owner != "" {
+		return fmt.Errorf("%w by %q", ErrHeld, owner)
+	}
+	return ErrHeld
+}
+
+// tidy clears up after an attempt that ended without a verdict. It is a courtesy to the next waiter: what it fails
+// to remove lapses by itself.
+func (a *attempt) tidy(ctx context.Context, cause error, anonymous bool) {
+	cancelled := ctx.Err() != nil
+	unknown := errors.Is(cause, store.ErrUnavailable) || errors.Is(cause, store.ErrTooFewReplicas) ||
+		errors.Is(cause, store.ErrDraining)
+	ctx = context.WithoutCancel(ctx)
+	switch {
+	case anonymous && cancelled:
+		_, _ = a.release(ctx, a.lock, a.id, true)
+	case anonymous && unknown:
+		// This caller is still there, and should not wait for a store that just failed.
+		a.background.Go(func() { _, _ = a.release(ctx, a.lock, a.id, true) })
+	case cancelled:
+		// Any lease stays, because a retry may have been given it.
+		_ = a.leave(ctx)
+	}
+}
+
+func (a *attempt) leave(ctx context.Context) error {
+	call := a.lock.call(leaveScript, a.lock.Key("note", a.id))
+	call.Args, call.Essential = []any{a.id}, true
+	_, err := a.store.Run(ctx, call)
+	return err
+}

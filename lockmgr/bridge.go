@@ -1,0 +1,81 @@
+package lockmgr
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	announceEvery = 3 * time.Second
+	announceFor   = 10 * time.Second
+	maxPrefix     = 256
+)
+
+// Bridge makes each lease in the given namespaces also hold the plain key PREFIX+name, as bsm/redislock would. Call it
+// once, before any other method.
+func (m *Manager) Bridge(ctx context.Context, prefixes map[string]string) error {
+	bridges, err := parseBridges(prefixes)
+	if err != nil || len(bridges) == 0 {
+		return err
+	}
+	m.bridges = bridges
+	m.announce(ctx)
+	m.background.Go(func() {
+		for {
+			select {
+			case <-m.life.Done():
+				return
+			case <-time.After(announceEvery):
+				m.announce(m.life)
+			}
+		}
+	})
+	return nil
+}
+
+// parseBridges refuses prefixes under which a lock's name could spell a key of Tenure's or of another namespace.
+func parseBridges(prefixes map[string]string) (map[store.Namespace]string, error) {
+	bridges := map[store.Namespace]string{}
+	for name, prefix := range prefixes {
+		ns, err := store.ParseNamespace(name)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("bridge %q: %w", name, err)
+		case prefix == "" || len(prefix) > maxPrefix:
+			return nil, fmt.Errorf("bridge %q: the prefix must be 1 to %d bytes", name, maxPrefix)
+		case overlap(prefix, "tenure:"):
+			return nil, fmt.Errorf("bridge %q: the prefix %q overlaps Tenure's own keys, which begin with tenure:", name, prefix)
+		}
+		for other, taken := range bridges {
+			if overlap(prefix, taken) {
+				return nil, fmt.Errorf("bridges %q and %q: the prefixes %q and %q overlap", name, other, prefix, taken)
+			}
+		}
+		bridges[ns] = prefix
+	}
+	return bridges, nil
+}
+
+func overlap(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
+
+// announce tells every partition of this instance's bridges, so that the script that grants can itself refuse an
+// instance that disagrees. A partition that misses a round is told in the next.
+func (m *Manager) announce(ctx context.Context) {
+	for ns, prefix := range m.bridges {
+		var calls sync.WaitGroup
+		for p := range store.Partition(store.Partitions) {
+			calls.Go(func() {
+				_, _ = m.store.Run(ctx, store.Call{
+					Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key("bridges", "")},
+					Args: []any{prefix, announceFor.Milliseconds()}, Essential: true,
+				})
+			})
+		}
+		calls.Wait()
+	}
+}

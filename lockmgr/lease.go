@@ -1,0 +1,113 @@
+package lockmgr
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// Renew makes a live lease last at least ttl from now.
+func (m *Manager) Renew(ctx context.Context, ns store.Namespace, name, leaseID string, want *time.Duration) (Lease, error) {
+	ttl, err := store.LeaseTTL.Check("ttl", want)
+	if err := cmp.Or(store.CheckName("name", name), store.CheckName("lease_id", leaseID), err); err != nil {
+		return Lease{}, err
+	}
+	l, id, prefix := locate(ns, name), holderID(leaseID), m.bridges[ns]
+	reply, err := m.store.Run(ctx, store.Call{
+		Script: renewScript, Partition: l.Partition, Keys: []string{l.key},
+		Args: []any{id, ttl.Milliseconds(), prefix != ""}, Essential: true,
+	})
+	if err != nil {
+		return Lease{}, err
+	}
+	switch reply.Status {
+	case "lost":
+		return Lease{}, fmt.Errorf("%w: it lapsed or was ended", ErrLeaseLost)
+	case "revoked":
+		if reason := decodeDetails(reply.Text(0)).reason; reason != "" {
+			return Lease{}, fmt.Errorf("%w: an operator revoked it: %q", ErrLeaseLost, reason)
+		}
+		return Lease{}, fmt.Errorf("%w: an operator revoked it", ErrLeaseLost)
+	case "bridge":
+		return Lease{}, ErrBridgeMismatch
+	}
+	lease := Lease{ID: leaseID, Fence: reply.Int(0), TTL: reply.Duration(1)}
+	if prefix != "" {
+		err = m.extendPlain(ctx, l, id, decodeDetails(reply.Text(2)).plain, lease.TTL)
+	}
+	return lease, err
+}
+
+// Released is the answer to a release.
+type Released struct {
+	Ended  bool // this call ended a live lease
+	Resent bool // an earlier send of this same call may have ended it
+}
+
+// Release ends the lease with leaseID, or else withdraws the acquire with requestID.
+func (m *Manager) Release(ctx context.Context, ns store.Namespace, name, leaseID string, requestID []byte) (Released, error) {
+	if err := cmp.Or(store.CheckName("name", name), store.CheckText("lease_id", leaseID)); err != nil {
+		return Released{}, err
+	}
+	withdraw := len(requestID) > 0
+	if withdraw == (leaseID != "") {
+		return Released{}, store.Invalid("lease_id", "or request_id is required, but not both")
+	}
+	l := locate(ns, name)
+	if withdraw {
+		request, err := store.ParseRequestID(requestID)
+		if err != nil {
+			return Released{}, err
+		}
+		leaseID = l.leaseID(request)
+	}
+	return m.release(ctx, l, holderID(leaseID), withdraw)
+}
+
+func (m *Manager) release(ctx context.Context, l lock, id string, withdraw bool) (Released, error) {
+	call := l.call(releaseScript)
+	call.Args, call.Essential = []any{id}, true
+	if withdraw {
+		call.Keys = append(call.Keys, l.Key("note", id))
+		call.Args = append(call.Args, m.store.ReplayWindow().Milliseconds())
+	}
+	reply, err := m.store.Run(ctx, call)
+	if err != nil || reply.Status == "absent" {
+		return Released{Resent: reply.Resent}, err
+	}
+	m.dropPlainOf(ctx, reply.Text(0))
+	return Released{Ended: true, Resent: reply.Resent}, nil
+}
+
+// Revocation names a lease by its fence, so that it cannot hit a successor.
+type Revocation struct {
+	Name      string
+	Fence     int64
+	Force     bool
+	Reason    string
+	RequestID []byte
+}
+
+// Revoke stops a lease's renewal, or with Force ends it. It reports whether the lease was live.
+func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, r Revocation) (bool, error) {
+	request, err := store.ParseRequestID(r.RequestID)
+	if err := cmp.Or(store.CheckName("name", r.Name), store.CheckText("reason", r.Reason), err); err != nil {
+		return false, err
+	}
+	if r.Fence < 1 || r.Fence >= 1<<53 {
+		return false, store.Invalid("fence", "must be the holder's fence, from 1 to 2^53, not %d", r.Fence)
+	}
+	l := locate(ns, r.Name)
+	call := l.call(revokeScript)
+	call.Args, call.Essential = []any{fmt.Sprintf("%016d", r.Fence), r.Force, r.Reason}, true
+	call.Receipt = request.Receipt(l.Scope, "revoke-lock", call.Args...)
+	reply, err := m.store.Run(ctx, call)
+	if err != nil || reply.Status == "absent" {
+		return false, err
+	}
+	m.dropPlainOf(ctx, reply.Text(0))
+	return true, nil
+}
