@@ -1,0 +1,62 @@
+// Package suite runs black-box service tests on every back end that Tenure supports.
+package suite
+
+import (
+	"context"
+	"crypto/rand"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+// Env is what one case works with. Cases share the servers, but not their records.
+type Env struct {
+	// Ctx ends with the case, or after twice [rig.Patience].
+	Ctx context.Context
+	// Backend names the back end, as TENURE_TEST_BACKENDS does.
+	Backend string
+	// Namespace is the case's own.
+	Namespace string
+	// A and B reach two server processes. The embedded store has only one, so there B is A.
+	A, B *Stubs
+	// Addrs are the gRPC addresses of the servers.
+	Addrs []string
+}
+
+// Run starts each back end in turn, and runs every case on it as a parallel subtest named after its function.
+// TENURE_TEST_BACKENDS, a comma-separated list of names, narrows the back ends.
+func Run(t *testing.T, cases ...func(*testing.T, *Env)) {
+	t.Helper()
+	for _, b := range chosenBackends(t) {
+		t.Run(b.name, func(t *testing.T) {
+			addrs := b.startServers(t)
+			for _, run := range cases {
+				t.Run(nameOf(run), func(t *testing.T) {
+					t.Parallel()
+					run(t, newEnv(t, b.name, addrs))
+				})
+			}
+		})
+	}
+}
+
+func newEnv(t *testing.T, backend string, addrs []string) *Env {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
+	t.Cleanup(cancel)
+	env := &Env{Ctx: ctx, Backend: backend, Namespace: "case-" + rand.Text()[:12], Addrs: addrs}
+	env.A = Dial(t, addrs[0], env.Namespace)
+	env.B = env.A
+	if len(addrs) > 1 {
+		env.B = Dial(t, addrs[1], env.Namespace)
+	}
+	return env
+}
+
+func nameOf(function any) string {
+	name := runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
+	return name[strings.LastIndex(name, ".")+1:]
+}
