@@ -1,0 +1,124 @@
+package idempotency
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+var retentions = store.Durations{Min: time.Second, Max: 30 * store.Day, Default: store.Day}
+
+// Request asks to attempt an operation.
+type Request struct {
+	Key                       string
+	Fingerprint               []byte
+	ClaimTTL, Retention, Wait *time.Duration
+	RequestID                 []byte
+}
+
+// Outcome is a claim, a stored result, or with neither the time until another worker's claim lapses.
+type Outcome struct {
+	Claim      *Claim
+	Result     *Result
+	RetryAfter time.Duration
+}
+
+// Claim is the right to do the work. It lasts until Waited + TTL after the call that returned it began.
+type Claim struct {
+	ID            string
+	Attempt       int64
+	TTL, Waited   time.Duration
+	DownstreamKey string
+}
+
+// bid is one call of Begin. Other bids for the same request may run at once, on any instance.
+type bid struct {
+	*Manager
+	record          record
+	request         store.RequestID
+	secret          string
+	fingerprint     string
+	ttl, retention  time.Duration
+	arrived, giveUp time.Time
+}
+
+// Begin claims an operation or returns its result, waiting at most r.Wait for another worker's claim to end.
+func (m *Manager) Begin(ctx context.Context, ns store.Namespace, r Request) (Outcome, error) {
+	b, err := m.newBid(ns, r)
+	if err != nil {
+		return Outcome{}, err
+	}
+	out, err := b.run(ctx)
+	if ctx.Err() != nil && len(r.RequestID) == 0 {
+		// Without a request id of its own, the caller can never learn of a claim that this call won. If this fails,
+		// the claim lapses.
+		_ = m.abandon(context.WithoutCancel(ctx), b.record, claimID{b.secret, anyAttempt}, b.request)
+		return Outcome{}, ctx.Err()
+	}
+	return out, err
+}
+
+func (m *Manager) newBid(ns store.Namespace, r Request) (*bid, error) {
+	arrived := time.Now()
+	ttl, ttlErr := store.LeaseTTL.Check("claim_ttl", r.ClaimTTL)
+	retention, retentionErr := retentions.Check("retention", r.Retention)
+	wait, waitErr := store.Wait.Check("wait", r.Wait)
+	request, requestErr := store.ParseRequestID(r.RequestID)
+	err := cmp.Or(store.CheckName("key", r.Key), store.CheckSize("fingerprint", r.Fingerprint, maxPayload),
+		ttlErr, retentionErr, waitErr, requestErr)
+	if err != nil {
+		return nil, err
+	}
+	return &bid{
+		Manager: m, record: locate(ns, r.Key), request: request,
+		// The secret follows from the request, so that a repeat needs no receipt to find its claim.
+		secret:      store.ID("claim", string(ns), r.Key, string(request)),
+		fingerprint: store.Hash(string(ns), r.Key, string(r.Fingerprint)),
+		ttl:         ttl, retention: retention, arrived: arrived, giveUp: arrived.Add(wait),
+	}, nil
+}
+
+// run asks until no other claim is live or the wait is over. Between asks it sleeps until a hint or the claim's lapse.
+func (b *bid) run(ctx context.Context) (Outcome, error) {
+	if !b.giveUp.After(b.arrived) {
+		return b.ask(ctx, false)
+	}
+	hints, err := b.store.Listen(b.record.Partition, b.record.key)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer hints.Close()
+	for {
+		stay := time.Now().Before(b.giveUp)
+		out, err := b.ask(ctx, stay)
+		if err != nil || out.RetryAfter == 0 || !stay {
+			return out, err
+		}
+		if err := hints.Wait(ctx, min(out.RetryAfter, store.Recheck, time.Until(b.giveUp))); err != nil {
+			return Outcome{}, err
+		}
+	}
+}
+
+func (b *bid) ask(ctx context.Context, stay bool) (Outcome, error) {
+	reply, err := b.store.Run(ctx, b.record.call(beginScript,
+		claimant(b.secret), b.fingerprint, b.ttl.Milliseconds(), b.retention.Milliseconds(), stay))
+	if err != nil {
+		return Outcome{}, err
+	}
+	switch reply.Status {
+	case "started":
+		return Outcome{Claim: &Claim{
+			ID: claimID{b.secret, reply.Int(0)}.String(), Attempt: reply.Int(0),
+			TTL: reply.Duration(1), Waited: reply.SentAt.Sub(b.arrived),
+			DownstreamKey: store.Hash("downstream", b.fingerprint),
+		}}, nil
+	case "busy":
+		return Outcome{RetryAfter: reply.Duration(0)}, nil
+	case "done":
+		return Outcome{Result: &Result{Data: []byte(reply.Text(1)), Failed: reply.Text(0) == "f"}}, nil
+	}
+	return Outcome{}, ErrFingerprintMismatch
+}

@@ -1,0 +1,95 @@
+package idempotency
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// claimID reads SECRET.ATTEMPT. The attempt tells apart the claims that repeats of one request can win in turn.
+type claimID struct {
+	secret  string
+	attempt int64
+}
+
+// anyAttempt matches whichever claim a secret holds. No caller's claim id can spell it.
+const anyAttempt = 0
+
+func (id claimID) String() string { return id.secret + "." + strconv.FormatInt(id.attempt, 10) }
+
+func parseClaimID(text string) (claimID, error) {
+	secret, digits, _ := strings.Cut(text, ".")
+	attempt, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil || attempt < 1 || len(secret) != store.IDLength {
+		return claimID{}, store.Invalid("claim_id", "must be one that BeginOperation returned")
+	}
+	return claimID{secret, attempt}, nil
+}
+
+// claimant is what Redis knows of a claim's secret.
+func claimant(secret string) string { return store.ID("claimant", secret) }
+
+// callWith makes a call by a claim's holder, whose first arguments are the claimant and the attempt.
+func (r record) callWith(id claimID, script *store.Script, args ...any) store.Call {
+	call := r.call(script, append([]any{claimant(id.secret), id.attempt}, args...)...)
+	call.Essential = true
+	return call
+}
+
+// Extend makes a live claim last at least ttl from now, and returns how long it will last.
+func (m *Manager) Extend(ctx context.Context, ns store.Namespace, key, claim string, want *time.Duration) (time.Duration, error) {
+	id, idErr := parseClaimID(claim)
+	ttl, ttlErr := store.LeaseTTL.Check("claim_ttl", want)
+	if err := cmp.Or(store.CheckName("key", key), idErr, ttlErr); err != nil {
+		return 0, err
+	}
+	reply, err := m.store.Run(ctx, locate(ns, key).callWith(id, extendScript, ttl.Milliseconds()))
+	if err != nil {
+		return 0, err
+	}
+	if reply.Status == "lost" {
+		return 0, fmt.Errorf("%w: it lapsed or was ended", ErrClaimLost)
+	}
+	return reply.Duration(0), nil
+}
+
+// Complete stores the result of the operation's latest claim, live or lapsed.
+func (m *Manager) Complete(ctx context.Context, ns store.Namespace, key, claim string, result Result) error {
+	id, err := parseClaimID(claim)
+	if err := cmp.Or(store.CheckName("key", key), err, store.CheckSize("result", result.Data, maxPayload)); err != nil {
+		return err
+	}
+	reply, err := m.store.Run(ctx, locate(ns, key).callWith(id, completeScript, result.Failed, result.Data))
+	switch reply.Status {
+	case "lost":
+		return fmt.Errorf("%w: it was abandoned or taken over, or the operation is gone", ErrClaimLost)
+	case "mismatch":
+		return ErrResultMismatch
+	}
+	return err
+}
+
+// Abandon ends the operation's latest claim without a result, so that the next attempt can begin at once.
+func (m *Manager) Abandon(ctx context.Context, ns store.Namespace, key, claim string, requestID []byte) error {
+	id, idErr := parseClaimID(claim)
+	request, requestErr := store.ParseRequestID(requestID)
+	if err := cmp.Or(store.CheckName("key", key), idErr, requestErr); err != nil {
+		return err
+	}
+	return m.abandon(ctx, locate(ns, key), id, request)
+}
+
+func (m *Manager) abandon(ctx context.Context, r record, id claimID, request store.RequestID) error {
+	call := r.callWith(id, abandonScript)
+	call.Receipt = request.Receipt(r.Scope, "abandon-operation", call.Args...)
+	reply, err := m.store.Run(ctx, call)
+	if reply.Status == "lost" {
+		return fmt.Errorf("%w: it was completed or taken over, or the operation is gone", ErrClaimLost)
+	}
+	return err
+}

@@ -1,0 +1,51 @@
+// Package idempotency lets one worker at a time attempt an operation, and keeps its result for every duplicate.
+package idempotency
+
+import (
+	"errors"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The errors that are particular to operations.
+var (
+	ErrClaimLost           = errors.New("the claim is lost")
+	ErrFingerprintMismatch = errors.New("the key was first used with another fingerprint")
+	ErrResultMismatch      = errors.New("the claim has already stored another result")
+	ErrNotFound            = errors.New("the operation is unknown or past its retention")
+)
+
+const (
+	kind = "operation"
+	// maxPayload is the most bytes in a fingerprint or a result.
+	maxPayload = 1 << 20
+)
+
+// Manager serves all operations. It is safe for concurrent use.
+type Manager struct {
+	store *store.Store
+}
+
+// New makes a Manager.
+func New(s *store.Store) *Manager { return &Manager{store: s} }
+
+// Result is what the work came to.
+type Result struct {
+	Data   []byte
+	Failed bool // Data describes a final failure
+}
+
+// record says where one operation is kept. Its key is also the topic of its hints.
+type record struct {
+	store.Scope
+	key string
+}
+
+func locate(ns store.Namespace, key string) record {
+	scope := ns.Locate(key)
+	return record{Scope: scope, key: scope.Key(kind, key)}
+}
+
+func (r record) call(script *store.Script, args ...any) store.Call {
+	return store.Call{Script: script, Partition: r.Partition, Keys: []string{r.key}, Args: args}
+}
