@@ -1,0 +1,78 @@
+// Command tenure runs the coordination service, and holds the commands that scripts and operators use against it.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// The exit codes that every command shares.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tenure",
+		Short: "Fenced locks, idempotency keys, sessions and one-time tokens, on Redis",
+		Long: "Fenced locks, idempotency keys, sessions and one-time tokens, on Redis.\n\n" +
+			"Every flag can also be set by a variable: --min-replicas by TENURE_MIN_REPLICAS.",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError(err) })
+	root.AddCommand(
+		newServeCommand(),
+	)
+	return root
+}
+
+func main() {
+	err := newRootCommand().Execute()
+	if err == nil {
+		return
+	}
+	exit, ok := errors.AsType[*exitError](err)
+	if !ok {
+		exit = &exitError{code: exitFailure, err: err}
+	}
+	if exit.err != nil {
+		fmt.Fprintln(os.Stderr, "tenure:", err)
+	}
+	os.Exit(exit.code)
+}
+
+// exitError ends the program with a chosen code. With a nil err, nothing is printed.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.err) }
+func (e *exitError) Unwrap() error { return e.err }
+
+func usageError(err error) error { return &exitError{code: exitUsage, err: err} }
+
+// readEnvironment gives each flag that is not on the command line the value of its variable, unless that is empty.
+func readEnvironment(flags *pflag.FlagSet) error {
+	var problems []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "TENURE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed {
+			if err := flags.Set(flag.Name, value); err != nil {
+				problems = append(problems, fmt.Errorf("%s: %w", name, err))
+			}
+		}
+	})
+	if len(problems) > 0 {
+		return usageError(errors.Join(problems...))
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tenure-dev/tenure/server"
+)
+
+// serveOptions are the flags of tenure serve.
+type serveOptions struct {
+	server.Config
+	listen, adminListen string
+	drainTimeout        time.Duration
+	dev, insecure       bool
+	bridges             []string
+	logFormat           string
+	logLevel            slog.Level
+}
+
+func (o *serveOptions) addFlags(f *pflag.FlagSet) {
+	f.SortFlags = false
+	f.StringVar(&o.listen, "listen", "127.0.0.1:7400", "`address` for gRPC")
+	f.StringVar(&o.adminListen, "admin-listen", "127.0.0.1:7401", "`address` for metrics, probes and profiles; off turns them off")
+	addRedisFlags(f, &o.Redis)
+	f.StringVar(&o.TLS.CertFile, "tls-cert", "", "PEM `file` with the certificate to show callers")
+	f.StringVar(&o.TLS.KeyFile, "tls-key", "", "PEM `file` with that certificate's private key")
+	f.StringVar(&o.TLS.ClientCAFile, "tls-client-ca", "", "PEM `file` of authorities; callers then need a certificate from one")
+	f.StringVar(&o.KeysFile, "keys-file", "", "`file` of API keys, made by tenure key new")
+	f.BoolVar(&o.insecure, "insecure", false, "listen beyond loopback without TLS or without authentication")
+	f.BoolVar(&o.dev, "dev", false, "listen beyond loopback on the embedded store")
+	f.StringSliceVar(&o.bridges, "bridge", nil, "`NAMESPACE=PREFIX`: its leases also hold the redislock key PREFIX+name (repeatable)")
+	f.DurationVar(&o.ReplayWindow, "replay-window", server.DefaultReplayWindow, "how long a repeated request gets its first answer")
+	f.IntVar(&o.MaxInFlight, "max-in-flight", server.DefaultMaxInFlight, "most calls that wait for one Redis primary")
+	f.IntVar(&o.MaxWaiters, "max-waiters", server.DefaultMaxWaiters, "most blocked calls and watches")
+	f.DurationVar(&o.drainTimeout, "drain-timeout", 10*time.Second, "how long running calls get to finish after SIGTERM")
+	f.StringVar(&o.logFormat, "log-format", "text", "text or json")
+	f.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")
+}
+
+// addRedisFlags declares the flags of every command that connects to Redis.
+func addRedisFlags(f *pflag.FlagSet, c *server.RedisConfig) {
+	f.StringVar(&c.URL, "redis", "", "`URL` of Redis: redis://, rediss://, unix://, redis+sentinel:// or redis+cluster://")
+	f.Func("min-replicas", "`number` of replicas that must hold each answer; required where Redis has replicas", func(text string) error {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 0 {
+			return errors.New("must be a whole number, 0 or more")
+		}
+		c.MinReplicas = &n
+		return nil
+	})
+	f.BoolVar(&c.AllowEviction, "allow-eviction", false, "accept a Redis whose maxmemory-policy can evict live locks")
+	f.DurationVar(&c.Timeout, "redis-timeout", server.DefaultRedisTimeout, "bound on one round trip to Redis")
+	f.StringVar(&c.CAFile, "redis-ca", "", "PEM `file` of the authorities to trust for Redis")
+	f.StringVar(&c.CertFile, "redis-cert", "", "PEM `file` with a client certificate for Redis")
+	f.StringVar(&c.KeyFile, "redis-key", "", "PEM `file` with that certificate's private key")
+	f.StringVar(&c.PasswordFile, "redis-password-file", "", "`file` with the Redis password")
+}
+
+// complete checks the flags, and fills in the parts of Config that take more than a flag's own parsing.
+func (o *serveOptions) complete() error {
+	if o.drainTimeout <= 0 {
+		return fmt.Errorf("--drain-timeout must be more than 0, not %s", o.drainTimeout)
+	}
+	options := &slog.HandlerOptions{Level: o.logLevel}
+	switch o.logFormat {
+	case "text":
+		o.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+	case "json":
+		o.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	default:
+		return fmt.Errorf("--log-format must be text or json, not %q", o.logFormat)
+	}
+	o.Bridges = map[string]string{}
+	for _, bridge := range o.bridges {
+		namespace, prefix, ok := strings.Cut(bridge, "=")
+		if !ok {
+			return fmt.Errorf("--bridge must be NAMESPACE=PREFIX, not %q", bridge)
+		}
+		if _, taken := o.Bridges[namespace]; taken {
+			return fmt.Errorf("--bridge names the namespace %q twice", namespace)
+		}
+		o.Bridges[namespace] = prefix
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The values that zero fields of Config and RedisConfig stand for.
+const (
+	DefaultRedisTimeout = store.DefaultTimeout
+	DefaultReplayWindow = store.DefaultReplayWindow
+	DefaultMaxInFlight  = store.DefaultMaxInFlight
+	DefaultMaxWaiters   = store.DefaultMaxWaiters
+)
+
+// Config describes one instance. The zero value serves anybody from the embedded store, without TLS.
+type Config struct {
+	Redis RedisConfig
+	// TLS secures callers' connections.
+	TLS TLSConfig
+	// KeysFile lists the API keys. Empty lets anybody call anything.
+	KeysFile string
+	// Bridges gives, by namespace, the prefix of the plain key that each lease also holds for bsm/redislock.
+	Bridges map[string]string
+	// ReplayWindow is how long a repeated request gets its first answer.
+	ReplayWindow time.Duration
+	// MaxInFlight bounds the calls that wait for one Redis primary. Renewals and releases are let through beyond it.
+	MaxInFlight int
+	// MaxWaiters bounds the calls that are blocked on a lock or an operation, and the watches.
+	MaxWaiters int
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// TLSConfig names PEM files, which are read again when they change.
+type TLSConfig struct {
+	// CertFile and KeyFile turn TLS on.
+	CertFile, KeyFile string
+	// ClientCAFile, if set, admits only callers with a certificate that one of its authorities signed.
+	ClientCAFile string
+}
+
+// RedisConfig says which Redis to use, and how to reach it.
+type RedisConfig struct {
+	// URL names the deployment. Empty starts the embedded store, which is for development and tests.
+	URL string
+	// MinReplicas is how many replicas must hold an answer's state before it is given. Nil refuses a Redis that has
+	// replicas.
+	MinReplicas *int
+	// AllowEviction accepts a Redis whose maxmemory-policy can remove live records.
+	AllowEviction bool
+	// Timeout bounds one round trip.
+	Timeout time.Duration
+	// CAFile holds the authorities to trust in place of the system's.
+	CAFile string
+	// CertFile and KeyFile hold a client certificate.
+	CertFile, KeyFile string
+	// PasswordFile holds the data nodes' password, in place of the URL's.
+	PasswordFile string
+}

@@ -1,0 +1,111 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/lockmgr"
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+var (
+	errUnauthenticated  = errors.New("the API key is missing or unknown")
+	errPermissionDenied = errors.New("permission denied")
+	errInternal         = errors.New("a fault in the server, whose log has the details")
+)
+
+// statuses is the one table from errors to what callers see. Any other error is logged, and shown as errInternal.
+var statuses = []struct {
+	err    error
+	code   codes.Code
+	reason tenurev1.ErrorReason
+}{
+	{errUnauthenticated, codes.Unauthenticated, tenurev1.ErrorReason_ERROR_REASON_UNAUTHENTICATED},
+	{errPermissionDenied, codes.PermissionDenied, tenurev1.ErrorReason_ERROR_REASON_PERMISSION_DENIED},
+
+	{store.ErrRequestIDReused, codes.InvalidArgument, tenurev1.ErrorReason_ERROR_REASON_REQUEST_ID_REUSED},
+	{store.ErrUnavailable, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_STORE_UNAVAILABLE},
+	{store.ErrTooFewReplicas, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_TOO_FEW_REPLICAS},
+	{store.ErrDraining, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_DRAINING},
+	{store.ErrFull, codes.ResourceExhausted, tenurev1.ErrorReason_ERROR_REASON_STORE_FULL},
+	{store.ErrOverloaded, codes.ResourceExhausted, tenurev1.ErrorReason_ERROR_REASON_OVERLOADED},
+	{store.ErrLimit, codes.ResourceExhausted, tenurev1.ErrorReason_ERROR_REASON_LIMIT_REACHED},
+
+	{lockmgr.ErrHeld, codes.Aborted, tenurev1.ErrorReason_ERROR_REASON_LOCK_HELD},
+	{lockmgr.ErrWithdrawn, codes.Aborted, tenurev1.ErrorReason_ERROR_REASON_ACQUIRE_WITHDRAWN},
+	{lockmgr.ErrLeaseLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_LEASE_LOST},
+	{lockmgr.ErrMaxHoldersMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_MAX_HOLDERS_MISMATCH},
+	{lockmgr.ErrBridgeMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_BRIDGE_MISMATCH},
+}
+
+const (
+	errorDomain = "tenure.dev"
+	// overloadDelay is long enough for a full pipeline to empty.
+	overloadDelay = 100 * time.Millisecond
+)
+
+// toStatus turns a handler's error into what its caller sees.
+func (s *Server) toStatus(ctx context.Context, method string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if invalid, ok := errors.AsType[*store.InvalidError](err); ok {
+		reason := tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT
+		return newStatus(codes.InvalidArgument, reason, err, map[string]string{"field": invalid.Field})
+	}
+	for _, row := range statuses {
+		if errors.Is(err, row.err) {
+			return newStatus(row.code, row.reason, err, metadataOf(err))
+		}
+	}
+	if ctx.Err() != nil {
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	if _, ok := status.FromError(err); ok {
+		return err // from gRPC itself
+	}
+	s.log.Error("call failed", "method", method, "error", err)
+	return newStatus(codes.Internal, tenurev1.ErrorReason_ERROR_REASON_INTERNAL, errInternal, nil)
+}
+
+func newStatus(code codes.Code, reason tenurev1.ErrorReason, err error, metadata map[string]string) error {
+	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: errorDomain, Reason: reason.String(), Metadata: metadata}}
+	if delay := retryAfter(err); delay > 0 {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(delay)})
+	}
+	// gRPC drops the details of a status whose message is not UTF-8.
+	bare := status.New(code, strings.ToValidUTF8(err.Error(), "?"))
+	detailed, err := bare.WithDetails(details...)
+	if err != nil {
+		return bare.Err()
+	}
+	return detailed.Err()
+}
+
+func metadataOf(err error) map[string]string {
+	var described interface{ Metadata() map[string]string }
+	if errors.As(err, &described) {
+		return described.Metadata()
+	}
+	return nil
+}
+
+func retryAfter(err error) time.Duration {
+	var timed interface{ RetryAfter() time.Duration }
+	if errors.As(err, &timed) {
+		return timed.RetryAfter()
+	}
+	if errors.Is(err, store.ErrOverloaded) {
+		return overloadDelay
+	}
+	return 0
+}
