@@ -1,0 +1,60 @@
+package session
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// Rotation asks for a new token.
+type Rotation struct {
+	Token       string
+	Subject     string // empty keeps the present one
+	MaxSessions int    // applies only when the session gains its subject
+	RequestID   []byte
+}
+
+// Rotate replaces a session's token, and can give an anonymous session its subject.
+func (m *Manager) Rotate(ctx context.Context, ns store.Namespace, r Rotation) (Issued, error) {
+	most, mostErr := sessionCounts.Check("max_sessions", r.MaxSessions)
+	request, requestErr := store.ParseRequestID(r.RequestID)
+	p, id, err := find(ns, r.Token)
+	if err := cmp.Or(store.CheckName("token", r.Token), store.CheckText("subject", r.Subject), mostErr, requestErr, err); err != nil {
+		return Issued{}, err
+	}
+	hash := store.Hash(r.Token)
+	receipt := request.Receipt(p.Scope, "rotate-session", hash, r.Subject, most)
+	if r.Subject != "" && !p.home.Indexed() {
+		depart := p.call(departScript, id, hash)
+		depart.Receipt = receipt
+		to := locate(ns, store.SubjectHome(r.Subject))
+		return m.login(ctx, depart, beginning{place: to, id: id, request: request, subject: r.Subject, most: most})
+	}
+
+	token := p.newToken(id)
+	call := p.call(rotateScript, id, hash, store.Hash(token), request.Seal(token), r.Subject)
+	call.Receipt = receipt
+	reply, err := m.run(ctx, call)
+	if err != nil {
+		return Issued{}, err
+	}
+	if reply.Status == "mismatch" {
+		return Issued{}, ErrSubjectMismatch
+	}
+	return readIssued(request, reply)
+}
+
+// login moves a session to its subject's partition, which no single script can do. The old token is spent first, so
+// that two are never valid at once. Each step leaves a receipt, so a repeat finishes a login that stopped between them.
+func (m *Manager) login(ctx context.Context, depart store.Call, b beginning) (Issued, error) {
+	old, err := m.run(ctx, depart)
+	if err != nil {
+		return Issued{}, err
+	}
+	b.idle, b.data = old.Duration(0), []byte(old.Text(3))
+	call := b.call(loginScript, old.Int(1), old.Int(2))
+	// The first step has checked the arguments. With the id in its action, this receipt cannot be another login's.
+	call.Receipt, call.Essential = b.request.Receipt(b.Scope, "login "+b.id), true
+	return m.begin(ctx, b, call)
+}

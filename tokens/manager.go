@@ -1,0 +1,78 @@
+// Package tokens issues secrets that work once: long tokens for links, and short codes for people to type.
+//
+// A token is its home and a secret. Its record is named by the hash of purpose and token, so a call with another
+// purpose does not even reach it.
+package tokens
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The errors that are particular to tokens and codes.
+var (
+	ErrNotFound        = errors.New("the token or code is unknown, expired, revoked or spent, or has another purpose")
+	ErrWrongCode       = errors.New("the code is wrong")
+	ErrTooManyAttempts = errors.New("too many wrong codes were tried")
+)
+
+const maxPayload = 64 << 10
+
+// Manager serves all tokens and codes. It is safe for concurrent use.
+type Manager struct {
+	store *store.Store
+}
+
+// New makes a Manager.
+func New(s *store.Store) *Manager { return &Manager{store: s} }
+
+// place says where the tokens and the code of one home are kept.
+type place struct {
+	store.Scope
+	home store.Home
+}
+
+func locate(ns store.Namespace, home store.Home) place {
+	return place{Scope: ns.Locate(string(home)), home: home}
+}
+
+// locateSubject checks a purpose and a subject, which together name a home.
+func locateSubject(ns store.Namespace, purpose, subject string) (place, error) {
+	return locate(ns, store.SubjectHome(purpose, subject)), cmp.Or(store.CheckName("purpose", purpose), store.CheckName("subject", subject))
+}
+
+func (p place) record(member string) string { return p.Key("token", member) }
+func (p place) index() string               { return p.Key("tokens", string(p.home)) }
+func (p place) code() string                { return p.Key("code", string(p.home)) }
+func (p place) guesses() string             { return p.Key("guesses", string(p.home)) }
+
+// call makes a call on one token, with its index if it has one. The first argument is its member of that index.
+func (p place) call(script *store.Script, purpose, token string, others ...any) store.Call {
+	member := store.Hash(purpose, token)
+	call := store.Call{Script: script, Partition: p.Partition, Keys: []string{p.record(member)}, Args: append([]any{member}, others...)}
+	if p.home.Indexed() {
+		call.Keys = append(call.Keys, p.index())
+	}
+	return call
+}
+
+// RevokeAll ends a subject's tokens and code for one purpose, and counts them.
+func (m *Manager) RevokeAll(ctx context.Context, ns store.Namespace, purpose, subject string, requestID []byte) (int, error) {
+	request, requestErr := store.ParseRequestID(requestID)
+	p, err := locateSubject(ns, purpose, subject)
+	if err := cmp.Or(err, requestErr); err != nil {
+		return 0, err
+	}
+	reply, err := m.store.Run(ctx, store.Call{
+		Script: revokeAllScript, Partition: p.Partition, Keys: []string{p.index(), p.code()},
+		Receipt: request.Receipt(p.Scope, "revoke-tokens"), Essential: true,
+	})
+	if err != nil {
+		return 0, err
+	}
+	m.store.Sweep(ctx, p.Partition, reply.Texts(1), p.record)
+	return int(reply.Int(0)), nil
+}

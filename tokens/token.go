@@ -1,0 +1,127 @@
+package tokens
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+var tokenTTLs = store.Durations{Min: 100 * time.Millisecond, Max: 365 * store.Day, Default: 15 * time.Minute}
+
+// TokenRequest asks for a new token.
+type TokenRequest struct {
+	Purpose   string
+	Subject   string // may be empty
+	Payload   []byte
+	TTL       *time.Duration
+	Replace   bool // end the subject's earlier tokens for this purpose
+	RequestID []byte
+}
+
+// Contents are what a token was issued with.
+type Contents struct {
+	Subject string
+	Payload []byte
+}
+
+// Issue makes a token.
+func (m *Manager) Issue(ctx context.Context, ns store.Namespace, r TokenRequest) (string, error) {
+	ttl, ttlErr := tokenTTLs.Check("ttl", r.TTL)
+	request, requestErr := store.ParseRequestID(r.RequestID)
+	if err := cmp.Or(store.CheckName("purpose", r.Purpose), store.CheckText("subject", r.Subject),
+		store.CheckSize("payload", r.Payload, maxPayload), ttlErr, requestErr); err != nil {
+		return "", err
+	}
+	home := request.Home()
+	if r.Subject != "" {
+		home = store.SubjectHome(r.Purpose, r.Subject)
+	} else if r.Replace {
+		return "", store.Invalid("replace", "needs a subject")
+	}
+	p, token := locate(ns, home), string(home)+store.NewSecret()
+	call := p.call(issueScript, r.Purpose, token, request.Seal(token), r.Subject, r.Payload, ttl.Milliseconds(), r.Replace, store.MaxIndexed)
+	call.Receipt = request.Receipt(p.Scope, "issue-token", r.Purpose, r.Payload, ttl, r.Replace)
+	reply, err := m.store.Run(ctx, call)
+	if err != nil {
+		return "", err
+	}
+	if reply.Status == "limit" {
+		return "", fmt.Errorf("%w: the subject has %d tokens for this purpose", store.ErrLimit, store.MaxIndexed)
+	}
+	m.store.Sweep(ctx, p.Partition, reply.Texts(1), p.record)
+	return request.Unseal(reply.Text(0))
+}
+
+// Peek reads a token, and says how long it has left.
+func (m *Manager) Peek(ctx context.Context, ns store.Namespace, purpose, token string) (Contents, time.Duration, error) {
+	p, err := find(ns, purpose, token)
+	if err != nil {
+		return Contents{}, 0, err
+	}
+	reply, err := found(m.store.Run(ctx, p.call(peekScript, purpose, token)))
+	if err != nil {
+		return Contents{}, 0, err
+	}
+	return readContents(reply), reply.Duration(2), nil
+}
+
+// Consume spends a token. Only one request gets its contents.
+func (m *Manager) Consume(ctx context.Context, ns store.Namespace, purpose, token string, requestID []byte) (Contents, error) {
+	reply, err := m.spend(ctx, ns, purpose, token, requestID, true)
+	if err != nil {
+		return Contents{}, err
+	}
+	return readContents(reply), nil
+}
+
+// Revoke ends a token unused, and reports whether it was live.
+func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, purpose, token string, requestID []byte) (bool, error) {
+	_, err := m.spend(ctx, ns, purpose, token, requestID, false)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (m *Manager) spend(ctx context.Context, ns store.Namespace, purpose, token string, requestID []byte, consume bool) (store.Reply, error) {
+	request, requestErr := store.ParseRequestID(requestID)
+	p, err := find(ns, purpose, token)
+	if err := cmp.Or(requestErr, err); err != nil {
+		return store.Reply{}, err
+	}
+	action := "revoke-token"
+	if consume {
+		action = "consume-token"
+	}
+	call := p.call(spendScript, purpose, token, consume)
+	call.Receipt, call.Essential = request.Receipt(p.Scope, action, call.Args...), true
+	return found(m.store.Run(ctx, call))
+}
+
+// find checks a purpose and a token, and gives the place that the token names.
+func find(ns store.Namespace, purpose, token string) (place, error) {
+	if err := cmp.Or(store.CheckName("purpose", purpose), store.CheckName("token", token)); err != nil {
+		return place{}, err
+	}
+	home, _, ok := store.CutHome(token, store.SecretLength)
+	if !ok {
+		return place{}, ErrNotFound
+	}
+	return locate(ns, home), nil
+}
+
+// found turns the reply absent into an error.
+func found(reply store.Reply, err error) (store.Reply, error) {
+	if err == nil && reply.Status == "absent" {
+		return reply, ErrNotFound
+	}
+	return reply, err
+}
+
+func readContents(reply store.Reply) Contents {
+	return Contents{Subject: reply.Text(0), Payload: []byte(reply.Text(1))}
+}
