@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/idempotency"
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/lockmgr"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
@@ -45,6 +46,11 @@ var statuses = []struct {
 	{lockmgr.ErrLeaseLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_LEASE_LOST},
 	{lockmgr.ErrMaxHoldersMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_MAX_HOLDERS_MISMATCH},
 	{lockmgr.ErrBridgeMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_BRIDGE_MISMATCH},
+
+	{idempotency.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
+	{idempotency.ErrFingerprintMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_FINGERPRINT_MISMATCH},
+	{idempotency.ErrResultMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_RESULT_MISMATCH},
+	{idempotency.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_OPERATION_NOT_FOUND},
 }
 
 const (
