@@ -1,0 +1,177 @@
+package client
+
+import (
+	"errors"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// Errors that any call can return.
+var (
+	// ErrUnavailable means that no server gave an answer in time. The call may or may not have taken effect.
+	ErrUnavailable = errors.New("tenure: unavailable")
+	// ErrOverloaded means that the servers refused every attempt for lack of room.
+	ErrOverloaded = errors.New("tenure: the server is overloaded")
+	// ErrInvalidArgument means that a value is bad or past its limit. The message names both.
+	ErrInvalidArgument = errors.New("tenure: invalid argument")
+	// ErrRequestIDReused means that a request id came again with other arguments.
+	ErrRequestIDReused = errors.New("tenure: the request id was used for another request")
+	// ErrStoreFull means that Redis has no memory for anything new.
+	ErrStoreFull = errors.New("tenure: Redis is out of memory")
+	// ErrLimitReached means that a lock has all the waiters it can, or a subject all its sessions or tokens.
+	ErrLimitReached = errors.New("tenure: limit reached")
+	// ErrUnauthenticated means that the API key is missing or unknown.
+	ErrUnauthenticated = errors.New("tenure: unauthenticated")
+	// ErrPermissionDenied means that the API key does not cover the call or the namespace.
+	ErrPermissionDenied = errors.New("tenure: permission denied")
+	// ErrInternal means a fault in the server, whose log has the details.
+	ErrInternal = errors.New("tenure: internal error")
+	// ErrClosed means that the Client was closed.
+	ErrClosed = errors.New("tenure: the client is closed")
+)
+
+// Errors of locks.
+var (
+	// ErrLockHeld means that the lock is held or has waiters ahead, and that the wait, if any, is over.
+	ErrLockHeld = errors.New("tenure: the lock is held")
+	// ErrAcquireWithdrawn means that a release named this acquire's request id.
+	ErrAcquireWithdrawn = errors.New("tenure: the acquire was withdrawn")
+	// ErrLeaseLost means that a lease lapsed, was revoked, or could not be renewed in time.
+	ErrLeaseLost = errors.New("tenure: the lease is lost")
+	// ErrMaxHoldersMismatch means that the lock's holders took it with another MaxHolders.
+	ErrMaxHoldersMismatch = errors.New("tenure: MaxHolders differs from that of the lock's holders")
+	// ErrBridgeMismatch means that the servers disagree about the namespace's redislock bridge.
+	ErrBridgeMismatch = errors.New("tenure: the servers disagree about the bridge")
+)
+
+// Errors of idempotent operations.
+var (
+	// ErrClaimLost means that a claim lapsed, was taken over, or could not be extended in time.
+	ErrClaimLost = errors.New("tenure: the claim is lost")
+	// ErrFingerprintMismatch means that the key was first used with another fingerprint.
+	ErrFingerprintMismatch = errors.New("tenure: the key was used with another fingerprint")
+	// ErrResultMismatch means that the claim has already stored another result.
+	ErrResultMismatch = errors.New("tenure: another result is stored")
+	// ErrOperationNotFound means that the operation is unknown or past its retention.
+	ErrOperationNotFound = errors.New("tenure: no such operation")
+)
+
+// Errors of sessions and tokens.
+var (
+	// ErrSessionNotFound means that the session is unknown, expired or revoked, or that its token was rotated away.
+	ErrSessionNotFound = errors.New("tenure: no such session")
+	// ErrStaleVersion means that the session changed since that version was read.
+	ErrStaleVersion = errors.New("tenure: the session's version is stale")
+	// ErrSubjectMismatch means that the session already belongs to another subject.
+	ErrSubjectMismatch = errors.New("tenure: the session has another subject")
+	// ErrTokenNotFound means that the token or code is unknown, expired, revoked or spent, or has another purpose.
+	ErrTokenNotFound = errors.New("tenure: no such token")
+	// ErrWrongCode means that a guess was wrong, and counted. The [Error]'s metadata has "attempts_left".
+	ErrWrongCode = errors.New("tenure: wrong code")
+	// ErrTooManyAttempts means that no guess is compared until the [Error]'s RetryAfter has passed.
+	ErrTooManyAttempts = errors.New("tenure: too many wrong guesses")
+)
+
+var sentinels = map[tenurev1.ErrorReason]error{
+	tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT:     ErrInvalidArgument,
+	tenurev1.ErrorReason_ERROR_REASON_REQUEST_ID_REUSED:    ErrRequestIDReused,
+	tenurev1.ErrorReason_ERROR_REASON_STORE_UNAVAILABLE:    ErrUnavailable,
+	tenurev1.ErrorReason_ERROR_REASON_TOO_FEW_REPLICAS:     ErrUnavailable,
+	tenurev1.ErrorReason_ERROR_REASON_DRAINING:             ErrUnavailable,
+	tenurev1.ErrorReason_ERROR_REASON_STORE_FULL:           ErrStoreFull,
+	tenurev1.ErrorReason_ERROR_REASON_OVERLOADED:           ErrOverloaded,
+	tenurev1.ErrorReason_ERROR_REASON_LIMIT_REACHED:        ErrLimitReached,
+	tenurev1.ErrorReason_ERROR_REASON_UNAUTHENTICATED:      ErrUnauthenticated,
+	tenurev1.ErrorReason_ERROR_REASON_PERMISSION_DENIED:    ErrPermissionDenied,
+	tenurev1.ErrorReason_ERROR_REASON_INTERNAL:             ErrInternal,
+	tenurev1.ErrorReason_ERROR_REASON_LOCK_HELD:            ErrLockHeld,
+	tenurev1.ErrorReason_ERROR_REASON_ACQUIRE_WITHDRAWN:    ErrAcquireWithdrawn,
+	tenurev1.ErrorReason_ERROR_REASON_LEASE_LOST:           ErrLeaseLost,
+	tenurev1.ErrorReason_ERROR_REASON_MAX_HOLDERS_MISMATCH: ErrMaxHoldersMismatch,
+	tenurev1.ErrorReason_ERROR_REASON_BRIDGE_MISMATCH:      ErrBridgeMismatch,
+	tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST:           ErrClaimLost,
+	tenurev1.ErrorReason_ERROR_REASON_FINGERPRINT_MISMATCH: ErrFingerprintMismatch,
+	tenurev1.ErrorReason_ERROR_REASON_RESULT_MISMATCH:      ErrResultMismatch,
+	tenurev1.ErrorReason_ERROR_REASON_OPERATION_NOT_FOUND:  ErrOperationNotFound,
+	tenurev1.ErrorReason_ERROR_REASON_SESSION_NOT_FOUND:    ErrSessionNotFound,
+	tenurev1.ErrorReason_ERROR_REASON_STALE_VERSION:        ErrStaleVersion,
+	tenurev1.ErrorReason_ERROR_REASON_SUBJECT_MISMATCH:     ErrSubjectMismatch,
+	tenurev1.ErrorReason_ERROR_REASON_TOKEN_NOT_FOUND:      ErrTokenNotFound,
+	tenurev1.ErrorReason_ERROR_REASON_WRONG_CODE:           ErrWrongCode,
+	tenurev1.ErrorReason_ERROR_REASON_TOO_MANY_ATTEMPTS:    ErrTooManyAttempts,
+}
+
+// bareSentinels are for statuses without a reason, which come from the transport or a proxy. The end of the caller's
+// own context is never reported this way, so a deadline or cancellation here is one attempt's.
+var bareSentinels = map[codes.Code]error{
+	codes.Unavailable:      ErrUnavailable,
+	codes.DeadlineExceeded: ErrUnavailable,
+	codes.Canceled:         ErrUnavailable,
+	codes.Unauthenticated:  ErrUnauthenticated,
+	codes.PermissionDenied: ErrPermissionDenied,
+}
+
+// Error is the detail of a failed call. Match the condition with [errors.Is], and get this with [errors.As].
+type Error struct {
+	// Code is the gRPC status code.
+	Code codes.Code
+	// Reason is the name of a tenure.v1.ErrorReason, such as "ERROR_REASON_LOCK_HELD". It is empty if no server answered.
+	Reason string
+	// Message names the cause.
+	Message string
+	// Metadata holds what the reason documents, such as the "field" of an invalid argument.
+	Metadata map[string]string
+	// RetryAfter is how long the server asked the caller to stay away, or zero.
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string {
+	if e.Reason == "" {
+		return "tenure: " + e.Code.String() + ": " + e.Message
+	}
+	return "tenure: " + e.Message
+}
+
+// Unwrap returns the condition's sentinel, or nil if it has none.
+func (e *Error) Unwrap() error {
+	if sentinel, ok := sentinels[tenurev1.ErrorReason(tenurev1.ErrorReason_value[e.Reason])]; ok {
+		return sentinel
+	}
+	return bareSentinels[e.Code]
+}
+
+// transient reports whether another attempt could succeed.
+func (e *Error) transient() bool { return errors.Is(e, ErrUnavailable) || errors.Is(e, ErrOverloaded) }
+
+// fromStatus converts a stub's error.
+func fromStatus(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	s := status.Convert(err)
+	e := &Error{Code: s.Code(), Message: s.Message()}
+	for _, detail := range s.Details() {
+		switch detail := detail.(type) {
+		case *errdetails.ErrorInfo:
+			if detail.GetDomain() == "tenure.dev" {
+				e.Reason, e.Metadata = detail.GetReason(), detail.GetMetadata()
+			}
+		case *errdetails.RetryInfo:
+			e.RetryAfter = detail.GetRetryDelay().AsDuration()
+		}
+	}
+	return e
+}
+
+// invalid is the error for a value that the SDK refuses by itself, in the form that a server would give it.
+func invalid(field, problem string) *Error {
+	return &Error{
+		Code: codes.InvalidArgument, Reason: tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT.String(),
+		Message: field + " " + problem, Metadata: map[string]string{"field": field},
+	}
+}

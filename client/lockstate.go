@@ -1,0 +1,141 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// LockState is one lock at one moment.
+type LockState struct {
+	Name string
+	// Holders are ordered by rising fence. A free lock has none.
+	Holders []Holder
+	// Waiters is the length of the queue.
+	Waiters int
+	// Shared says that the holders share the lock, and MaxHolders gives the limit that they named, or 0.
+	Shared     bool
+	MaxHolders int
+}
+
+// Holder is what anyone may know of a lease.
+type Holder struct {
+	Owner    string
+	Metadata []byte
+	Fence    int64
+	// AcquiredAt is by Redis's clock.
+	AcquiredAt time.Time
+	// Remaining is how long the lease lasts unless it is renewed.
+	Remaining time.Duration
+	// Revoked says that the lease cannot be renewed.
+	Revoked bool
+}
+
+// RevokeOptions says how to revoke a lease. The zero value stops its renewal.
+type RevokeOptions struct {
+	// Force frees the lock at once. Its holder may still be at work, and only the fence then protects the resource.
+	Force bool
+	// Reason goes to the server's log and, unless Force is set, into the holder's error.
+	Reason string
+}
+
+// GetLock shows who holds a lock and how many wait.
+func (c *Client) GetLock(ctx context.Context, name string) (LockState, error) {
+	reply, err := call(ctx, c, c.locks.GetLock, &tenurev1.GetLockRequest{Name: name})
+	if err != nil {
+		return LockState{}, err
+	}
+	return lockState(&tenurev1.LockState{
+		Name: name, Holders: reply.GetHolders(), Waiters: reply.GetWaiters(), Mode: reply.GetMode(), MaxHolders: reply.GetMaxHolders(),
+	}), nil
+}
+
+// ListLocks yields the held locks whose names begin with prefix, in no order. A lock that is held throughout appears
+// at least once. An error is the last thing yielded. It needs operator rights.
+func (c *Client) ListLocks(ctx context.Context, prefix string) iter.Seq2[LockState, error] {
+	return pages(func(token string) (states []LockState, next string, err error) {
+		reply, err := call(ctx, c, c.locks.ListLocks, &tenurev1.ListLocksRequest{Prefix: prefix, PageToken: token})
+		for _, lock := range reply.GetLocks() {
+			states = append(states, lockState(lock))
+		}
+		return states, reply.GetNextPageToken(), err
+	})
+}
+
+// RevokeLock stops the holder with the given fence from renewing, so the lock passes on once that holder has stopped.
+// It reports whether the lease was live, and needs operator rights.
+func (c *Client) RevokeLock(ctx context.Context, name string, fence int64, options RevokeOptions) (bool, error) {
+	reply, err := call(ctx, c, c.locks.RevokeLock, &tenurev1.RevokeLockRequest{
+		Name: name, Fence: fence, Force: options.Force, Reason: options.Reason, RequestId: newRequestID(),
+	})
+	return reply.GetRevoked(), err
+}
+
+// WatchLock yields the lock's state at once, whenever its holders change, and after each reconnection. States that
+// last only a moment can be skipped. Unless the loop breaks, the last thing yielded is an error: that of ctx, or
+// [ErrUnavailable] if no server could be reached for RetryFor.
+func (c *Client) WatchLock(ctx context.Context, name string) iter.Seq2[LockState, error] {
+	return func(yield func(LockState, error) bool) {
+		r := retrier{Client: c, budget: c.retryFor}
+		r.recovered()
+		var failure error
+		for {
+			heard, err := c.watch(ctx, name, func(state LockState) bool { return yield(state, nil) })
+			if err == nil {
+				return
+			}
+			if heard {
+				r.recovered()
+				failure = nil
+			}
+			if failure, err = r.backOff(ctx, err, failure); err != nil {
+				yield(LockState{}, err)
+				return
+			}
+		}
+	}
+}
+
+// watch follows one stream until it fails or more returns false. It reports whether any state came.
+func (c *Client) watch(ctx context.Context, name string, more func(LockState) bool) (heard bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(c.attemptTimeout, cancel)
+	defer silence.Stop()
+
+	request := &tenurev1.WatchLockRequest{Name: name}
+	stream, err := c.locks.WatchLock(ctx, request)
+	for err == nil {
+		var reply *tenurev1.WatchLockResponse
+		if reply, err = stream.Recv(); err == nil {
+			silence.Stop()
+			if heard = true; !more(lockState(reply.GetLock())) {
+				return true, nil
+			}
+		}
+	}
+	if errors.Is(err, io.EOF) || ctx.Err() != nil {
+		return heard, &Error{Code: codes.Unavailable, Message: "the server did not keep up the watch"}
+	}
+	return heard, explain(request, err)
+}
+
+func lockState(lock *tenurev1.LockState) LockState {
+	state := LockState{
+		Name: lock.GetName(), Waiters: int(lock.GetWaiters()),
+		Shared: lock.GetMode() == tenurev1.LockMode_LOCK_MODE_SHARED, MaxHolders: int(lock.GetMaxHolders()),
+	}
+	for _, h := range lock.GetHolders() {
+		state.Holders = append(state.Holders, Holder{
+			Owner: h.GetOwner(), Metadata: h.GetMetadata(), Fence: h.GetFence(), AcquiredAt: h.GetAcquiredAt().AsTime(),
+			Remaining: h.GetRemaining().AsDuration(), Revoked: h.GetRevoked(),
+		})
+	}
+	return state
+}
