@@ -16,6 +16,8 @@ import (
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/lockmgr"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/session"
+	"github.com/tenure-dev/tenure/tokens"
 )
 
 var (
@@ -51,6 +53,14 @@ var statuses = []struct {
 	{idempotency.ErrFingerprintMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_FINGERPRINT_MISMATCH},
 	{idempotency.ErrResultMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_RESULT_MISMATCH},
 	{idempotency.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_OPERATION_NOT_FOUND},
+
+	{session.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_SESSION_NOT_FOUND},
+	{session.ErrStaleVersion, codes.Aborted, tenurev1.ErrorReason_ERROR_REASON_STALE_VERSION},
+	{session.ErrSubjectMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_SUBJECT_MISMATCH},
+
+	{tokens.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_TOKEN_NOT_FOUND},
+	{tokens.ErrWrongCode, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_WRONG_CODE},
+	{tokens.ErrTooManyAttempts, codes.ResourceExhausted, tenurev1.ErrorReason_ERROR_REASON_TOO_MANY_ATTEMPTS},
 }
 
 const (
