@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/server"
+)
+
+func newDoctorCommand() *cobra.Command {
+	var (
+		config server.RedisConfig
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor --redis URL",
+		Short: "Say which guarantees hold on a Redis deployment, and what to change",
+		Long: "Say which guarantees hold on a Redis deployment, and what to change.\n\n" +
+			"Give it the Redis flags that tenure serve gets. It changes nothing, and exits with 1 if it finds a problem.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.URL == "" {
+				return usageError(errors.New("name the deployment with --redis"))
+			}
+			d, err := server.Diagnose(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printJSON(d)
+			} else {
+				err = printDiagnosis(d)
+			}
+			if err == nil && len(d.Problems) > 0 {
+				return &exitError{code: exitFailure}
+			}
+			return err
+		},
+	}
+	addRedisFlags(cmd.Flags(), &config)
+	addJSONFlag(cmd.Flags(), &asJSON)
+	return cmd
+}
+
+func printDiagnosis(d *server.Diagnosis) error {
+	fmt.Printf("Topology: %s\nFailover row: %s\n\n", d.Topology, d.Row)
+	nodes := [][]string{{"NODE", "ROLE", "VERSION", "EVICTION", "PERSISTENCE", "CLOCK"}}
+	for _, n := range d.Nodes {
+		clock := "-"
+		if n.ClockOffset != nil {
+			clock = fmt.Sprintf("%+.3fs", *n.ClockOffset)
+		}
+		nodes = append(nodes, []string{cell(n.Address), n.Role, cell(n.Version), cell(n.Eviction), cell(n.Persistence), clock})
+	}
+	nodesErr := printTable(nodes...)
+
+	guarantees := [][]string{{}, {"HOLDS", "GUARANTEE"}}
+	for _, g := range d.Guarantees {
+		guarantees = append(guarantees, []string{map[bool]string{true: "yes", false: "no"}[g.Holds], g.Promise})
+	}
+	err := errors.Join(nodesErr, printTable(guarantees...))
+	printFindings("Problem", d.Problems)
+	printFindings("Warning", d.Warnings)
+	if len(d.Problems)+len(d.Warnings) == 0 {
+		fmt.Println("\nNothing to change.")
+	}
+	return err
+}
+
+func printFindings(kind string, findings []server.Finding) {
+	for _, f := range findings {
+		fmt.Printf("\n%s: %s\n  %s\n", kind, printable(f.What), f.Fix)
+	}
+}

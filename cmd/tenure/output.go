@@ -1,0 +1,91 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+)
+
+func addJSONFlag(f *pflag.FlagSet, asJSON *bool) {
+	f.BoolVar(asJSON, "json", false, "print JSON, one object on each line")
+}
+
+// printJSON writes one line. It escapes what encoding/json leaves as it is and a terminal would still act on.
+func printJSON(value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Println(escapeEach(string(data), func(r rune) string {
+		if r > 0xffff {
+			return string(r) // None of these is a control character.
+		}
+		return fmt.Sprintf(`\u%04x`, r)
+	}))
+	return err
+}
+
+// printTable takes cells that are safe to show.
+func printTable(rows ...[]string) error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	return w.Flush()
+}
+
+// cell shows a caller's text. Whatever could act on a terminal, or pass for other text, is quoted as in Go.
+func cell(text string) string {
+	switch {
+	case text == "":
+		return "-"
+	case text == "-", text[0] == '"', text != strings.TrimSpace(text), !utf8.ValidString(text), text != printable(text):
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// printable makes a message, which may quote a caller, one line that cannot act on a terminal.
+func printable(message string) string {
+	return escapeEach(message, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
+}
+
+func escapeEach(text string, escape func(rune) string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(escape(r))
+		}
+	}
+	return b.String()
+}
+
+// warn writes to standard error, which leaves standard output to results and to the command that is run.
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "tenure:", printable(fmt.Sprintf(format, args...)))
+}
+
+// seconds is a duration: a number in JSON, and rounded for people.
+type seconds time.Duration
+
+func (s seconds) MarshalJSON() ([]byte, error) {
+	return json.Marshal(float64(time.Duration(s).Milliseconds()) / 1000)
+}
+
+func (s seconds) String() string {
+	if d := time.Duration(s); d < time.Minute {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return time.Duration(s).Round(time.Second).String()
+}
+
+func timeCell(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,131 @@
+package server
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// note adds a finding to a list, once however many shards share it.
+func note(list *[]Finding, fix, format string, args ...any) {
+	if f := (Finding{What: fmt.Sprintf(format, args...), Fix: fix}); !slices.Contains(*list, f) {
+		*list = append(*list, f)
+	}
+}
+
+func (d *doctor) checkGroup(g store.Group) {
+	if g.Primary.Err != nil {
+		note(&d.Problems, "Bring it back, or fail over.", "The primary %s did not answer: %s.", g.Primary.Address, store.Detail(g.Primary.Err))
+	} else {
+		d.checkRole(g.Primary)
+		d.checkReplicas(g)
+	}
+	for _, replica := range g.Replicas {
+		if replica.Err != nil {
+			note(&d.Warnings, "If it is down, bring it back. If it is only out of reach, check its settings and clock yourself.",
+				"The replica %s did not answer: %s.", replica.Address, store.Detail(replica.Err))
+		}
+	}
+	for _, m := range members(g) {
+		if m.Err == nil {
+			d.checkVersion(m)
+			d.checkEviction(m)
+			d.checkPersistence(m, g)
+			d.checkClock(m, g.Primary)
+			d.checkRights(m)
+		}
+	}
+}
+
+func (d *doctor) checkRole(m store.Member) {
+	if m.IsReplica {
+		note(&d.Problems, "Name the primary in --redis.", "%s is a replica, and takes no writes.", m.Address)
+	}
+	if d.Topology != "Cluster" && m.Shards != "" && m.Shards != "1" {
+		note(&d.Problems, "Begin the URL with redis+cluster://.", "%s is one node of a Cluster.", m.Address)
+	}
+}
+
+func (d *doctor) checkReplicas(g store.Group) {
+	n, count := d.minReplicas, len(g.Replicas)
+	waitForAll := fmt.Sprintf("Set --min-replicas %d. Writes then stop while any node is down.", max(count, 1))
+	switch {
+	case g.CountUnknown:
+		note(&d.Warnings, "Allow INFO or ROLE, and on a Cluster CLUSTER NODES, or set --min-replicas to the number that you know of.",
+			"Redis would not list its replicas, so the row named is the weakest that is possible.")
+	case d.config.MinReplicas == nil && (count > 0 || d.Topology == "Sentinel"):
+		note(&d.Problems, waitForAll, "Redis can fail over and --min-replicas is not set, so tenure serve refuses to start.")
+	case g.Primary.Online < n:
+		note(&d.Problems, "Bring a replica back or add one, or lower --min-replicas.",
+			"%s has %d of the %d replicas that --min-replicas asks for, so its calls fail.", g.Primary.Address, g.Primary.Online, n)
+	case n == 0 && count > 0:
+		note(&d.Warnings, waitForAll, "No answer waits for a replica, so a failover can grant a lock twice or revive a spent token.")
+	case n < count:
+		note(&d.Warnings, waitForAll, "Answers wait for %d of %d replicas, so a paused primary that wakes can grant a lock twice.", n, count)
+	case n > 0 && d.Topology == "standalone":
+		note(&d.Warnings, "Make sure that no other can be promoted.", "A standalone primary lists only the replicas that are connected now.")
+	}
+}
+
+func (d *doctor) checkVersion(m store.Member) {
+	major, _, _ := strings.Cut(m.Version, ".")
+	if n, err := strconv.Atoi(major); err != nil {
+		note(&d.Warnings, "Allow INFO, or make sure that it is 7.0 or later.", "%s would not tell its version.", m.Address)
+	} else if n < 7 {
+		note(&d.Problems, "Upgrade it to 7.0 or later.", "%s runs %s %s.", m.Address, m.Product, m.Version)
+	}
+}
+
+func (d *doctor) checkEviction(m store.Member) {
+	list := &d.Problems
+	if d.config.AllowEviction {
+		list = &d.Warnings
+	}
+	if m.Eviction == "" {
+		note(&d.Warnings, "Allow INFO, or make sure that it is noeviction.", "%s would not tell its maxmemory-policy.", m.Address)
+	} else if !neverEvicts(m) {
+		note(list, "Set maxmemory-policy noeviction.",
+			"%s has maxmemory-policy %s, which evicts live locks when memory is full.", m.Address, m.Eviction)
+	}
+}
+
+func (d *doctor) checkPersistence(m store.Member, g store.Group) {
+	loss := "a restart forgets acknowledged writes"
+	if len(g.Replicas) > 0 {
+		loss = "if it is the primary and restarts before a failover, its replicas forget acknowledged writes too"
+	}
+	switch {
+	case durable(m):
+	case m.AppendOnly != "no" && m.AppendFsync == "":
+		note(&d.Warnings, "Allow CONFIG GET, or make sure of appendonly yes and appendfsync always.",
+			"%s would not tell how it saves, so it counts as not durable.", m.Address)
+	case m.AppendOnly == "yes" && m.AppendFsync == "always":
+		note(&d.Warnings, "Set no-appendfsync-on-rewrite no.", "%s does not sync while it rewrites its log, and then %s.", m.Address, loss)
+	default:
+		note(&d.Warnings, "Set appendonly yes and appendfsync always.", "%s does not save each write: %s.", m.Address, loss)
+	}
+}
+
+func (d *doctor) checkClock(m, primary store.Member) {
+	const fix = "Keep the clocks in step with NTP, set to slew and not to step."
+	switch gap := clockGap(m, primary); {
+	case gap > 0:
+		note(&d.Warnings, fix, "The clock of %s is %s ahead of its primary's, so after a failover leases end early.", m.Address, gap)
+	case gap < 0:
+		note(&d.Warnings, fix, "The clock of %s is %s behind its primary's, so a failover that loses data can lower fences.", m.Address, -gap)
+	case m.Offset.Abs() > time.Second+m.OffsetError:
+		note(&d.Warnings, fix, "The clock of %s differs from this machine's by %s. A step forward ends leases early.",
+			m.Address, m.Offset.Abs().Round(time.Millisecond))
+	}
+}
+
+func (d *doctor) checkRights(m store.Member) {
+	if len(m.Denied) > 0 {
+		note(&d.Problems, "Allow each of them, on the keys ~tenure:* and the channels &tenure:*.",
+			"The ACL of %s denies %s.", m.Address, strings.Join(m.Denied, ", "))
+	}
+}
