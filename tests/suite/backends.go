@@ -65,6 +65,7 @@ func (b backend) startServers(t *testing.T) (addrs []string) {
 	if b.start == nil {
 		return []string{rig.StartServer(t).Addr}
 	}
-	flags := b.start(t)
+	// The stubs never retry, so a starved Redis must not look like a dead one.
+	flags := append(b.start(t), "--redis-timeout", "20s")
 	return []string{rig.StartServer(t, flags...).Addr, rig.StartServer(t, flags...).Addr}
 }
