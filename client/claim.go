@@ -1,0 +1,94 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// claim is the right to attempt an operation.
+type claim struct {
+	client  *Client
+	key, id string
+	ttl     time.Duration // zero is the server's default
+}
+
+// run calls work, and then completes or abandons. The claim is extended until then, so that no duplicate takes over
+// while the completion is being retried.
+func (cl claim) run(attempt Attempt, work func(context.Context, Attempt) ([]byte, error)) ([]byte, error) {
+	k, settled := attempt.keeper, false
+	defer func() {
+		_ = k.stop() // The completion's answer, or work's error, says all that matters.
+		if !settled {
+			cl.abandon(context.WithoutCancel(k.ctx))
+		}
+	}()
+	result, err := work(k.ctx, attempt)
+	settled = err == nil || errors.Is(err, ErrFinal)
+	if errors.Is(err, ErrNotRecorded) {
+		// It is that of an inner Once, and would tell this one's caller that the work succeeded.
+		err, settled = errors.New(err.Error()), false
+	}
+	switch {
+	case !settled:
+		if loss := k.stop(); loss != nil && !errors.Is(err, loss) {
+			return nil, errors.Join(err, loss)
+		}
+		return nil, err
+	case err != nil:
+		if failure := cl.complete(k.ctx, []byte(err.Error()), true); failure != nil {
+			return nil, fmt.Errorf("%w; storing this failure: %w", err, failure)
+		}
+		return nil, err
+	}
+	if failure := cl.complete(k.ctx, result, false); failure != nil {
+		return result, fmt.Errorf("%w: %w", ErrNotRecorded, failure)
+	}
+	return result, nil
+}
+
+func (cl claim) extend(ctx context.Context) (time.Duration, error) {
+	reply, err := cl.client.operations.ExtendOperation(ctx, &tenurev1.ExtendOperationRequest{
+		Key: cl.key, ClaimId: cl.id, ClaimTtl: optional(cl.ttl),
+	})
+	return reply.GetTtl().AsDuration(), err
+}
+
+// complete works even if ctx has ended, and is worth trying after a loss: a lapsed claim may not have been taken over.
+func (cl claim) complete(ctx context.Context, result []byte, failed bool) error {
+	_, err := call(context.WithoutCancel(ctx), cl.client, cl.client.operations.CompleteOperation,
+		&tenurev1.CompleteOperationRequest{Key: cl.key, ClaimId: cl.id, Result: result, Failed: failed})
+	return err
+}
+
+// abandon reports no failure, because the claim then lapses by itself.
+func (cl claim) abandon(ctx context.Context) {
+	request := &tenurev1.AbandonOperationRequest{Key: cl.key, ClaimId: cl.id, RequestId: newRequestID()}
+	r := retrier{Client: cl.client, budget: min(cmp.Or(cl.ttl, defaultTTL), cl.client.retryFor)}
+	_, _ = retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*tenurev1.AbandonOperationResponse, error) {
+		return cl.client.operations.AbandonOperation(ctx, request)
+	})
+}
+
+// tidy runs a clean-up that outlives ctx. Like a lock's withdrawal, it delays the caller for a moment at most.
+func (c *Client) tidy(ctx context.Context, clean func(context.Context)) {
+	if !c.enter() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.retryFor)
+	stop := context.AfterFunc(c.life, cancel)
+	go func() {
+		defer c.background.Done()
+		clean(ctx)
+		stop()
+		cancel()
+	}()
+	select {
+	case <-ctx.Done():
+	case <-time.After(withdrawalWait):
+	}
+}

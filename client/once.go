@@ -1,0 +1,138 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// Errors that only Once returns.
+var (
+	// ErrInProgress means that another worker's claim is live, and that the wait, if any, is over.
+	ErrInProgress = errors.New("tenure: the operation is in progress")
+	// ErrNotRecorded comes with a good result: the work succeeded, but a duplicate may run it again.
+	ErrNotRecorded = errors.New("tenure: the work succeeded, but its result may not be recorded")
+	// ErrFinal matches an error marked by [Final], both for the caller whose work returned it and for duplicates.
+	ErrFinal = errors.New("tenure: the operation failed for good")
+)
+
+// shortestTTL is the least that a server accepts.
+const shortestTTL = 100 * time.Millisecond
+
+// OnceOptions says how to run an operation. The zero value waits for a duplicate's result, which is kept for 24 h.
+type OnceOptions struct {
+	// Fingerprint is what the key stands for, such as the request's body: up to 1 MiB. The same key with another
+	// fingerprint fails with [ErrFingerprintMismatch].
+	Fingerprint []byte
+	// ClaimTTL is how long the operation stays in progress after its worker dies: 100 ms to 24 h. A live worker extends
+	// it. The default is 30 s.
+	ClaimTTL time.Duration
+	// Retention is how long the result is kept: 1 s to 30 days. The default is 24 h.
+	Retention time.Duration
+	// Wait limits the wait for another worker, up to 24 h, after which the error is [ErrInProgress]. The default is to
+	// wait until the context ends.
+	Wait time.Duration
+	// NoWait fails with [ErrInProgress] at once, whatever Wait is.
+	NoWait bool
+}
+
+// Attempt is one run of an operation's work.
+type Attempt struct {
+	// Number counts from 1. Above 1, an earlier attempt may have done some or all of the work.
+	Number int64
+	// Key is the same on every attempt. Pass it as the idempotency key of the systems that the work calls.
+	Key string
+
+	keeper *keeper
+}
+
+// Deadline is when the work's context will end unless the claim is extended first. It is zero for an Attempt that
+// did not come from Once.
+func (a Attempt) Deadline() time.Time {
+	if a.keeper == nil {
+		return time.Time{}
+	}
+	return a.keeper.deadline()
+}
+
+// Final marks an error that another attempt would not mend, such as a declined card. Once stores its text, and gives
+// duplicates an error with that text. Final(nil) is nil.
+func Final(err error) error {
+	if err == nil {
+		return nil
+	}
+	return finalError{err}
+}
+
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error        { return e.error }
+func (e finalError) Is(target error) bool { return target == ErrFinal }
+
+// Once runs work and stores its result, of up to 1 MiB, unless the key already has one: then it returns that.
+//
+// The claim is extended for as long as work runs. Its context ends with ctx, or with a cause that matches
+// [ErrClaimLost] before another worker can take over. An error or a panic frees the claim for the next attempt, unless
+// the error is marked by [Final]. A result is stored even if ctx has ended; if that fails, Once returns it together
+// with [ErrNotRecorded].
+//
+// A worker can die between its work and the storing, and then the work runs again: pass [Attempt.Key] downstream.
+func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
+	work func(context.Context, Attempt) ([]byte, error),
+) ([]byte, error) {
+	reply, sentAt, err := c.begin(ctx, key, options)
+	for reply.GetInProgress() != nil && options.Wait == 0 && !options.NoWait {
+		reply, sentAt, err = c.begin(ctx, key, options)
+	}
+	switch stored := reply.GetCompleted(); {
+	case err != nil:
+		return nil, err
+	case stored.GetFailed():
+		return nil, Final(errors.New(string(stored.GetResult())))
+	case stored != nil:
+		return stored.GetResult(), nil
+	case reply.GetStarted() == nil:
+		return nil, ErrInProgress
+	}
+	started := reply.GetStarted()
+	cl := claim{client: c, key: key, id: started.GetClaimId(), ttl: options.ClaimTTL}
+	k, err := c.keep(ctx, ctx, grant{
+		ttl: cl.ttl, sentAt: sentAt, waited: started.GetWaited().AsDuration(), left: started.GetTtl().AsDuration(),
+		lost: ErrClaimLost, renew: cl.extend,
+	})
+	if err != nil {
+		c.tidy(ctx, cl.abandon)
+		return nil, err
+	}
+	return cl.run(Attempt{Number: started.GetAttempt(), Key: started.GetDownstreamKey(), keeper: k}, work)
+}
+
+// begin makes one request, and returns when its last attempt was sent.
+func (c *Client) begin(ctx context.Context, key string, options OnceOptions) (*tenurev1.BeginOperationResponse, time.Time, error) {
+	requestID := newRequestID()
+	request := func(ttl, wait time.Duration) *tenurev1.BeginOperationRequest {
+		return &tenurev1.BeginOperationRequest{
+			Key: key, Fingerprint: options.Fingerprint, ClaimTtl: optional(ttl),
+			Retention: optional(options.Retention), Wait: optional(wait), RequestId: requestID,
+		}
+	}
+	wait := cmp.Or(options.Wait, longestWait)
+	if options.NoWait {
+		wait = 0
+	}
+	reply, sentAt, err := callWaiting(ctx, c, wait, func(ctx context.Context, waitLeft time.Duration) (*tenurev1.BeginOperationResponse, error) {
+		return c.operations.BeginOperation(ctx, request(options.ClaimTTL, waitLeft))
+	})
+	if err != nil && !sentAt.IsZero() && ended(ctx) != nil {
+		// The request may have won a claim, which would hold up every duplicate for its TTL. Only a repeat can tell.
+		c.tidy(ctx, func(ctx context.Context) {
+			if reply, _ := c.operations.BeginOperation(ctx, request(shortestTTL, 0)); reply.GetStarted() != nil {
+				claim{client: c, key: key, id: reply.GetStarted().GetClaimId()}.abandon(ctx)
+			}
+		})
+	}
+	return reply, sentAt, err
+}

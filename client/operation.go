@@ -1,0 +1,76 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// OperationState is how far an operation has come.
+type OperationState string
+
+// The states of an operation.
+const (
+	// OperationInProgress means that a claim is live.
+	OperationInProgress OperationState = "in_progress"
+	// OperationAbandoned means that the last claim was given up or lapsed, so the next Once takes over.
+	OperationAbandoned OperationState = "abandoned"
+	// OperationCompleted means that a result or a final failure is stored.
+	OperationCompleted OperationState = "completed"
+)
+
+var operationStates = map[tenurev1.OperationState]OperationState{
+	tenurev1.OperationState_OPERATION_STATE_IN_PROGRESS: OperationInProgress,
+	tenurev1.OperationState_OPERATION_STATE_ABANDONED:   OperationAbandoned,
+	tenurev1.OperationState_OPERATION_STATE_COMPLETED:   OperationCompleted,
+}
+
+// Operation is one idempotency key's record at one moment.
+type Operation struct {
+	Key   string
+	State OperationState
+	// Attempt is the number of the latest attempt, from 1.
+	Attempt int64
+	// Result is the stored result, or if Failed the text of a final failure. Listings leave it out.
+	Result []byte
+	Failed bool
+	// ClaimRemaining is how long a live claim lasts unless it is extended.
+	ClaimRemaining time.Duration
+	// Remaining is how long until the record is forgotten.
+	Remaining time.Duration
+}
+
+// GetOperation reads an operation and claims nothing. An unknown key fails with [ErrOperationNotFound].
+func (c *Client) GetOperation(ctx context.Context, key string) (Operation, error) {
+	reply, err := call(ctx, c, c.operations.GetOperation, &tenurev1.GetOperationRequest{Key: key})
+	return operation(reply.GetOperation()), err
+}
+
+// ListOperations yields the operations whose keys begin with prefix, in no order. One that exists throughout appears
+// at least once. An error is the last thing yielded. It needs operator rights.
+func (c *Client) ListOperations(ctx context.Context, prefix string) iter.Seq2[Operation, error] {
+	return pages(func(token string) (ops []Operation, next string, err error) {
+		reply, err := call(ctx, c, c.operations.ListOperations, &tenurev1.ListOperationsRequest{Prefix: prefix, PageToken: token})
+		for _, op := range reply.GetOperations() {
+			ops = append(ops, operation(op))
+		}
+		return ops, reply.GetNextPageToken(), err
+	})
+}
+
+// DeleteOperation forgets an operation in any state, so that its work can run again, even beside a worker that is
+// still at it. It reports whether there was one, and needs operator rights.
+func (c *Client) DeleteOperation(ctx context.Context, key string) (bool, error) {
+	reply, err := call(ctx, c, c.operations.DeleteOperation, &tenurev1.DeleteOperationRequest{Key: key, RequestId: newRequestID()})
+	return reply.GetDeleted(), err
+}
+
+func operation(op *tenurev1.Operation) Operation {
+	return Operation{
+		Key: op.GetKey(), State: operationStates[op.GetState()], Attempt: op.GetAttempt(),
+		Result: op.GetResult(), Failed: op.GetFailed(),
+		ClaimRemaining: op.GetClaimRemaining().AsDuration(), Remaining: op.GetRemaining().AsDuration(),
+	}
+}
