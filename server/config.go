@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
@@ -20,18 +22,21 @@ type Config struct {
 	Redis RedisConfig
 	// TLS secures callers' connections.
 	TLS TLSConfig
-	// KeysFile lists the API keys. Empty lets anybody call anything.
+	// KeysFile lists the API keys, as AddKey writes them, and is read again when it changes. Empty
+	// lets anybody call anything.
 	KeysFile string
 	// Bridges gives, by namespace, the prefix of the plain key that each lease also holds for bsm/redislock.
 	Bridges map[string]string
 	// ReplayWindow is how long a repeated request gets its first answer.
 	ReplayWindow time.Duration
-	// MaxInFlight bounds the calls that wait for one Redis primary. Renewals and releases are let through beyond it.
+	// MaxInFlight bounds the calls that wait for one Redis primary. Renewals and releases have room of their own.
 	MaxInFlight int
 	// MaxWaiters bounds the calls that are blocked on a lock or an operation, and the watches.
 	MaxWaiters int
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
+	// TracerProvider, if set, gets a span for each call.
+	TracerProvider trace.TracerProvider
 }
 
 // TLSConfig names PEM files, which are read again when they change.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -21,17 +22,20 @@ import (
 )
 
 var (
-	errUnauthenticated  = errors.New("the API key is missing or unknown")
+	errUnauthenticated  = errors.New("not authenticated")
 	errPermissionDenied = errors.New("permission denied")
 	errInternal         = errors.New("a fault in the server, whose log has the details")
 )
 
-// statuses is the one table from errors to what callers see. Any other error is logged, and shown as errInternal.
-var statuses = []struct {
+type statusRow struct {
 	err    error
 	code   codes.Code
 	reason tenurev1.ErrorReason
-}{
+}
+
+// statuses is the one table from errors to what callers see. Any other error is logged, and shown as errInternal.
+var statuses = []statusRow{
+	{errInternal, codes.Internal, tenurev1.ErrorReason_ERROR_REASON_INTERNAL},
 	{errUnauthenticated, codes.Unauthenticated, tenurev1.ErrorReason_ERROR_REASON_UNAUTHENTICATED},
 	{errPermissionDenied, codes.PermissionDenied, tenurev1.ErrorReason_ERROR_REASON_PERMISSION_DENIED},
 
@@ -65,46 +69,48 @@ var statuses = []struct {
 
 const (
 	errorDomain = "tenure.dev"
+	noReason    = tenurev1.ErrorReason_ERROR_REASON_UNSPECIFIED
 	// overloadDelay is long enough for a full pipeline to empty.
 	overloadDelay = 100 * time.Millisecond
 )
 
 // toStatus turns a handler's error into what its caller sees.
-func (s *Server) toStatus(ctx context.Context, method string, err error) error {
-	if err == nil {
-		return nil
-	}
+func (s *Server) toStatus(ctx context.Context, method string, err error) (*status.Status, tenurev1.ErrorReason) {
 	if invalid, ok := errors.AsType[*store.InvalidError](err); ok {
-		reason := tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT
-		return newStatus(codes.InvalidArgument, reason, err, map[string]string{"field": invalid.Field})
+		row := statusRow{err, codes.InvalidArgument, tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT}
+		return row.status(err, map[string]string{"field": invalid.Field}), row.reason
 	}
-	for _, row := range statuses {
-		if errors.Is(err, row.err) {
-			return newStatus(row.code, row.reason, err, metadataOf(err))
-		}
+	if row, ok := rowOf(err); ok {
+		return row.status(err, metadataOf(err)), row.reason
 	}
 	if ctx.Err() != nil {
-		return status.FromContextError(ctx.Err()).Err()
+		return status.FromContextError(ctx.Err()), noReason
 	}
-	if _, ok := status.FromError(err); ok {
-		return err // from gRPC itself
+	if fromGRPC, ok := status.FromError(err); ok {
+		return fromGRPC, noReason
 	}
 	s.log.Error("call failed", "method", method, "error", err)
-	return newStatus(codes.Internal, tenurev1.ErrorReason_ERROR_REASON_INTERNAL, errInternal, nil)
+	return s.toStatus(ctx, method, errInternal)
 }
 
-func newStatus(code codes.Code, reason tenurev1.ErrorReason, err error, metadata map[string]string) error {
-	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: errorDomain, Reason: reason.String(), Metadata: metadata}}
+func rowOf(err error) (statusRow, bool) {
+	for _, row := range statuses {
+		if errors.Is(err, row.err) {
+			return row, true
+		}
+	}
+	return statusRow{}, false
+}
+
+func (r statusRow) status(err error, metadata map[string]string) *status.Status {
+	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: errorDomain, Reason: r.reason.String(), Metadata: metadata}}
 	if delay := retryAfter(err); delay > 0 {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(delay)})
 	}
 	// gRPC drops the details of a status whose message is not UTF-8.
-	bare := status.New(code, strings.ToValidUTF8(err.Error(), "?"))
-	detailed, err := bare.WithDetails(details...)
-	if err != nil {
-		return bare.Err()
-	}
-	return detailed.Err()
+	bare := status.New(r.code, strings.ToValidUTF8(err.Error(), "?"))
+	detailed, _ := bare.WithDetails(details...)
+	return cmp.Or(detailed, bare)
 }
 
 func metadataOf(err error) map[string]string {

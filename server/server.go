@@ -4,14 +4,16 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
-	"time"
+	"sync"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/keepalive"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -23,42 +25,111 @@ type Server struct {
 	log   *slog.Logger
 	store *store.Store
 	locks *lockmgr.Manager
-	grpc  *grpc.Server
+
+	grpc    *grpc.Server
+	methods map[string]*method // by path
+	files   *files
+	keys    *keyring
+	health  *healthService
+	metrics *metrics
+	tracer  trace.Tracer // nil turns tracing off
+
+	life       context.Context // ends when the drain begins
+	drain      context.CancelFunc
+	halted     context.Context // ends when the drain has run out of time
+	halt       context.CancelFunc
+	background sync.WaitGroup
+	shutdown   sync.Once
 }
 
 // New connects to Redis, and refuses a deployment that would break Tenure's promises. End the Server with Shutdown.
 func New(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{log: cmp.Or(config.Logger, slog.Default())}
-	c, err := config.Redis.storeConfig(s.log)
+	s.files = &files{log: s.log}
+	if config.TracerProvider != nil {
+		s.tracer = config.TracerProvider.Tracer("github.com/tenure-dev/tenure/server")
+	}
+	transport, err := config.TLS.credentials(s.files)
 	if err != nil {
 		return nil, err
 	}
-	c.ReplayWindow, c.MaxInFlight, c.MaxWaiters = config.ReplayWindow, config.MaxInFlight, config.MaxWaiters
-	if s.store, err = store.Open(ctx, c); err != nil {
+	if s.keys, err = watchKeys(s.files, config.KeysFile); err != nil {
 		return nil, err
 	}
-	s.locks = lockmgr.New(s.store)
-	if err := s.locks.Bridge(ctx, config.Bridges); err != nil {
-		s.store.Close()
+	if err := s.openStore(ctx, config); err != nil {
 		return nil, err
 	}
-	s.grpc = grpc.NewServer(grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}))
-	s.registerServices(s.grpc)
-	grpc_health_v1.RegisterHealthServer(s.grpc, health.NewServer())
-	reflection.Register(s.grpc)
+	s.life, s.drain = context.WithCancel(context.Background())
+	s.halted, s.halt = context.WithCancel(context.Background())
+	s.assemble(transport)
+	s.checkRedis(ctx)
+	s.background.Go(s.followRedis)
+	s.background.Go(func() { s.files.run(s.life) })
 	return s, nil
 }
 
-// Serve answers gRPC calls until Shutdown.
-func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }
+func (s *Server) openStore(ctx context.Context, config Config) error {
+	if config.ReplayWindow < 0 || config.MaxInFlight < 0 || config.MaxWaiters < 0 || config.Redis.Timeout < 0 {
+		return errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
+	}
+	c, err := config.Redis.watch(s.files)
+	if err != nil {
+		return err
+	}
+	c.ReplayWindow, c.MaxInFlight, c.MaxWaiters = config.ReplayWindow, config.MaxInFlight, config.MaxWaiters
+	if s.store, err = store.Open(ctx, c); err != nil {
+		return err
+	}
+	s.locks = lockmgr.New(s.store)
+	if err := s.locks.Bridge(ctx, config.Bridges); err != nil {
+		s.locks.Close()
+		s.store.Close()
+		return err
+	}
+	return nil
+}
 
-// Shutdown sends waiters to other instances and lets running calls finish, until ctx ends.
-func (s *Server) Shutdown(ctx context.Context) error {
-	s.store.Drain()
-	defer context.AfterFunc(ctx, s.grpc.Stop)()
-	s.grpc.GracefulStop()
-	s.locks.Close()
-	s.store.Close()
-	return ctx.Err()
+func (s *Server) assemble(transport credentials.TransportCredentials) {
+	s.health = &healthService{Server: health.NewServer(), draining: s.life}
+	s.metrics = s.newMetrics()
+	s.grpc = grpc.NewServer(append(transportOptions(),
+		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
+	s.registerServices(s.grpc)
+	healthv1.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	s.describeMethods()
+}
+
+// Serve answers gRPC calls on listener, and closes it. It returns nil after Shutdown.
+func (s *Server) Serve(listener net.Listener) error {
+	err := s.grpc.Serve(haltingListener{listener, s.halted})
+	if errors.Is(err, grpc.ErrServerStopped) {
+		return nil
+	}
+	return err
+}
+
+// Shutdown sends waiters and watchers to other instances, and lets running calls finish. Leases live in Redis, and are
+// not touched. If ctx ends first, the remaining calls are cut off and its error is returned.
+func (s *Server) Shutdown(ctx context.Context) (err error) {
+	s.shutdown.Do(func() {
+		s.health.Shutdown()
+		s.store.Drain()
+		s.drain()
+
+		closeStore := sync.OnceFunc(s.store.Close)
+		inTime := context.AfterFunc(ctx, func() {
+			s.halt()
+			closeStore()
+			s.grpc.Stop()
+		})
+		s.grpc.GracefulStop()
+		s.background.Wait()
+		s.locks.Close()
+		if !inTime() {
+			err = ctx.Err()
+		}
+		closeStore()
+	})
+	return err
 }

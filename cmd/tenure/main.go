@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError(err) })
 	root.AddCommand(
 		newServeCommand(),
+		newKeyCommand(),
 		newDoctorCommand(),
 	)
 	return root

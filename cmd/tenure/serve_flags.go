@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -66,9 +67,25 @@ func addRedisFlags(f *pflag.FlagSet, c *server.RedisConfig) {
 
 // complete checks the flags, and fills in the parts of Config that take more than a flag's own parsing.
 func (o *serveOptions) complete() error {
-	if o.drainTimeout <= 0 {
-		return fmt.Errorf("--drain-timeout must be more than 0, not %s", o.drainTimeout)
+	return cmp.Or(
+		atLeast("redis-timeout", o.Redis.Timeout, 10*time.Millisecond),
+		atLeast("replay-window", o.ReplayWindow, time.Second),
+		atLeast("max-in-flight", o.MaxInFlight, 1),
+		atLeast("max-waiters", o.MaxWaiters, 1),
+		atLeast("drain-timeout", o.drainTimeout, 0),
+		o.makeLogger(),
+		o.parseBridges(),
+	)
+}
+
+func atLeast[T cmp.Ordered](flag string, value, least T) error {
+	if value < least {
+		return fmt.Errorf("--%s must be at least %v, not %v", flag, least, value)
 	}
+	return nil
+}
+
+func (o *serveOptions) makeLogger() error {
 	options := &slog.HandlerOptions{Level: o.logLevel}
 	switch o.logFormat {
 	case "text":
@@ -78,6 +95,10 @@ func (o *serveOptions) complete() error {
 	default:
 		return fmt.Errorf("--log-format must be text or json, not %q", o.logFormat)
 	}
+	return nil
+}
+
+func (o *serveOptions) parseBridges() error {
 	o.Bridges = map[string]string{}
 	for _, bridge := range o.bridges {
 		namespace, prefix, ok := strings.Cut(bridge, "=")
