@@ -39,8 +39,7 @@ func namespace(ctx context.Context) store.Namespace { return callerOf(ctx).names
 // keyName names the call's API key for the log. It is empty where the server has no keys.
 func keyName(ctx context.Context) string { return callerOf(ctx).key.name }
 
-// admit checks that the caller may use a method, and gives the context for its handler. A call that is made from
-// within an admitted one has the same caller.
+// admit checks that the caller may use a method, and gives the context for its handler.
 func (s *Server) admit(ctx context.Context, need rights) (context.Context, error) {
 	switch need {
 	case public:
@@ -48,18 +47,14 @@ func (s *Server) admit(ctx context.Context, need rights) (context.Context, error
 	case closed:
 		return ctx, fmt.Errorf("%w: no right covers this method", errPermissionDenied)
 	}
-	c := callerOf(ctx)
-	if c == nil {
-		var err error
-		if c, err = s.identify(ctx); err != nil {
-			return ctx, err
-		}
-		ctx = c
+	c, err := s.identify(ctx)
+	if err != nil {
+		return ctx, err
 	}
 	if missing := need &^ c.key.rights; missing != 0 {
 		return ctx, fmt.Errorf("%w: the API key %q lacks %s", errPermissionDenied, c.key.name, missing.describe())
 	}
-	return ctx, nil
+	return c, nil
 }
 
 func (s *Server) identify(ctx context.Context) (*caller, error) {
