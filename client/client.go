@@ -16,6 +16,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/stats"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -42,7 +43,12 @@ type Config struct {
 	// RetryFor is how long a failing call is repeated. Keep it well under the server's replay window (60 s by
 	// default), beyond which a repeat can take effect again. The default is 20 s.
 	RetryFor time.Duration
-	// DialOptions follow the SDK's own, and so override them.
+	// DisableBatching makes every call a gRPC call of its own, which a mesh that authorises by method needs. By default
+	// calls that come close together share a stream.
+	DisableBatching bool
+	// StatsHandler, such as otelgrpc's, sees each call, batched or not. One in DialOptions sees only a batch's stream.
+	StatsHandler stats.Handler
+	// DialOptions follow the SDK's own, and so override them. Unary interceptors see each call, batched or not.
 	DialOptions []grpc.DialOption
 }
 
@@ -53,6 +59,7 @@ type Client struct {
 	retryFor       time.Duration
 
 	channel *grpc.ClientConn
+	batcher *batcher
 	conn    grpc.ClientConnInterface // what the stubs call
 
 	locks      tenurev1.LockServiceClient
@@ -77,7 +84,8 @@ func New(address string, config Config) (*Client, error) {
 	if config.AttemptTimeout < 0 || config.RetryFor < 0 {
 		return nil, invalid("Config", "cannot have a negative AttemptTimeout or RetryFor")
 	}
-	channel, err := dial(address, config)
+	batches := &batcher{stats: config.StatsHandler}
+	channel, err := dial(address, config, batches)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +94,7 @@ func New(address string, config Config) (*Client, error) {
 		attemptTimeout: cmp.Or(config.AttemptTimeout, defaultAttemptTimeout),
 		retryFor:       cmp.Or(config.RetryFor, defaultRetryFor),
 		channel:        channel,
+		batcher:        batches,
 		conn:           explainingConn{channel},
 		keepers:        map[*keeper]struct{}{},
 	}
@@ -129,6 +138,7 @@ func (c *Client) Close() (err error) {
 		c.background.Wait()
 		c.end()
 		err = c.channel.Close()
+		c.batcher.wait()
 	})
 	return err
 }

@@ -22,7 +22,7 @@ const serviceConfig = `{"loadBalancingConfig": [{"round_robin": {}}], "healthChe
 
 const maxReply = 16 << 20
 
-func dial(address string, config Config) (*grpc.ClientConn, error) {
+func dial(address string, config Config, batches *batcher) (*grpc.ClientConn, error) {
 	target, options, err := resolve(strings.TrimSpace(address), config)
 	if err != nil {
 		return nil, err
@@ -43,6 +43,8 @@ func dial(address string, config Config) (*grpc.ClientConn, error) {
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(serviceConfig),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
+		// Fixed windows save the pings that measure a link.
+		grpc.WithStaticStreamWindowSize(2<<20), grpc.WithStaticConnWindowSize(16<<20),
 		// Pings are all that tells a long wait from a silent server. Ten seconds is the least that gRPC allows.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		// gRPC's own backoff grows to two minutes, in which every lease would lapse.
@@ -51,7 +53,14 @@ func dial(address string, config Config) (*grpc.ClientConn, error) {
 			MinConnectTimeout: 4 * time.Second,
 		}),
 	)
-	channel, err := grpc.NewClient(target, append(options, config.DialOptions...)...)
+	options = append(options, config.DialOptions...)
+	if config.StatsHandler != nil {
+		options = append(options, grpc.WithStatsHandler(callsOnly{config.StatsHandler}))
+	}
+	if !config.DisableBatching {
+		options = append(options, grpc.WithChainUnaryInterceptor(batches.intercept))
+	}
+	channel, err := grpc.NewClient(target, options...)
 	if err != nil {
 		return nil, fmt.Errorf("tenure: %w", err)
 	}

@@ -33,6 +33,8 @@ type Config struct {
 	MaxInFlight int
 	// MaxWaiters bounds the calls that are blocked on a lock or an operation, and the watches.
 	MaxWaiters int
+	// DisableBatching refuses BatchService, so that SDKs make every call plainly.
+	DisableBatching bool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 	// TracerProvider, if set, gets a span for each call.

@@ -40,6 +40,7 @@ var needs = map[string]rights{
 	"grpc.health.v1.Health":                    public,
 	"grpc.reflection.v1.ServerReflection":      anyKey,
 	"grpc.reflection.v1alpha.ServerReflection": anyKey,
+	"tenure.v1.BatchService":                   anyKey, // Each call in it needs its own rights.
 
 	"tenure.v1.LockService":        useLocks,
 	"tenure.v1.IdempotencyService": useIdempotency,

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/lockmgr"
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // Server is one instance. It holds no durable state, so any number can share a Redis.
@@ -61,7 +62,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	}
 	s.life, s.drain = context.WithCancel(context.Background())
 	s.halted, s.halt = context.WithCancel(context.Background())
-	s.assemble(transport)
+	s.assemble(transport, config)
 	s.checkRedis(ctx)
 	s.background.Go(s.followRedis)
 	s.background.Go(func() { s.files.run(s.life) })
@@ -89,12 +90,16 @@ func (s *Server) openStore(ctx context.Context, config Config) error {
 	return nil
 }
 
-func (s *Server) assemble(transport credentials.TransportCredentials) {
+func (s *Server) assemble(transport credentials.TransportCredentials, config Config) {
 	s.health = &healthService{Server: health.NewServer(), draining: s.life}
 	s.metrics = s.newMetrics()
 	s.grpc = grpc.NewServer(append(transportOptions(),
 		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
-	s.registerServices(s.grpc)
+	batches := &batchService{grpc: s.grpc, intercept: s.unary, routes: map[string]route{}}
+	s.registerServices(batches)
+	if !config.DisableBatching {
+		tenurev1.RegisterBatchServiceServer(s.grpc, batches)
+	}
 	healthv1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	s.describeMethods()

@@ -19,9 +19,9 @@ import (
 // value does nothing.
 type span struct{ trace.Span }
 
-// startSpan continues the caller's trace. Health checks are not traced.
+// startSpan continues the caller's trace. Health checks, reflection and the streams that carry batches are not traced.
 func (s *Server) startSpan(ctx context.Context, m *method) (context.Context, span) {
-	if s.tracer == nil || m.needs == public {
+	if s.tracer == nil || m.needs&^anyKey == public {
 		return ctx, span{}
 	}
 	headers := propagation.MapCarrier{}

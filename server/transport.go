@@ -16,7 +16,9 @@ func transportOptions() []grpc.ServerOption {
 		// Callers may ping every 10 s. The slack is for two pings that the network brings closer together.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		// A waiter whose host has vanished must not keep its place in a queue.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 15 * time.Second}),
+		// Clients look for new instances only when a connection ends, hence the age. Open calls outlast it, and are
+		// then watched by TCP's keepalive alone.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 15 * time.Second, MaxConnectionAge: 2 * time.Minute}),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxHeaderListSize(64 << 10),
 		// Fixed windows save the pings that measure a link. A stream's holds the largest valid request.

@@ -41,6 +41,7 @@ func (o *serveOptions) addFlags(f *pflag.FlagSet) {
 	f.DurationVar(&o.ReplayWindow, "replay-window", server.DefaultReplayWindow, "how long a repeated request gets its first answer")
 	f.IntVar(&o.MaxInFlight, "max-in-flight", server.DefaultMaxInFlight, "most calls that wait for one Redis primary")
 	f.IntVar(&o.MaxWaiters, "max-waiters", server.DefaultMaxWaiters, "most blocked calls and watches")
+	f.BoolVar(&o.DisableBatching, "disable-batching", false, "make SDKs send each call plainly, as a mesh that authorises by method needs")
 	f.DurationVar(&o.drainTimeout, "drain-timeout", 10*time.Second, "how long running calls get to finish after SIGTERM")
 	f.StringVar(&o.logFormat, "log-format", "text", "text or json")
 	f.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "the lowest `level` to log: debug, info, warn or error")

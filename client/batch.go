@@ -1,0 +1,229 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+const (
+	unsent = -1
+	// With one more call, a message of this size is still far below what a server accepts.
+	maxBatchMessage = 1 << 20
+)
+
+// batchCall is one call in a batch.
+type batchCall struct {
+	ctx     context.Context
+	message tenurev1.BatchCall
+	number  int32
+	over    bool // answered, failed or abandoned
+
+	// One of these is set before done is closed.
+	answer *tenurev1.BatchAnswer
+	err    error
+	done   chan struct{}
+}
+
+// batch is one stream. It takes calls until it is retired, and lasts until each of them is over.
+type batch struct {
+	*batcher
+	began  time.Time
+	hangUp context.CancelFunc
+	work   chan struct{} // tells the sender to look
+
+	taken, live int
+	queued      []*batchCall
+	sent        []*batchCall // by number; nil once over
+	cancels     []int32
+	abandoned   bool
+}
+
+func (b *batcher) startBatch(channel *grpc.ClientConn) *batch {
+	ctx, cancel := context.WithCancel(context.Background())
+	t := &batch{batcher: b, began: time.Now(), hangUp: cancel, work: make(chan struct{}, 1)}
+	timer := time.AfterFunc(batchWindow, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		t.retire()
+	})
+	b.running.Go(func() {
+		defer timer.Stop()
+		defer cancel()
+		t.fail(t.run(ctx, channel))
+	})
+	return t
+}
+
+func (t *batch) run(ctx context.Context, channel *grpc.ClientConn) error {
+	stream, err := tenurev1.NewBatchServiceClient(channel).Batch(ctx, grpc.MaxCallRecvMsgSize(maxReply))
+	if err != nil {
+		return err
+	}
+	t.running.Go(func() { t.sendAll(ctx, stream) })
+	for {
+		response, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		t.deliver(response.GetAnswers())
+	}
+}
+
+// sendAll sends whatever has gathered while it sent the last message, so that no call waits for company.
+func (t *batch) sendAll(ctx context.Context, stream tenurev1.BatchService_BatchClient) {
+	for {
+		select {
+		case <-t.work:
+		case <-ctx.Done():
+			return
+		}
+		message, finished := t.next()
+		if finished {
+			_ = stream.CloseSend() // It never fails.
+			return
+		}
+		if len(message.GetCalls())+len(message.GetCancel()) > 0 && stream.Send(message) != nil {
+			return // Recv gives the cause.
+		}
+	}
+}
+
+func (t *batch) next() (message *tenurev1.BatchRequest, finished bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	message = &tenurev1.BatchRequest{Calls: make([]*tenurev1.BatchCall, 0, len(t.queued)), Cancel: t.cancels}
+	t.cancels = nil
+	now := time.Now()
+	for size := 0; len(t.queued) > 0 && size < maxBatchMessage; t.queued[0], t.queued = nil, t.queued[1:] {
+		c := t.queued[0]
+		if c.over {
+			continue
+		}
+		if deadline, ok := c.ctx.Deadline(); ok {
+			c.message.Timeout = durationpb.New(deadline.Sub(now))
+		}
+		c.number, t.sent = int32(len(t.sent)), append(t.sent, c)
+		message.Calls = append(message.Calls, &c.message)
+		size += len(c.message.GetRequest()) + len(c.message.GetHeaders())*maxBatchHeaders
+	}
+	if len(t.queued) > 0 {
+		t.nudge()
+	}
+	return message, t.open != t && t.live == 0
+}
+
+func (t *batch) deliver(answers []*tenurev1.BatchAnswer) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, answer := range answers {
+		if n := answer.GetCall(); n >= 0 && int(n) < len(t.sent) && t.sent[n] != nil {
+			t.end(t.sent[n], answer, nil)
+		}
+	}
+}
+
+// fail ends the calls that the stream left without an answer.
+func (t *batch) fail(cause error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.retire()
+	code := status.Code(cause)
+	if !errors.Is(cause, io.EOF) && code != codes.Unavailable && code != codes.Canceled {
+		// Whatever refused the stream may allow the calls, or will tell each why not.
+		t.resume = time.Now().Add(batchPause)
+	}
+	err := errUnbatched
+	if code != codes.Unimplemented {
+		err = status.Error(codes.Unavailable, status.Convert(cause).Message())
+	}
+	for _, c := range append(t.sent, t.queued...) {
+		if c != nil && !c.over {
+			t.end(c, nil, err)
+		}
+	}
+}
+
+func (t *batch) await(c *batchCall, reply proto.Message) error {
+	select {
+	case <-c.done:
+	case <-c.ctx.Done():
+		t.abandon(c)
+	}
+	if c.err != nil {
+		return c.err
+	}
+	if encoded := c.answer.GetStatus(); len(encoded) > 0 {
+		failure := status.New(codes.Unknown, "").Proto()
+		if err := proto.Unmarshal(encoded, failure); err != nil {
+			return err
+		}
+		return status.ErrorProto(failure)
+	}
+	return proto.Unmarshal(c.answer.GetResponse(), reply)
+}
+
+func (t *batch) abandon(c *batchCall) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c.over {
+		return
+	}
+	if t.abandoned = true; c.number != unsent {
+		t.cancels = append(t.cancels, c.number)
+		t.nudge()
+	}
+	t.end(c, nil, status.FromContextError(c.ctx.Err()).Err())
+}
+
+// The callers of the methods below hold mu.
+
+func (t *batch) take(c *batchCall) {
+	t.taken++
+	t.live++
+	t.queued = append(t.queued, c)
+	t.nudge()
+}
+
+func (t *batch) end(c *batchCall, answer *tenurev1.BatchAnswer, err error) {
+	c.over, c.answer, c.err = true, answer, err
+	if c.number != unsent {
+		t.sent[c.number] = nil
+	}
+	close(c.done)
+	t.live--
+	t.closeIfFinished()
+}
+
+func (t *batch) retire() {
+	if t.open == t {
+		t.open = nil
+		t.closeIfFinished()
+	}
+}
+
+func (t *batch) closeIfFinished() {
+	switch {
+	case t.open == t || t.live > 0:
+	case t.abandoned:
+		t.hangUp() // The server may be silent, so an orderly end could take for ever.
+	default:
+		t.nudge()
+	}
+}
+
+func (t *batch) nudge() {
+	select {
+	case t.work <- struct{}{}:
+	default:
+	}
+}

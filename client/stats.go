@@ -1,0 +1,43 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/stats"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// observe shows a batched call to the stats handler, as gRPC does a plain one. That is where a tracer starts the call's
+// span and adds its headers.
+func (b *batcher) observe(ctx context.Context, channel *grpc.ClientConn, method string, request, reply any) error {
+	if b.stats == nil {
+		return b.invoke(ctx, channel, method, request, reply)
+	}
+	began := time.Now()
+	ctx = b.stats.TagRPC(ctx, &stats.RPCTagInfo{FullMethodName: method, FailFast: true})
+	b.stats.HandleRPC(ctx, &stats.Begin{Client: true, BeginTime: began, FailFast: true})
+	err := b.invoke(ctx, channel, method, request, reply)
+	b.stats.HandleRPC(ctx, &stats.End{Client: true, BeginTime: began, EndTime: time.Now(), Error: err})
+	return err
+}
+
+// callsOnly hides the streams that carry batches from a stats handler.
+type callsOnly struct{ stats.Handler }
+
+type hiddenKey struct{}
+
+func (h callsOnly) TagRPC(ctx context.Context, info *stats.RPCTagInfo) context.Context {
+	if info.FullMethodName == tenurev1.BatchService_Batch_FullMethodName {
+		return context.WithValue(ctx, hiddenKey{}, true)
+	}
+	return h.Handler.TagRPC(ctx, info)
+}
+
+func (h callsOnly) HandleRPC(ctx context.Context, event stats.RPCStats) {
+	if ctx.Value(hiddenKey{}) == nil {
+		h.Handler.HandleRPC(ctx, event)
+	}
+}

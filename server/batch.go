@@ -1,0 +1,96 @@
+package server
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenure-dev/tenure/internal/store"
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+const (
+	maxBatchCalls   = 1024
+	maxBatchRequest = 64 << 10
+	maxBatchHeaders = 8 << 10
+)
+
+// batchService runs the unary calls that a stream carries through the same interceptor and handlers as plain ones. It
+// learns of them by standing between the services and gRPC when they register.
+type batchService struct {
+	tenurev1.UnimplementedBatchServiceServer
+	grpc      grpc.ServiceRegistrar
+	intercept grpc.UnaryServerInterceptor
+	routes    map[string]route // by path
+}
+
+type route struct {
+	service any
+	handler grpc.MethodHandler
+}
+
+func (b *batchService) RegisterService(description *grpc.ServiceDesc, service any) {
+	b.grpc.RegisterService(description, service)
+	for _, m := range description.Methods {
+		b.routes["/"+description.ServiceName+"/"+m.MethodName] = route{service, m.Handler}
+	}
+}
+
+func (b *batchService) Batch(stream tenurev1.BatchService_BatchServer) error {
+	ctx, cancel := context.WithCancel(stream.Context())
+	t := &batch{batchService: b, ctx: ctx, answered: make(chan struct{}, 1)}
+	// Calls are waited for, so that a drain covers their tidying up.
+	defer t.close()
+	defer cancel()
+	go t.receive(stream)
+	return t.send(stream)
+}
+
+// run makes one call, and returns its encoded response.
+func (b *batchService) run(ctx context.Context, call *tenurev1.BatchCall) ([]byte, error) {
+	r, ok := b.routes[call.GetMethod()]
+	if !ok {
+		return nil, status.Error(codes.Unimplemented, "this server has no such unary method")
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, status.FromContextError(err).Err()
+	}
+	if len(call.GetHeaders()) > 0 {
+		ctx = withHeaders(ctx, call.GetHeaders())
+	}
+	response, err := r.handler(r.service, ctx, func(request any) error {
+		if proto.Unmarshal(call.GetRequest(), request.(proto.Message)) != nil {
+			return status.Error(codes.InvalidArgument, "request is not a valid message for its method")
+		}
+		return nil
+	}, b.intercept)
+	if err != nil {
+		return nil, err
+	}
+	return proto.Marshal(response.(proto.Message))
+}
+
+// withHeaders adds to the stream's metadata. The headers may name a namespace, so the caller is identified afresh.
+func withHeaders(ctx context.Context, headers []*tenurev1.BatchHeader) context.Context {
+	md, _ := metadata.FromIncomingContext(ctx) // a copy, and every stream has some
+	for _, h := range headers {
+		md.Append(strings.ToLower(h.GetKey()), string(h.GetValue()))
+	}
+	return metadata.NewIncomingContext(context.WithValue(ctx, callerKey{}, nil), md)
+}
+
+func checkBatchCall(call *tenurev1.BatchCall) error {
+	size := 0
+	for _, h := range call.GetHeaders() {
+		size += max(len(h.GetKey())+len(h.GetValue()), 1)
+	}
+	if size > maxBatchHeaders {
+		return store.Invalid("headers", "must be at most %d bytes, not %d", maxBatchHeaders, size)
+	}
+	return store.CheckSize("request", call.GetRequest(), maxBatchRequest)
+}
