@@ -12,7 +12,7 @@ import (
 func newDoctorCommand() *cobra.Command {
 	var (
 		config server.RedisConfig
-		asJSON bool
+		asJSON *bool
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor --redis URL",
@@ -28,7 +28,7 @@ func newDoctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if *asJSON {
 				err = printJSON(d)
 			} else {
 				err = printDiagnosis(d)
@@ -40,7 +40,7 @@ func newDoctorCommand() *cobra.Command {
 		},
 	}
 	addRedisFlags(cmd.Flags(), &config)
-	addJSONFlag(cmd.Flags(), &asJSON)
+	asJSON = jsonFlag(cmd)
 	return cmd
 }
 

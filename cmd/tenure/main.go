@@ -32,7 +32,17 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newKeyCommand(),
 		newDoctorCommand(),
+		newLockCommand(),
+		newOnceCommand(),
+		newOperationCommand(),
+		newSessionCommand(),
+		newHealthCommand(),
+		newVersionCommand(),
+		newLaunchCommand(),
+		newWatchdogCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	refuseMisuse(root)
 	return root
 }
 

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+// How long calls are repeated by default: a person wants an answer, and a job should ride out a failover.
+const (
+	retryBriefly   = 5 * time.Second
+	retryPatiently = 20 * time.Second
+)
+
+// connection is the flags that reach a server. None shares its name, and so its variable, with a flag of tenure serve.
+type connection struct {
+	address, namespace, apiKeyFile string
+	useTLS                         bool
+	caFile, certFile, keyFile      string
+	retryFor                       time.Duration
+}
+
+// action is the work of a command that calls a server.
+type action func(ctx context.Context, c *client.Client, args []string) error
+
+// connected adds the connection's flags to a command, after its own, and makes it run act.
+func connected(cmd *cobra.Command, retryFor time.Duration, act action) *cobra.Command {
+	var o connection
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&o.address, "server", "127.0.0.1:7400", "`address` of a server, or several with commas between")
+	f.StringVar(&o.namespace, "namespace", "", "`name` of the namespace (default: the API key's, or else default)")
+	f.StringVar(&o.apiKeyFile, "api-key-file", "", "`file` with the API key (default: the variable TENURE_API_KEY)")
+	f.BoolVar(&o.useTLS, "tls", false, "use TLS; the next three flags imply it")
+	f.StringVar(&o.caFile, "server-ca", "", "PEM `file` of the authorities to trust in place of the system's")
+	f.StringVar(&o.certFile, "client-cert", "", "PEM `file` with a client certificate")
+	f.StringVar(&o.keyFile, "client-key", "", "PEM `file` with that certificate's private key")
+	f.DurationVar(&o.retryFor, "retry-for", retryFor, "how long to repeat a call that gets no answer")
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := o.dial()
+		if err != nil {
+			return usageError(errors.New(describe(err)))
+		}
+		defer c.Close()
+		return withExitCode(act(cmd.Context(), c, args))
+	}
+	return cmd
+}
+
+func (o *connection) dial() (*client.Client, error) {
+	if o.retryFor <= 0 {
+		return nil, errors.New("--retry-for must be more than 0")
+	}
+	key, err := o.apiKey()
+	if err != nil {
+		return nil, err
+	}
+	secure, err := o.tlsConfig()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(o.address, client.Config{Namespace: o.namespace, APIKey: key, TLS: secure, RetryFor: o.retryFor})
+}
+
+// apiKey has no flag of its own, which other users could read in the list of processes.
+func (o *connection) apiKey() (string, error) {
+	if o.apiKeyFile == "" {
+		return os.Getenv("TENURE_API_KEY"), nil
+	}
+	data, err := os.ReadFile(o.apiKeyFile)
+	if err != nil {
+		return "", fmt.Errorf("--api-key-file: %w", err)
+	}
+	words := strings.Fields(strings.TrimPrefix(string(data), "\ufeff"))
+	if len(words) != 1 {
+		return "", fmt.Errorf("--api-key-file: %s must hold one key and nothing else", o.apiKeyFile)
+	}
+	return words[0], nil
+}
+
+func (o *connection) tlsConfig() (*tls.Config, error) {
+	if !o.useTLS && o.caFile+o.certFile+o.keyFile == "" {
+		return nil, nil
+	}
+	config := &tls.Config{}
+	if o.caFile != "" {
+		pem, err := os.ReadFile(o.caFile)
+		if err != nil {
+			return nil, fmt.Errorf("--server-ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("--server-ca: %s holds no PEM certificate", o.caFile)
+		}
+	}
+	if (o.certFile == "") != (o.keyFile == "") {
+		return nil, errors.New("--client-cert and --client-key go together")
+	}
+	if o.certFile != "" {
+		cert, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
+		if err != nil {
+			return nil, fmt.Errorf("--client-cert and --client-key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{cert}
+	}
+	return config, nil
+}

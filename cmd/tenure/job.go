@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var forwardedSignals = []os.Signal{
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
+}
+
+// job is a command that may run only while a lease lasts. An operation's claim is such a lease too.
+type job struct {
+	path    string
+	args    []string
+	ttl     time.Duration
+	grace   time.Duration // from SIGTERM to SIGKILL
+	skipOK  bool
+	signals chan os.Signal
+}
+
+func (j *job) addFlags(f *pflag.FlagSet) {
+	f.DurationVar(&j.ttl, "ttl", 30*time.Second, "how long others must wait if this host dies; renewed while the command runs")
+	f.DurationVar(&j.grace, "grace", 10*time.Second, "time from SIGTERM to SIGKILL when the command must stop; at most a sixth of --ttl is used")
+	f.BoolVar(&j.skipOK, "skip-ok", false, "exit with 0 and say nothing if the command is skipped as busy or already done")
+}
+
+// nameThenCommand insists on the dashes, without which the command's flags would be taken for tenure's.
+func nameThenCommand(cmd *cobra.Command, args []string) error {
+	if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
+		return errors.New("no command follows the name and two dashes")
+	}
+	return nil
+}
+
+// prepare finds every fault that it can before anybody is kept waiting.
+func (j *job) prepare(args []string) (err error) {
+	if j.ttl <= 0 || j.grace < 0 {
+		return usageError(errors.New("--ttl must be more than 0, and --grace cannot be negative"))
+	}
+	// Renewal begins with two thirds of the TTL left. This leaves it more time to succeed than the command has to stop.
+	j.grace = min(j.grace, j.ttl/6)
+	j.args = args
+	if j.path, err = exec.LookPath(args[0]); err != nil {
+		return cannotRun(args[0], err)
+	}
+	j.signals = make(chan os.Signal, len(forwardedSignals))
+	for _, sig := range forwardedSignals {
+		// What nohup ignores must stay ignored for the command.
+		if !signal.Ignored(sig) {
+			signal.Notify(j.signals, sig)
+		}
+	}
+	return nil
+}
+
+// interruptible lets a signal end the wait for the lease. After endWait, signals are kept for the command. It returns
+// the exit that an earlier signal calls for, and may be repeated.
+func (j *job) interruptible(ctx context.Context) (_ context.Context, endWait func() error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	waiting, stop := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		select {
+		case sig := <-j.signals:
+			cancel(&exitError{code: exitSignal + int(sig.(syscall.Signal))})
+		case <-waiting.Done():
+		}
+	}()
+	return ctx, func() error {
+		stop()
+		<-done
+		return context.Cause(ctx)
+	}
+}
+
+// skipped ends a run whose command was rightly not started.
+func (j *job) skipped(code int, format string, args ...any) error {
+	if j.skipOK {
+		return nil
+	}
+	return &exitError{code: code, err: fmt.Errorf(format, args...)}
+}
+
+// exitWith passes the command's exit code on.
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return &exitError{code: code}
+}
+
+func checkWait(wait time.Duration) error {
+	if wait < 0 {
+		return usageError(errors.New("--wait cannot be negative"))
+	}
+	return nil
+}
+
+// completeCommand leaves what follows the name to the shell's own completion of files.
+func completeCommand(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	return nil, cobra.ShellCompDirectiveDefault
+}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+func newLockCommand() *cobra.Command {
+	return group("lock", "Run a command under a lock, and inspect or revoke locks",
+		newLockRunCommand(), newLockListCommand(), newLockGetCommand(), newLockWatchCommand(), newLockRevokeCommand())
+}
+
+func newLockListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list [PREFIX]", Short: "List held locks (operator)", Args: cobra.MaximumNArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		locks, err := collect(c.ListLocks(ctx, prefix(args)), func(l client.LockState) string { return l.Name })
+		if err != nil {
+			return err
+		}
+		return show(*asJSON, viewLock, locks...)
+	})
+}
+
+func newLockGetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get NAME", Short: "Show who holds a lock", Args: cobra.ExactArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		lock, err := c.GetLock(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return show(*asJSON, viewLock, lock)
+	})
+}
+
+func newLockWatchCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "watch NAME", Short: "Show a lock now, and whenever its holders change", Args: cobra.ExactArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryPatiently, func(ctx context.Context, c *client.Client, args []string) error {
+		for lock, err := range c.WatchLock(ctx, args[0]) {
+			if err == nil && *asJSON {
+				err = printJSON(viewLock(lock))
+			} else if err == nil {
+				_, err = fmt.Println(timeCell(time.Now()), viewLock(lock).sentence())
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// The fence is no flag, because it would then be read from the TENURE_FENCE of an enclosing tenure lock run.
+func newLockRevokeCommand() *cobra.Command {
+	var options client.RevokeOptions
+	cmd := &cobra.Command{
+		Use:   "revoke NAME FENCE",
+		Short: "Take a lock from the holder with that fence (operator)",
+		Long: "Take a lock from the holder with that fence, which tenure lock get shows.\n\n" +
+			"The holder can no longer renew, and the lock passes on when it has stopped or its TTL is over.",
+		Args: cobra.ExactArgs(2),
+	}
+	cmd.Flags().BoolVar(&options.Force, "force", false, "free the lock at once, though its holder may still be at work")
+	cmd.Flags().StringVar(&options.Reason, "reason", "", "`text` for the server's log and the holder's error")
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		fence, err := strconv.ParseInt(args[1], 10, 64)
+		if err != nil {
+			return usageError(errors.New("the fence must be a whole number, as tenure lock get shows it"))
+		}
+		revoked, err := c.RevokeLock(ctx, args[0], fence, options)
+		switch {
+		case err != nil:
+			return err
+		case !revoked:
+			return notFound("no holder of lock %q has the fence %d", args[0], fence)
+		case options.Force:
+			return confirm(*asJSON, "revoked", 1, "Revoked. The lease has ended, though its holder may still be at work.")
+		}
+		return confirm(*asJSON, "revoked", 1, "Revoked. The lock passes on when its holder has stopped or its TTL is over.")
+	})
+}
+
+type lockView struct {
+	Name       string       `json:"name"`
+	Mode       string       `json:"mode"`
+	MaxHolders int          `json:"max_holders"`
+	Waiters    int          `json:"waiters"`
+	Holders    []holderView `json:"holders"`
+}
+
+type holderView struct {
+	Owner      string    `json:"owner"`
+	Fence      int64     `json:"fence"`
+	AcquiredAt time.Time `json:"acquired_at"`
+	Remaining  seconds   `json:"remaining_seconds"`
+	Revoked    bool      `json:"revoked"`
+	Metadata   []byte    `json:"metadata"`
+}
+
+func viewLock(l client.LockState) lockView {
+	v := lockView{Name: l.Name, Mode: "exclusive", MaxHolders: l.MaxHolders, Waiters: l.Waiters, Holders: []holderView{}}
+	if len(l.Holders) == 0 {
+		v.Mode = "free"
+	} else if l.Shared {
+		v.Mode = "shared"
+	}
+	for _, h := range l.Holders {
+		v.Holders = append(v.Holders, holderView{h.Owner, h.Fence, h.AcquiredAt, seconds(h.Remaining), h.Revoked, nonNil(h.Metadata)})
+	}
+	return v
+}
+
+func (lockView) header() []string {
+	return []string{"NAME", "MODE", "WAITERS", "OWNER", "FENCE", "ACQUIRED", "REMAINING", "METADATA"}
+}
+
+// rows has one for each holder.
+func (v lockView) rows() (rows [][]string) {
+	name, mode, waiters := cell(v.Name), v.Mode, fmt.Sprint(v.Waiters)
+	if v.MaxHolders > 0 {
+		mode = fmt.Sprintf("shared(%d)", v.MaxHolders)
+	}
+	if len(v.Holders) == 0 {
+		return [][]string{{name, mode, waiters, "-", "-", "-", "-", "-"}}
+	}
+	for _, h := range v.Holders {
+		rows = append(rows, []string{
+			name, mode, waiters, cell(h.Owner), fmt.Sprint(h.Fence), timeCell(h.AcquiredAt),
+			h.Remaining.String() + h.revokedMark(), excerpt(h.Metadata),
+		})
+	}
+	return rows
+}
+
+func (v lockView) sentence() string {
+	text := v.Mode
+	for _, h := range v.Holders {
+		text += fmt.Sprintf(", held by %q with fence %d%s", h.Owner, h.Fence, h.revokedMark())
+	}
+	return fmt.Sprintf("%s, %d waiting", text, v.Waiters)
+}
+
+func (h holderView) revokedMark() string {
+	if h.Revoked {
+		return " (revoked)"
+	}
+	return ""
+}

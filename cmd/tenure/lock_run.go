@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+// lockRun is one run of tenure lock run.
+type lockRun struct {
+	job
+	options client.LockOptions
+	noWait  bool
+}
+
+func newLockRunCommand() *cobra.Command {
+	var r lockRun
+	cmd := &cobra.Command{
+		Use:   "run [flags] NAME -- COMMAND [ARG...]",
+		Short: "Run a command while holding a lock",
+		Long: "Run a command while holding a lock.\n\n" +
+			"The command gets the fence in TENURE_FENCE, and is stopped before the lock can pass to anyone else.\n" +
+			"The exit code is the command's, or 75 if the lock was busy, 76 if it was lost, 69 if no server answered.",
+		Example:           "  tenure lock run --wait 5m deploy/web -- ./deploy.sh v42",
+		Args:              nameThenCommand,
+		ValidArgsFunction: completeCommand,
+	}
+	f := cmd.Flags()
+	f.DurationVar(&r.options.Wait, "wait", 0, "how long to wait for the lock; 0 tries once (default: no limit)")
+	f.BoolVar(&r.options.Shared, "shared", false, "share the lock with other shared holders")
+	f.IntVar(&r.options.MaxHolders, "max-holders", 0, "share the lock among at most this `number` of holders")
+	f.StringVar(&r.options.Owner, "owner", "", "`name` that others see as the holder (default: HOST:PID)")
+	r.addFlags(f)
+	return connected(cmd, retryPatiently, func(ctx context.Context, c *client.Client, args []string) error {
+		if f.Changed("max-holders") && r.options.MaxHolders == 0 {
+			return usageError(errors.New("--max-holders must be 1 or more"))
+		}
+		if err := cmp.Or(checkWait(r.options.Wait), r.prepare(args[1:])); err != nil {
+			return err
+		}
+		r.options.TTL, r.noWait = r.ttl, f.Changed("wait") && r.options.Wait == 0
+		return r.run(ctx, c, args[0])
+	})
+}
+
+func (r *lockRun) run(ctx context.Context, c *client.Client, name string) error {
+	ctx, endWait := r.interruptible(ctx)
+	lease, err := r.acquire(ctx, c, name)
+	interrupted := endWait()
+	switch {
+	case interrupted != nil:
+		if lease != nil {
+			_ = lease.Unlock(ctx) // Nothing ran, and the lease lapses by itself.
+		}
+		return interrupted
+	case errors.Is(err, client.ErrLockHeld):
+		return r.skipped(exitBusy, "lock %q is busy%s", name, heldBy(ctx, c, name))
+	case err != nil:
+		return err
+	}
+	code, err := r.supervise(lease.Context(), lease.Deadline, fmt.Sprint("TENURE_FENCE=", lease.Fence()))
+	switch unlocked := lease.Unlock(ctx); {
+	case err != nil:
+		return err
+	case errors.Is(unlocked, client.ErrLeaseLost):
+		return &exitError{code: exitLost, err: fmt.Errorf("the command exited with %d, but %s", code, describe(unlocked))}
+	case unlocked != nil:
+		warn("lock %q may stay taken for up to %s: %s", name, r.ttl, describe(unlocked))
+	}
+	return exitWith(code)
+}
+
+func (r *lockRun) acquire(ctx context.Context, c *client.Client, name string) (*client.Lease, error) {
+	// For a person, a try comes first, to learn whether there is anyone to name.
+	if r.noWait || isTerminal(os.Stderr) {
+		lease, err := c.TryLock(ctx, name, r.options)
+		if r.noWait || !errors.Is(err, client.ErrLockHeld) {
+			return lease, err
+		}
+		warn("waiting for lock %q%s", name, heldBy(ctx, c, name))
+	}
+	return c.Lock(ctx, name, r.options)
+}
+
+// heldBy ends a sentence about a lock with its holders, if they can be had at once.
+func heldBy(ctx context.Context, c *client.Client, name string) string {
+	const most = 3
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	state, _ := c.GetLock(ctx, name)
+	if len(state.Holders) == 0 {
+		return ""
+	}
+	var owners []string
+	for _, h := range state.Holders[:min(len(state.Holders), most)] {
+		owners = append(owners, fmt.Sprintf("%q since %s", h.Owner, timeCell(h.AcquiredAt)))
+	}
+	text := ", held by " + strings.Join(owners, ", ")
+	if more := len(state.Holders) - most; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	if state.Waiters > 0 {
+		text += fmt.Sprintf(", with %d waiting", state.Waiters)
+	}
+	return text
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+func newOperationCommand() *cobra.Command {
+	return group("operation", "Inspect or delete the records of idempotency keys",
+		newOperationListCommand(), newOperationGetCommand(), newOperationDeleteCommand())
+}
+
+func newOperationListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list [PREFIX]", Short: "List operations, without their results (operator)", Args: cobra.MaximumNArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		operations, err := collect(c.ListOperations(ctx, prefix(args)), func(op client.Operation) string { return op.Key })
+		if err != nil {
+			return err
+		}
+		return show(*asJSON, viewOperation, operations...)
+	})
+}
+
+func newOperationGetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get KEY", Short: "Show an operation and its result", Args: cobra.ExactArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		op, err := c.GetOperation(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return show(*asJSON, viewResult, op)
+	})
+}
+
+func newOperationDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete KEY", Short: "Forget an operation, so that its work can run again (operator)", Args: cobra.ExactArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		deleted, err := c.DeleteOperation(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if !deleted {
+			return notFound("there is no operation %q", args[0])
+		}
+		return confirm(*asJSON, "deleted", 1, "Deleted. Its work can run again.")
+	})
+}
+
+type operationView struct {
+	Key            string                `json:"key"`
+	State          client.OperationState `json:"state"`
+	Failed         bool                  `json:"failed"`
+	Attempt        int64                 `json:"attempt"`
+	ClaimRemaining seconds               `json:"claim_remaining_seconds"`
+	Remaining      seconds               `json:"remaining_seconds"`
+}
+
+func viewOperation(op client.Operation) operationView {
+	return operationView{op.Key, op.State, op.Failed, op.Attempt, seconds(op.ClaimRemaining), seconds(op.Remaining)}
+}
+
+func (operationView) header() []string { return []string{"KEY", "STATE", "ATTEMPT", "CLAIM", "KEPT"} }
+
+func (v operationView) rows() [][]string {
+	state, claim := string(v.State), "-"
+	if v.Failed {
+		state = "failed"
+	}
+	if v.State == client.OperationInProgress {
+		claim = v.ClaimRemaining.String()
+	}
+	return [][]string{{cell(v.Key), state, fmt.Sprint(v.Attempt), claim, v.Remaining.String()}}
+}
+
+// resultView is an operation together with its result.
+type resultView struct {
+	operationView
+	Result []byte `json:"result"`
+}
+
+func viewResult(op client.Operation) resultView {
+	return resultView{viewOperation(op), nonNil(op.Result)}
+}
+
+func (v resultView) header() []string { return append(v.operationView.header(), "RESULT") }
+
+func (v resultView) rows() [][]string {
+	return [][]string{append(v.operationView.rows()[0], excerpt(v.Result))}
+}

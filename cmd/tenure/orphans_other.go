@@ -1,0 +1,6 @@
+//go:build !linux
+
+package main
+
+// adoptOrphans leaves them to init.
+func adoptOrphans() {}

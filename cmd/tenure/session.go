@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+func newSessionCommand() *cobra.Command {
+	return group("session", "List or revoke a subject's sessions", newSessionListCommand(), newSessionRevokeCommand())
+}
+
+func newSessionListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list SUBJECT", Short: "List a subject's sessions, oldest first", Args: cobra.ExactArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		var sessions []client.Session
+		for session, err := range c.ListSessions(ctx, args[0]) {
+			if err != nil {
+				return err
+			}
+			sessions = append(sessions, session)
+		}
+		return show(*asJSON, viewSession, sessions...)
+	})
+}
+
+// An id is a flag's value, because it can begin with a dash.
+func newSessionRevokeCommand() *cobra.Command {
+	var (
+		id, except string
+		all        bool
+	)
+	cmd := &cobra.Command{
+		Use:   "revoke SUBJECT (--session-id ID | --all [--except ID])",
+		Short: "End one of a subject's sessions, or all",
+		Args:  cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&id, "session-id", "", "`id` of the session to end, as tenure session list shows it")
+	cmd.Flags().BoolVar(&all, "all", false, "end all of them, in one step")
+	cmd.Flags().StringVar(&except, "except", "", "with --all, `id` of a session to keep")
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		if all == (id != "") || except != "" && !all {
+			return usageError(errors.New("give either --session-id, or --all with or without --except"))
+		}
+		if all {
+			count, err := c.RevokeAllSessions(ctx, args[0], except)
+			if err != nil {
+				return err
+			}
+			return confirm(*asJSON, "revoked", count, fmt.Sprintf("Sessions revoked: %d.", count))
+		}
+		revoked, err := c.RevokeSessionByID(ctx, args[0], id)
+		if err != nil {
+			return err
+		}
+		if !revoked {
+			return notFound("subject %q has no session %q", args[0], id)
+		}
+		return confirm(*asJSON, "revoked", 1, "Revoked.")
+	})
+}
+
+type sessionView struct {
+	ID                string    `json:"session_id"`
+	Subject           string    `json:"subject"`
+	Version           int64     `json:"version"`
+	CreatedAt         time.Time `json:"created_at"`
+	Remaining         seconds   `json:"remaining_seconds"`
+	LifetimeRemaining seconds   `json:"lifetime_remaining_seconds"`
+	Data              []byte    `json:"data"`
+}
+
+func viewSession(s client.Session) sessionView {
+	return sessionView{s.ID, s.Subject, s.Version, s.CreatedAt, seconds(s.Remaining), seconds(s.LifetimeRemaining), nonNil(s.Data)}
+}
+
+func (sessionView) header() []string {
+	return []string{"ID", "CREATED", "REMAINING", "LIFETIME", "VERSION", "DATA"}
+}
+
+// rows keeps the data, which may be private, off the screen.
+func (v sessionView) rows() [][]string {
+	return [][]string{{
+		cell(v.ID), timeCell(v.CreatedAt), v.Remaining.String(), v.LifetimeRemaining.String(),
+		fmt.Sprint(v.Version), fmt.Sprintf("%d bytes", len(v.Data)),
+	}}
+}
