@@ -70,7 +70,7 @@ func clockOffset(ctx context.Context, client *redis.Client) (offset, doubt time.
 
 // usedCommands are all that Tenure sends, itself or from a script, in a form that Redis accepts. K stands for a key.
 var usedCommands = []string{
-	"APPEND K 1", "DEL K", "EVALSHA 1 1 K", "EXISTS K", "GET K", "GETRANGE K 0 1", "INCR K", "PEXPIRE K 1",
+	"APPEND K 1", "DEL K", "EVALSHA 1 1 K", "EXISTS K", "GET K", "GETDEL K", "GETEX K", "GETRANGE K 0 1", "INCR K", "PEXPIRE K 1", "PTTL K",
 	"PEXPIREAT K 1", "PING", "PUBLISH " + hintChannel + " 1", "SCAN 0", "SET K 1", "SETRANGE K 0 1", "STRLEN K",
 	"SUBSCRIBE " + hintChannel, "TIME", "ZADD K 1 1", "ZCARD K", "ZCOUNT K 0 1", "ZRANGE K 0 1",
 	"ZRANGEBYSCORE K 0 1", "ZREM K 1", "ZREMRANGEBYSCORE K 0 1", "ZSCORE K 1",
