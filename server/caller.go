@@ -39,7 +39,8 @@ func namespace(ctx context.Context) store.Namespace { return callerOf(ctx).names
 // keyName names the call's API key for the log. It is empty where the server has no keys.
 func keyName(ctx context.Context) string { return callerOf(ctx).key.name }
 
-// admit checks that the caller may use a method, and gives the context for its handler.
+// admit checks that the caller may use a method, and gives the context for its handler. A call in a batch has the
+// stream's caller, unless it has headers of its own.
 func (s *Server) admit(ctx context.Context, need rights) (context.Context, error) {
 	switch need {
 	case public:
@@ -47,14 +48,18 @@ func (s *Server) admit(ctx context.Context, need rights) (context.Context, error
 	case closed:
 		return ctx, fmt.Errorf("%w: no right covers this method", errPermissionDenied)
 	}
-	c, err := s.identify(ctx)
-	if err != nil {
-		return ctx, err
+	c := callerOf(ctx)
+	if c == nil {
+		var err error
+		if c, err = s.identify(ctx); err != nil {
+			return ctx, err
+		}
+		ctx = c
 	}
 	if missing := need &^ c.key.rights; missing != 0 {
 		return ctx, fmt.Errorf("%w: the API key %q lacks %s", errPermissionDenied, c.key.name, missing.describe())
 	}
-	return c, nil
+	return ctx, nil
 }
 
 func (s *Server) identify(ctx context.Context) (*caller, error) {

@@ -37,6 +37,7 @@ type statusRow struct {
 var statuses = []statusRow{
 	{errInternal, codes.Internal, tenurev1.ErrorReason_ERROR_REASON_INTERNAL},
 	{errUnauthenticated, codes.Unauthenticated, tenurev1.ErrorReason_ERROR_REASON_UNAUTHENTICATED},
+	{errKeyChanged, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_DRAINING},
 	{errPermissionDenied, codes.PermissionDenied, tenurev1.ErrorReason_ERROR_REASON_PERMISSION_DENIED},
 
 	{store.ErrRequestIDReused, codes.InvalidArgument, tenurev1.ErrorReason_ERROR_REASON_REQUEST_ID_REUSED},

@@ -107,7 +107,7 @@ func (s *Server) stream(service any, stream grpc.ServerStream, info *grpc.Stream
 	defer cancel()
 	defer context.AfterFunc(key.life, cancel)()
 	if err = handler(service, boundStream{stream, keyed}); key.life.Err() != nil {
-		return errKeyChanged
+		return context.Cause(key.life)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -11,14 +12,16 @@ import (
 var (
 	errNoKey      = fmt.Errorf("%w: send an API key in the header \"authorization: Bearer KEY\"", errUnauthenticated)
 	errUnknownKey = fmt.Errorf("%w: the API key is unknown", errUnauthenticated)
-	errKeyChanged = fmt.Errorf("%w: the API key was removed or changed", errUnauthenticated)
+	errKeyRemoved = fmt.Errorf("%w: the API key was removed", errUnauthenticated)
+	// The key is still good, so its streams end in a way that callers retry.
+	errKeyChanged = errors.New("the API key's line was changed: call again")
 )
 
 // apiKey is a grant for as long as the key file has it.
 type apiKey struct {
 	grant
 	life   context.Context
-	retire context.CancelFunc
+	retire context.CancelCauseFunc
 }
 
 // anybody stands in for a key on a server that has none.
@@ -51,14 +54,16 @@ func (r *keyring) replace(grants map[keyHash]grant) {
 		key := old[hash]
 		if key == nil || key.grant != g {
 			key = &apiKey{grant: g}
-			key.life, key.retire = context.WithCancel(context.Background())
+			key.life, key.retire = context.WithCancelCause(context.Background())
 		}
 		keys[hash] = key
 	}
 	r.keys.Store(&keys)
 	for hash, key := range old {
-		if keys[hash] != key {
-			key.retire()
+		if now := keys[hash]; now == nil {
+			key.retire(errKeyRemoved)
+		} else if now != key {
+			key.retire(errKeyChanged)
 		}
 	}
 }

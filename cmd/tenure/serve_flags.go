@@ -37,7 +37,7 @@ func (o *serveOptions) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.KeysFile, "keys-file", "", "`file` of API keys, made by tenure key new")
 	f.BoolVar(&o.insecure, "insecure", false, "listen beyond loopback without TLS or without authentication")
 	f.BoolVar(&o.dev, "dev", false, "listen beyond loopback on the embedded store")
-	f.StringSliceVar(&o.bridges, "bridge", nil, "`NAMESPACE=PREFIX`: its leases also hold the redislock key PREFIX+name (repeatable)")
+	f.StringSliceVar(&o.bridges, "bridge", nil, "a `NAMESPACE=PREFIX` whose leases also hold the redislock key PREFIX+name; repeatable")
 	f.DurationVar(&o.ReplayWindow, "replay-window", server.DefaultReplayWindow, "how long a repeated request gets its first answer")
 	f.IntVar(&o.MaxInFlight, "max-in-flight", server.DefaultMaxInFlight, "most calls that wait for one Redis primary")
 	f.IntVar(&o.MaxWaiters, "max-waiters", server.DefaultMaxWaiters, "most blocked calls and watches")
