@@ -1,0 +1,65 @@
+# These expect Tenure's admin addresses to be scraped as the job "tenure".
+groups:
+  - name: tenure
+    rules:
+      - alert: TenureDown
+        expr: absent(tenure_ready{job="tenure"} == 1)
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: No instance can serve, so leases are lapsing. Read /readyz, and check Redis.
+
+      - alert: TenureInstanceDown
+        expr: up{job="tenure"} == 0 or tenure_ready == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} is down, or cannot use Redis."
+
+      - alert: TenureCallsUnavailable
+        expr: |
+          sum(rate(tenure_errors_total{reason=~"STORE_UNAVAILABLE|TOO_FEW_REPLICAS"}[5m]))
+            / sum(rate(tenure_calls_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: Over 1% of calls get no answer from Redis or its replicas.
+
+      - alert: TenureStoreFull
+        expr: sum(increase(tenure_errors_total{reason="STORE_FULL"}[5m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: Redis is out of memory and refuses new state. Raise maxmemory; never turn on eviction.
+
+      - alert: TenureOverloaded
+        expr: rate(tenure_errors_total{reason="OVERLOADED"}[5m]) > 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} is turning calls away."
+
+      - alert: TenureSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(tenure_call_seconds_bucket[5m]))) > 0.25
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: One call in a hundred takes over 250 ms, waits aside.
+
+      - alert: TenureLeasesLost
+        expr: sum(increase(tenure_leases_lost_total[10m])) > 5
+        labels: {severity: ticket}
+        annotations:
+          summary: Holders are losing leases. Look for long pauses, short TTLs or a failover.
+
+      - alert: TenureInternalErrors
+        expr: increase(tenure_errors_total{reason="INTERNAL"}[10m]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} has logged a fault."
+
+      - alert: TenureBadFile
+        expr: tenure_bad_files > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} still uses old keys, an old certificate or an old password, and would not restart."

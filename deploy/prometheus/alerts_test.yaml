@@ -1,0 +1,46 @@
+# promtool test rules deploy/prometheus/alerts_test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: a healthy pair, with contention, is quiet
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tenure", instance="a"}', values: 1x20}
+      - {series: 'tenure_ready{job="tenure", instance="a"}', values: 1x20}
+      - {series: 'tenure_ready{job="tenure", instance="b"}', values: 1 1 0 1x17}
+      - {series: 'tenure_bad_files{instance="a"}', values: 0+0x20}
+      - {series: 'tenure_calls_total{instance="a"}', values: 0+6000x20}
+      - {series: 'tenure_errors_total{instance="a", reason="LOCK_HELD"}', values: 0+3000x20}
+      - {series: 'tenure_errors_total{instance="a", reason="STORE_UNAVAILABLE"}', values: 0+6x20}
+      - {series: 'tenure_leases_lost_total{instance="a"}', values: 0+0x15 1x4}
+      - {series: 'tenure_call_seconds_bucket{le="0.25"}', values: 0+6000x20}
+      - {series: 'tenure_call_seconds_bucket{le="+Inf"}', values: 0+6001x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 20m, exp_samples: []}
+
+  - name: each fault fires its alert
+    interval: 1m
+    input_series:
+      - {series: 'tenure_ready{job="tenure", instance="a"}', values: 0+0x20}
+      - {series: 'tenure_bad_files{instance="a"}', values: 1x20}
+      - {series: 'tenure_calls_total{instance="a"}', values: 0+6000x20}
+      - {series: 'tenure_errors_total{instance="a", reason="TOO_FEW_REPLICAS"}', values: 0+600x20}
+      - {series: 'tenure_errors_total{instance="a", reason="STORE_FULL"}', values: 0+1x20}
+      - {series: 'tenure_errors_total{instance="a", reason="OVERLOADED"}', values: 0+600x20}
+      - {series: 'tenure_errors_total{instance="a", reason="INTERNAL"}', values: 0+0x15 1x4}
+      - {series: 'tenure_leases_lost_total{instance="a"}', values: 0+1x20}
+      - {series: 'tenure_call_seconds_bucket{le="0.25"}', values: 0+5000x20}
+      - {series: 'tenure_call_seconds_bucket{le="1"}', values: 0+6000x20}
+      - {series: 'tenure_call_seconds_bucket{le="+Inf"}', values: 0+6000x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="TenureDown"}', value: 1}
+          - {labels: '{alertname="TenureInstanceDown"}', value: 1}
+          - {labels: '{alertname="TenureCallsUnavailable"}', value: 1}
+          - {labels: '{alertname="TenureStoreFull"}', value: 1}
+          - {labels: '{alertname="TenureOverloaded"}', value: 1}
+          - {labels: '{alertname="TenureSlow"}', value: 1}
+          - {labels: '{alertname="TenureLeasesLost"}', value: 1}
+          - {labels: '{alertname="TenureInternalErrors"}', value: 1}
+          - {labels: '{alertname="TenureBadFile"}', value: 1}
