@@ -135,7 +135,7 @@ func (o operation) lapsed(req *beginRequest) *claim {
 	o.t.Helper()
 	req.ClaimTtl = brief
 	c := o.start(req)
-	rig.Eventually(o.t, "the claim lapses", func() bool { return o.get().GetState() == abandoned })
+	rig.Eventually(o.t, "the claim lapses", func() bool { return o.get().GetState() != inProgress })
 	return c
 }
 

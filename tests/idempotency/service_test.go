@@ -27,6 +27,10 @@ func TestService(t *testing.T) {
 
 		repeatedBeginGetsTheSameClaim, repeatedBeginNeverRevivesAClaim, repeatedAbandonSparesTheSuccessor,
 		repeatedDeleteSparesTheSuccessor, badInputChangesNothing, limitsAreInclusive,
+
+		onceRunsOnceAmongDuplicates, onceKeepsItsClaimAlive, onceFreesItsClaimAfterAnErrorOrPanic, onceReplaysAFinalError,
+		onceStoresAResultAfterCancellation, onceReportsAnUnrecordedResult, onceEndsTheWorkOfALostClaim,
+		onceGivesUpOnAnotherWorker, onceRefusesBadOptions, sdkReadsAndDeletesOperations,
 	)
 }
 
