@@ -10,11 +10,15 @@ BIN := $(CURDIR)/.tools/bin
 # Arguments for go test, as in: make test ARGS='-run Fence ./lockmgr'
 ARGS := ./...
 
-.PHONY: test lint generate check-generated
+.PHONY: test faults lint generate check-generated
 
 test:
 	@scripts/install-tools.sh $(GRPCURL)
 	@scripts/test.sh $(ARGS)
+
+# The fault suite alone, with its figures. LONG=1 is the long run, of at least 1,000,000 calls and 200 faults.
+faults:
+	TENURE_FAULTS_LONG=$(LONG) TENURE_FAULTS_SEED=$(SEED) go test -count=1 -v -parallel 4 -timeout 0 ./tests/faults
 
 lint:
 	@scripts/install-tools.sh $(GOLANGCI_LINT) $(BUF)

@@ -1,0 +1,112 @@
+package faults
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/tests/faults/history"
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+// fault does harm to a deployment under load, and undoes it before it returns.
+type fault struct {
+	name   string
+	strike func(*deployment)
+}
+
+// commonFaults leave Redis's data alone, so every configuration must survive them.
+var commonFaults = slices.Concat([]fault{
+	{"server killed", func(d *deployment) {
+		server := pick(d, d.servers)
+		server.Kill()
+		d.linger()
+		server.Restart()
+	}},
+	{"server paused", func(d *deployment) { d.pause(pick(d, d.servers).Process) }},
+	{"client paused", func(d *deployment) { d.pause(pick(d, d.drivers).Process) }},
+	{"connections to Redis cut", func(d *deployment) { d.pester("CLIENT", "KILL", "TYPE", "normal") }},
+	{"scripts flushed", func(d *deployment) { d.pester("SCRIPT", "FLUSH") }},
+	{"memory full", fillMemory},
+}, clientHop.faults())
+
+// hop is one of the two places where a reply can be lost.
+type hop struct {
+	name  string
+	proxy func(*deployment) *rig.Proxy
+}
+
+var (
+	clientHop = hop{"from a server", func(d *deployment) *rig.Proxy { return pick(d, d.proxies) }}
+	redisHop  = hop{"from Redis", func(d *deployment) *rig.Proxy { return d.store.proxy }}
+)
+
+func (h hop) faults() []fault {
+	return []fault{
+		{"replies " + h.name + " dropped", func(d *deployment) {
+			proxy := h.proxy(d)
+			for range 8 {
+				proxy.DropReply("").Wait()
+			}
+		}},
+		{"replies " + h.name + " delayed", func(d *deployment) {
+			proxy := h.proxy(d)
+			proxy.DelayReplies(d.while())
+			d.linger()
+			proxy.DelayReplies(0)
+		}},
+		{"replies " + h.name + " black-holed", func(d *deployment) {
+			proxy := h.proxy(d)
+			proxy.BlackHole()
+			d.linger()
+			// Unless it is cut, what was sent meanwhile arrives now, perhaps after its caller gave up.
+			if d.rand.IntN(2) == 0 {
+				proxy.CutAll()
+			}
+			proxy.Heal()
+		}},
+	}
+}
+
+// while is how long a fault lasts. The range spans the workloads' TTLs and the time-outs of both hops.
+func (d *deployment) while() time.Duration {
+	return time.Duration(300+d.rand.IntN(1700)) * time.Millisecond
+}
+
+func (d *deployment) linger() { time.Sleep(d.while()) }
+
+func (d *deployment) pause(p *rig.Process) {
+	p.Pause()
+	d.linger()
+	p.Resume()
+}
+
+// pester sends every primary a command, again and again, so that it meets calls in flight.
+func (d *deployment) pester(command ...any) {
+	primaries := d.store.primaries()
+	for range 10 {
+		tell(d.t, primaries, command...)
+		time.Sleep(d.while() / 20)
+	}
+}
+
+func tell(t testing.TB, nodes []*rig.Redis, command ...any) {
+	for _, node := range nodes {
+		require.NoError(t, node.Client.Do(t.Context(), command...).Err())
+	}
+}
+
+func fillMemory(d *deployment) {
+	primaries, await := d.store.primaries(), d.fromNow()
+	tell(d.t, primaries, "CONFIG", "SET", "maxmemory", 1)
+	await("a call to be refused for want of memory", func(c history.Call) bool {
+		return strings.Contains(c.Error, "memory")
+	})
+	d.linger()
+	tell(d.t, primaries, "CONFIG", "SET", "maxmemory", 0)
+}
+
+func pick[T any](d *deployment, from []T) T { return from[d.rand.IntN(len(from))] }

@@ -1,0 +1,139 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/tests/faults/history"
+	"github.com/tenure-dev/tenure/tests/faults/workload"
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+const serverCount, driverCount = 2, 2
+
+// deployment is a configuration that is running under load.
+type deployment struct {
+	t    *testing.T
+	rand *rand.Rand
+
+	store   *store
+	servers []*rig.Server
+	proxies []*rig.Proxy // one in front of each server
+	drivers []*driver
+
+	calls  []history.Call // all that were read so far
+	faults []history.Fault
+}
+
+// driver is a client process and its history.
+type driver struct {
+	*rig.Process
+	history *history.Reader
+}
+
+// deploy starts a configuration and its clients, which write their histories in dir.
+func deploy(t *testing.T, c configuration, p plan, dir string) *deployment {
+	d := &deployment{t: t, rand: p.rand(c)}
+	binary := rig.Build(t, "./tests/faults/driver")
+	d.store = c.start(t)
+	var addresses []string
+	for range serverCount {
+		server := rig.StartServer(t, "--redis", d.store.url, "--min-replicas", fmt.Sprint(c.minReplicas))
+		proxy := rig.StartProxy(t, server.Addr)
+		d.servers, d.proxies, addresses = append(d.servers, server), append(d.proxies, proxy), append(addresses, proxy.Addr)
+	}
+	for number := range driverCount {
+		file, err := os.Create(filepath.Join(dir, fmt.Sprintf("client-%d.jsonl", number)))
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = file.Close() })
+		process := rig.StartProcess(t, rig.ProcessOptions{Binary: binary, Args: []string{
+			"-servers", strings.Join(addresses, ","), "-history", file.Name(), "-number", fmt.Sprint(number),
+			"-seed", fmt.Sprint(d.rand.Uint64()), "-interval", p.interval.String(),
+		}})
+		d.drivers = append(d.drivers, &driver{Process: process, history: history.NewReader(file)})
+	}
+	d.awaitService()
+	return d
+}
+
+// inflict returns how long service took to resume once the fault was undone.
+func (d *deployment) inflict(f fault, forgets bool) time.Duration {
+	start := history.Now()
+	d.t.Logf("%v: %s", start, f.name)
+	f.strike(d)
+	undone := history.Now()
+	d.awaitService()
+	end := history.Now()
+	d.faults = append(d.faults, history.Fault{Name: f.name, Start: start, End: end, Forgets: forgets})
+	return end.Sub(undone)
+}
+
+// awaitService waits until every workload of every client has had a new answer, and every server serves every shard.
+func (d *deployment) awaitService() {
+	await := d.fromNow()
+	for _, server := range d.servers {
+		d.probe(server)
+	}
+	for number := range d.drivers {
+		for _, w := range workload.All {
+			await(fmt.Sprintf("service to resume for the %s of client %d", w.Workload, number), func(c history.Call) bool {
+				return c.Client == number && c.Workload == w.Workload && c.Outcome == history.OK
+			})
+		}
+	}
+}
+
+// probe talks to one server alone, because the clients' retries would hide one that never recovers.
+func (d *deployment) probe(server *rig.Server) {
+	sdk, err := client.New(server.Addr, client.Config{Namespace: "probe"})
+	require.NoError(d.t, err)
+	defer func() { _ = sdk.Close() }()
+	for range 16 {
+		rig.Eventually(d.t, "service to resume on "+server.Addr, func() bool {
+			name := fmt.Sprint(rand.Int())
+			return sdk.WithLock(d.t.Context(), name, client.LockOptions{}, func(context.Context, int64) error { return nil }) == nil
+		})
+	}
+}
+
+// fromNow returns a function that waits for a call that begins after this moment.
+func (d *deployment) fromNow() func(what string, matches func(history.Call) bool) {
+	d.read()
+	since, old := history.Now(), len(d.calls)
+	return func(what string, matches func(history.Call) bool) {
+		rig.Eventually(d.t, what, func() bool {
+			d.read()
+			return slices.ContainsFunc(d.calls[old:], func(c history.Call) bool { return c.Start > since && matches(c) })
+		})
+	}
+}
+
+func (d *deployment) read() {
+	for _, driver := range d.drivers {
+		calls, err := driver.history.Read()
+		require.NoError(d.t, err)
+		d.calls = append(d.calls, calls...)
+	}
+}
+
+// stop lets the clients finish their rounds. A call that never ends fails the test here.
+func (d *deployment) stop() {
+	for _, driver := range d.drivers {
+		driver.Signal(syscall.SIGTERM)
+	}
+	for _, driver := range d.drivers {
+		require.Zero(d.t, driver.Wait(), "a client's exit code")
+	}
+	d.read()
+}

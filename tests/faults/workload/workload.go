@@ -1,0 +1,129 @@
+// Package workload says what the fault suite's clients do, and what the answers that they get must satisfy.
+//
+// A workload is one file: a function that plays one round through the SDK, the promises that hold for each key, and a
+// sequential model. To add one, write such a file and list it in [All].
+package workload
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/tenure-dev/tenure/tests/faults/history"
+)
+
+// Workload is the use of one service.
+type Workload struct {
+	history.Spec
+	// play makes a few calls on one key. Many rounds run at once.
+	play func(Round)
+}
+
+// All are the workloads that every client runs.
+var All = []Workload{Locks, Operations, Sessions, Tokens}
+
+// Check checks the calls of all workloads.
+func Check(calls []history.Call) []history.Violation {
+	var violations []history.Violation
+	for _, w := range All {
+		violations = append(violations, w.Check(calls)...)
+	}
+	return violations
+}
+
+// followUpDelay puts a round's last calls on the far side of any failover that lost its first ones.
+const followUpDelay = 4 * time.Second
+
+// Run starts a round at each interval until ctx ends, and then waits for those under way. Rounds do not wait for each
+// other, so the load goes on through a fault, up to a limit.
+func (c *Caller) Run(ctx context.Context, seed uint64, interval time.Duration) {
+	var rounds sync.WaitGroup
+	defer rounds.Wait()
+	room := make(chan struct{}, 2*followUpDelay/interval)
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for n := 0; ctx.Err() == nil; <-ticker.C {
+		select {
+		case room <- struct{}{}:
+		default:
+			continue
+		}
+		w := All[n%len(All)]
+		r := c.Round(w, fmt.Sprintf("%d.%d", c.number, n))
+		r.rand = rand.New(rand.NewPCG(seed, uint64(c.number)<<32+uint64(n)))
+		r.slot, r.stopping = 2*time.Duration(len(All))*interval, ctx.Done()
+		rounds.Go(func() {
+			w.play(r)
+			<-room
+		})
+		n++
+	}
+}
+
+// Round is a Caller at work on one key.
+type Round struct {
+	*Caller
+	workload, key string
+	timeout       time.Duration
+
+	rand     *rand.Rand
+	slot     time.Duration // how long a shared key is in use: two rounds of each client
+	stopping <-chan struct{}
+}
+
+// Round returns a round on a given key, for a test that makes the calls itself.
+func (c *Caller) Round(w Workload, key string) Round {
+	return Round{Caller: c, workload: w.Workload, key: key, timeout: c.timeout}
+}
+
+// shared moves the round to the key that all clients use at this time, and gives that key's number. Keys change often,
+// so that none has more calls than can be checked quickly.
+func (r Round) shared() (Round, int) {
+	number := int(time.Duration(history.Now()) / r.slot)
+	r.key = fmt.Sprint("shared.", number)
+	return r, number
+}
+
+// race runs n copies of play at once. Some of them are impatient, and give up calls that would have succeeded.
+func (r Round) race(n int, play func(Round)) {
+	var players sync.WaitGroup
+	for range n {
+		player := r
+		player.rand = rand.New(rand.NewPCG(r.rand.Uint64(), 0))
+		if r.oneIn(10) {
+			player.timeout = r.between(0, 20*time.Millisecond)
+		}
+		players.Go(func() { play(player) })
+	}
+	players.Wait()
+}
+
+// later repeats a call, some time from now, until it has an answer. This is what finds out what Redis forgot.
+func (r Round) later(call func() history.Call) {
+	select {
+	case <-time.After(followUpDelay):
+	case <-r.stopping:
+	}
+	for call().Outcome == history.Unknown {
+		time.Sleep(500 * time.Millisecond)
+	}
+}
+
+func (r Round) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
+
+func (r Round) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(r.rand.Int64N(int64(most-least)))
+}
+
+// shortTTL is a lifetime for a lease or a claim that most faults outlast.
+func (r Round) shortTTL() time.Duration { return r.between(150*time.Millisecond, time.Second) }
+
+// work passes the time for which a lease or claim is held. Now and then that takes a renewal.
+func (r Round) work(ttl time.Duration) {
+	if r.oneIn(8) {
+		time.Sleep(ttl / 2)
+	}
+	time.Sleep(r.between(0, r.slot/4))
+}
