@@ -1,0 +1,156 @@
+package sdk_test
+
+import (
+	"context"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+
+	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+func TestLeasesAndWaitersSurviveTheLossOfEachServer(t *testing.T) {
+	for name, stop := range map[string]func(*rig.Process){
+		"killed":  (*rig.Process).Kill,
+		"stopped": func(p *rig.Process) { p.Terminate() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			c := connect(t, rig.FreeAddr(t)+", "+w.a.Addr+", "+w.b.Addr, client.Config{})
+			options := client.LockOptions{TTL: 3 * time.Second}
+			lease := w.lock(c, "door", options)
+			waiter := beginLock(w.ctx, c, "door", forever)
+			w.awaitWaiters("door", 1)
+
+			stop(w.a.Process)
+			w.outlive(lease, options.TTL)
+			w.a.Restart()
+			stop(w.b.Process)
+			w.direct = c
+			w.outlive(lease, options.TTL)
+			require.NoError(t, lease.Unlock(w.ctx))
+			waiter.succeeds(t)
+		})
+	}
+}
+
+func TestSilentServerIsPassedOver(t *testing.T) {
+	w := newWorld(t)
+	holder := w.lock(w.direct, "queue", forever)
+	spare := rig.StartProxy(t, rig.FreeAddr(t))
+	c := connect(t, w.proxy.Addr+","+spare.Addr, client.Config{AttemptTimeout: time.Second})
+	waiter := beginLock(w.ctx, c, "queue", forever)
+	w.awaitWaiters("queue", 1)
+	lease := w.lock(c, "door", client.LockOptions{TTL: 6 * time.Second})
+
+	spare.SetTarget(w.b.Addr)
+	w.proxy.BlackHole()
+	w.outlive(lease, 6*time.Second)
+	require.NoError(t, lease.Unlock(w.ctx))
+	require.NoError(t, holder.Unlock(w.ctx))
+	require.NoError(t, waiter.succeeds(t).Unlock(w.ctx), "pings reveal the silence, and the waiter moves")
+}
+
+func TestHealthFollowsTheServerAndItsRedis(t *testing.T) {
+	w := newWorld(t)
+	require.ErrorIs(t, newClient(t, rig.FreeAddr(t), client.Config{}).Health(w.ctx), client.ErrUnavailable)
+	w.redis.Kill()
+	rig.Eventually(t, "ill health", func() bool { return w.direct.Health(w.ctx) != nil })
+	require.ErrorIs(t, w.direct.Health(w.ctx), client.ErrUnavailable)
+	w.redis.Restart()
+	w.lock(w.direct, "door", forever)
+}
+
+func TestDNSNameAndTarget(t *testing.T) {
+	w := newWorld(t)
+	byName := strings.Replace(w.a.Addr, "127.0.0.1", "localhost", 1)
+	for _, address := range []string{byName, "dns:///" + byName, byName + "," + rig.FreeAddr(t), " " + byName + "\n"} {
+		require.NoError(t, w.lock(newClient(t, address, client.Config{}), "door", forever).Unlock(w.ctx), address)
+	}
+}
+
+func TestDialOptionsApply(t *testing.T) {
+	w := newWorld(t)
+	dialer := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", w.a.Addr)
+	})
+	w.lock(newClient(t, rig.FreeAddr(t), client.Config{DialOptions: []grpc.DialOption{dialer}}), "door", forever)
+	require.Len(t, w.state("door").Holders, 1)
+}
+
+func TestNamespacesKeepNamesApart(t *testing.T) {
+	w := newWorld(t)
+	w.lock(w.direct, "door", forever)
+	_, err := connect(t, w.a.Addr, client.Config{Namespace: "other"}).TryLock(w.ctx, "door", forever)
+	require.NoError(t, err)
+}
+
+func TestTLSAndAPIKey(t *testing.T) {
+	t.Parallel()
+	ca, keys := rig.NewCA(t), filepath.Join(t.TempDir(), "keys")
+	key, err := exec.Command(rig.Build(t, "./cmd/tenure"), "key", "new", "shop", "--keys-file", keys, "--namespace", "shop").Output()
+	require.NoError(t, err)
+	cert := ca.Server()
+	server := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--keys-file", keys)
+	try := func(address string, config client.Config) error {
+		_, err := newClient(t, address, config).TryLock(t.Context(), "book", client.LockOptions{Shared: true})
+		return err
+	}
+
+	// This spelling of a closed port has no host for a certificate to name, which must not matter to the next address.
+	list := strings.TrimPrefix(rig.FreeAddr(t), "127.0.0.1") + "," + server.Addr
+	require.NoError(t, try(server.Addr, client.Config{TLS: ca.ClientConfig(), APIKey: string(key)}))
+	require.NoError(t, try(list, client.Config{TLS: ca.ClientConfig(), APIKey: string(key)}))
+	require.ErrorIs(t, try(list, client.Config{TLS: ca.ClientConfig()}), client.ErrUnauthenticated)
+	require.ErrorIs(t, try(list, client.Config{TLS: ca.ClientConfig(), APIKey: string(key), Namespace: "bank"}), client.ErrPermissionDenied)
+
+	misnamed := ca.ClientConfig()
+	misnamed.ServerName = "other.test"
+	for _, address := range []string{server.Addr, server.Addr + "," + server.Addr} {
+		c := newClient(t, address, client.Config{TLS: misnamed})
+		rig.Eventually(t, "the handshake's failure", func() bool {
+			err := c.Health(t.Context())
+			require.ErrorIs(t, err, client.ErrUnavailable)
+			return strings.Contains(err.Error(), "other.test")
+		})
+	}
+}
+
+func TestBadConfigIsRefused(t *testing.T) {
+	for _, address := range []string{"", "localhost", "localhost:", "localhost:1,", "http://localhost:1", "redis://:secret@localhost:1"} {
+		_, err := client.New(address, client.Config{})
+		require.ErrorIs(t, err, client.ErrInvalidArgument, address)
+		assert.ErrorContains(t, err, "HOST:PORT")
+		assert.NotContains(t, err.Error(), "secret")
+	}
+	for field, config := range map[string]client.Config{
+		"APIKey": {APIKey: "secret\nkey"}, "Namespace": {Namespace: "é"}, "RetryFor": {RetryFor: -1}, "AttemptTimeout": {AttemptTimeout: -1},
+	} {
+		_, err := client.New(rig.FreeAddr(t), config)
+		require.ErrorIs(t, err, client.ErrInvalidArgument)
+		assert.ErrorContains(t, err, field)
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestSDKCompilesInOnlyGRPCAndProtobuf(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./client")
+	list.Dir = rig.Root(t)
+	out, err := list.Output()
+	require.NoError(t, err)
+	require.Contains(t, string(out), "google.golang.org/grpc")
+	// gRPC itself needs the packages under golang.org/x.
+	allowed := regexp.MustCompile(`^(google\.golang\.org/(grpc|protobuf|genproto)|golang\.org/x/|github\.com/tenure-dev/tenure/(client|proto))`)
+	for _, name := range strings.Fields(string(out)) {
+		assert.Regexp(t, allowed, name)
+	}
+}

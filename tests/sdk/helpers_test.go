@@ -1,0 +1,190 @@
+// Package sdk_test drives the Go SDK against real servers and Redis, through faults on the network between them.
+package sdk_test
+
+import (
+	"context"
+	"iter"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+
+	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+var (
+	// forever cannot lapse within a test, so whoever follows its holder was let in by a release.
+	forever = client.LockOptions{TTL: time.Hour}
+	// brief is soon over, yet long enough to be renewed on a busy machine.
+	brief = client.LockOptions{TTL: 2 * time.Second}
+)
+
+// world is a Redis with two servers. The proxy leads to a, and direct calls b.
+type world struct {
+	t      *testing.T
+	ctx    context.Context
+	redis  *rig.Redis
+	a, b   *rig.Server
+	proxy  *rig.Proxy
+	direct *client.Client
+}
+
+// newWorld also makes the test parallel.
+func newWorld(t *testing.T) *world {
+	t.Parallel()
+	return newSerialWorld(t)
+}
+
+func newSerialWorld(t *testing.T) *world {
+	w := &world{t: t, redis: rig.StartRedis(t, rig.RedisOptions{})}
+	w.a, w.b = rig.StartServer(t, "--redis", w.redis.URL()), rig.StartServer(t, "--redis", w.redis.URL())
+	w.proxy = rig.StartProxy(t, w.a.Addr)
+	w.direct = connect(t, w.b.Addr, client.Config{Owner: "direct"})
+	var cancel context.CancelFunc
+	w.ctx, cancel = context.WithTimeout(t.Context(), 3*rig.Patience)
+	t.Cleanup(cancel)
+	return w
+}
+
+// connect returns a client that has reached a server.
+func connect(t *testing.T, address string, config client.Config) *client.Client {
+	t.Helper()
+	c := newClient(t, address, config)
+	rig.Eventually(t, "a connection", func() bool { return c.Health(t.Context()) == nil })
+	return c
+}
+
+func newClient(t *testing.T, address string, config client.Config) *client.Client {
+	t.Helper()
+	c, err := client.New(address, config)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, c.Close()) })
+	return c
+}
+
+// proxied returns a client whose traffic the proxy can disturb.
+func (w *world) proxied() *client.Client { return connect(w.t, w.proxy.Addr, client.Config{}) }
+
+func (w *world) lock(c *client.Client, name string, options client.LockOptions) *client.Lease {
+	w.t.Helper()
+	lease, err := c.Lock(w.ctx, name, options)
+	require.NoError(w.t, err)
+	return lease
+}
+
+func (w *world) state(name string) client.LockState {
+	w.t.Helper()
+	state, err := w.direct.GetLock(w.ctx, name)
+	require.NoError(w.t, err)
+	return state
+}
+
+func (w *world) awaitWaiters(name string, count int) {
+	w.t.Helper()
+	rig.Eventually(w.t, "the queue's length", func() bool { return w.state(name).Waiters == count })
+}
+
+func (w *world) awaitFree(name string) {
+	w.t.Helper()
+	rig.Eventually(w.t, "a free lock", func() bool {
+		state := w.state(name)
+		return len(state.Holders) == 0 && state.Waiters == 0
+	})
+}
+
+// outlive returns once a lease has been held for d more.
+func (w *world) outlive(lease *client.Lease, d time.Duration) {
+	w.t.Helper()
+	select {
+	case <-lease.Context().Done():
+		require.NoError(w.t, context.Cause(lease.Context()))
+	case <-time.After(d):
+	}
+	require.Equal(w.t, lease.Fence(), w.state(lease.Name()).Holders[0].Fence)
+}
+
+// pending is a call that runs in the background.
+type pending[T any] struct {
+	done  chan struct{}
+	value T
+	err   error
+}
+
+func begin[T any](call func() (T, error)) *pending[T] {
+	p := &pending[T]{done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		p.value, p.err = call()
+	}()
+	return p
+}
+
+func beginLock(ctx context.Context, c *client.Client, name string, options client.LockOptions) *pending[*client.Lease] {
+	return begin(func() (*client.Lease, error) { return c.Lock(ctx, name, options) })
+}
+
+func (p *pending[T]) succeeds(t *testing.T) T {
+	t.Helper()
+	receive(t, p.done)
+	require.NoError(t, p.err)
+	return p.value
+}
+
+func (p *pending[T]) fails(t *testing.T, want error) {
+	t.Helper()
+	receive(t, p.done)
+	require.ErrorIs(t, p.err, want)
+}
+
+func receive[T any](t *testing.T, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(rig.Patience):
+		require.FailNow(t, "nothing came")
+	}
+	return value
+}
+
+func requireEnds(t *testing.T, ctx context.Context, cause error) {
+	t.Helper()
+	receive(t, ctx.Done())
+	require.ErrorIs(t, context.Cause(ctx), cause)
+}
+
+// intercept gives each attempt at one method to handle, which calls send to let it through.
+func intercept(method string, handle func(request any, send func() error) error) []grpc.DialOption {
+	return []grpc.DialOption{grpc.WithChainUnaryInterceptor(
+		func(ctx context.Context, name string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			send := func() error { return invoke(ctx, name, request, reply, conn, options...) }
+			if strings.HasSuffix(name, "/"+method) {
+				return handle(request, send)
+			}
+			return send()
+		})}
+}
+
+// revoke stops the renewal of a lock's first holder.
+func (w *world) revoke(name string) {
+	w.t.Helper()
+	revoked, err := w.direct.RevokeLock(w.ctx, name, w.state(name).Holders[0].Fence, client.RevokeOptions{})
+	require.NoError(w.t, err)
+	require.True(w.t, revoked)
+}
+
+// follow runs a watch in the background, until its error.
+func follow[T any](watch iter.Seq2[T, error]) (<-chan T, *pending[any]) {
+	values := make(chan T, 100)
+	return values, begin(func() (any, error) {
+		for value, err := range watch {
+			if err != nil {
+				return nil, err
+			}
+			values <- value
+		}
+		return nil, nil
+	})
+}
