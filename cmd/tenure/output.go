@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -24,8 +25,8 @@ func printJSON(value any) error {
 		return err
 	}
 	_, err = fmt.Println(escapeEach(string(data), func(r rune) string {
-		if r > 0xffff {
-			return string(r) // None of these is a control character.
+		if high, low := utf16.EncodeRune(r); r > 0xffff {
+			return fmt.Sprintf(`\u%04x\u%04x`, high, low)
 		}
 		return fmt.Sprintf(`\u%04x`, r)
 	}))

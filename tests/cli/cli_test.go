@@ -3,11 +3,14 @@ package cli
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
@@ -57,4 +60,61 @@ func decode[T any](t *testing.T, output string) T {
 	values := decodeLines[T](t, output)
 	require.Len(t, values, 1)
 	return values[0]
+}
+
+// deployment is a server on real Redis, with the command and the SDK pointed at it.
+type deployment struct {
+	tenure
+	server *rig.Server
+	sdk    *client.Client
+}
+
+func deploy(t *testing.T) deployment {
+	t.Helper()
+	server := rig.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL())
+	return deployment{tenure{t, []string{"TENURE_SERVER=" + server.Addr}}, server, connect(t, server.Addr, client.Config{})}
+}
+
+func connect(t *testing.T, address string, config client.Config) *client.Client {
+	t.Helper()
+	c, err := client.New(address, config)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+// hold takes a lock through the SDK.
+func (d deployment) hold(name string, options client.LockOptions) *client.Lease {
+	d.t.Helper()
+	options.Wait = rig.Patience
+	lease, err := d.sdk.Lock(d.t.Context(), name, options)
+	require.NoError(d.t, err)
+	return lease
+}
+
+func (d deployment) state(name string) client.LockState {
+	d.t.Helper()
+	state, err := d.sdk.GetLock(d.t.Context(), name)
+	require.NoError(d.t, err)
+	return state
+}
+
+func (d deployment) awaitWaiters(name string, n int) {
+	d.t.Helper()
+	rig.Eventually(d.t, "the queue to have its length", func() bool { return d.state(name).Waiters == n })
+}
+
+// shell gives the arguments for "tenure WORDS -- sh -c SCRIPT".
+func shell(words, script string) []string {
+	return append(strings.Fields(words), "--", "sh", "-c", script)
+}
+
+// forever is a script that says when it has begun, and runs until it is stopped.
+const forever = "echo ready; while :; do sleep 0.05; done"
+
+func writeFile(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }

@@ -201,8 +201,7 @@ func TestDoctorTakesTheRedisFlagsOfServe(t *testing.T) {
 	ca := rig.NewCA(t)
 	cert := ca.Client("doctor")
 	redis := rig.StartRedis(t, rig.RedisOptions{Durable: true, TLS: ca, Password: "secret", Args: []string{"--tls-auth-clients", "yes"}})
-	password := filepath.Join(t.TempDir(), "password")
-	require.NoError(t, os.WriteFile(password, []byte("secret\r\n"), 0o600))
+	password := writeFile(t, "secret\r\n")
 	files := []string{"--redis-ca", ca.CertFile, "--redis-cert", cert.CertFile, "--redis-key", cert.KeyFile}
 
 	assert.Equal(t, "single durable node", diagnose(t, 0, "rediss://"+redis.Addr, append(files, "--redis-password-file", password)...).Row)
