@@ -3,6 +3,8 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
@@ -56,5 +58,10 @@ func (m *Manager) login(ctx context.Context, depart store.Call, b beginning) (Is
 	call := b.call(loginScript, old.Int(1), old.Int(2))
 	// The first step has checked the arguments. With the id in its action, this receipt cannot be another login's.
 	call.Receipt, call.Essential = b.request.Receipt(b.Scope, "login "+b.id), true
-	return m.begin(ctx, b, call)
+	issued, err := m.begin(ctx, b, call)
+	if errors.Is(err, store.ErrOverloaded) {
+		// That error would tell the caller that nothing changed.
+		err = fmt.Errorf("%w: it is overloaded, and the old token is spent; a retry finishes the login", store.ErrUnavailable)
+	}
+	return issued, err
 }
