@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,8 +21,12 @@ type cluster struct {
 	closed bool
 }
 
-// A node that serves no partition is kept this long after its last use, since it may be importing a slot.
-const nodeLinger = time.Minute
+const (
+	// A node that serves no partition is kept this long after its last use, since it may be importing a slot.
+	nodeLinger = time.Minute
+	// A pipeline that is unanswered for this long is a reason to ask whether its node was replaced.
+	stalledAfter = 250 * time.Millisecond
+)
 
 func (c *cluster) address(ctx context.Context, p Partition) (string, error) {
 	client, err := c.directory.MasterForKey(ctx, p.Key(""))
@@ -48,12 +54,26 @@ func (c *cluster) node(address string) (*node, error) {
 	return c.nodes[address], nil
 }
 
-// forget closes the nodes that have left the cluster.
-func (c *cluster) forget(keep map[*node]bool) {
+// watchCluster keeps the directory fresh, and closes the nodes that have left it. Calls that are stuck on a frozen
+// primary then move to its successor without waiting out their time.
+func (s *Store) watchCluster() {
+	for s.sleep(stalledAfter) {
+		if shards, err := s.shards(s.life); err == nil {
+			s.cluster.retire(s.life, shards)
+		}
+	}
+}
+
+func (c *cluster) retire(ctx context.Context, keep []shard) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for address, n := range c.nodes {
-		if !keep[n] && n.idleFor() > nodeLinger {
+		busy, since := n.activity()
+		stalled := busy && since > stalledAfter
+		if stalled {
+			c.directory.ReloadState(ctx)
+		}
+		if (stalled || since > nodeLinger) && !slices.ContainsFunc(keep, func(sh shard) bool { return sh.node == n }) {
 			delete(c.nodes, address)
 			n.close()
 		}
@@ -87,7 +107,7 @@ type shard struct {
 	first Partition
 }
 
-// shards lists the primaries that hold any of Tenure's keys, by rising first partition.
+// shards lists the primaries that hold any of Tenure's keys, whether they are up or not.
 func (s *Store) shards(ctx context.Context) ([]shard, error) {
 	if s.cluster == nil {
 		return []shard{{node: s.single}}, nil
@@ -104,6 +124,29 @@ func (s *Store) shards(ctx context.Context) ([]shard, error) {
 			shards = append(shards, shard{n, p})
 		}
 	}
-	s.cluster.forget(seen)
 	return shards, nil
+}
+
+// slotsWhenFailed makes the library route by CLUSTER SLOTS, its second choice, while any node has failed. In CLUSTER
+// SHARDS Redis 8 shows a failed primary without its slots, and the library then names a random node for them.
+type slotsWhenFailed struct{}
+
+func (slotsWhenFailed) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if shards, ok := cmd.(*redis.ClusterShardsCmd); ok && slices.ContainsFunc(shards.Val(), hasFailedNode) {
+			return errors.New("a Cluster node has failed")
+		}
+		return err
+	}
+}
+
+func hasFailedNode(shard redis.ClusterShard) bool {
+	return slices.ContainsFunc(shard.Nodes, func(n redis.Node) bool { return n.Health != "online" })
+}
+
+func (slotsWhenFailed) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (slotsWhenFailed) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
 }

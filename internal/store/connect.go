@@ -25,7 +25,7 @@ const (
 )
 
 var errBadURL = errors.New("the Redis URL does not parse: it should look like redis://USER:PASSWORD@HOST:PORT/DB, " +
-	"with special characters in the password percent-encoded")
+	"with special characters in the password percent-encoded, and only known options after a question mark")
 
 // connect makes the clients for the configured URL. It dials nothing.
 func (s *Store) connect() error {
@@ -34,7 +34,7 @@ func (s *Store) connect() error {
 	}
 	// The parsers quote what they cannot read, and a mistyped password can end up in any part of a URL. So none of
 	// their errors is passed on.
-	u, err := url.Parse(s.config.URL)
+	u, err := url.Parse(strings.TrimSpace(s.config.URL))
 	if err != nil {
 		return errBadURL
 	}
@@ -45,6 +45,8 @@ func (s *Store) connect() error {
 	}
 	tcp := scheme == "redis" || scheme == "rediss"
 	switch {
+	case (tcp || scheme == "unix") && !whole(u, topology):
+		return errBadURL
 	case topology == "" && (tcp || scheme == "unix"):
 		return s.connectSingle(u.String())
 	case topology == "sentinel" && tcp:
@@ -54,6 +56,14 @@ func (s *Store) connect() error {
 	}
 	return errors.New("the Redis URL must begin with redis://, rediss://, unix://, redis+sentinel://, " +
 		"rediss+sentinel://, redis+cluster:// or rediss+cluster://")
+}
+
+// whole reports whether the library will use all of a URL. It drops these parts in silence, and would then dial
+// localhost, another database, or a piece of the password.
+func whole(u *url.URL, topology string) bool {
+	_, err := url.ParseQuery(u.RawQuery)
+	return err == nil && u.Fragment == "" && u.Opaque == "" && (u.Host == "") == (u.Scheme == "unix") &&
+		(topology != "cluster" || u.Path == "" || u.Path == "/" || u.Path == "/0")
 }
 
 func (s *Store) connectSingle(address string) error {
@@ -82,11 +92,11 @@ func (s *Store) connectSentinel(address string) error {
 	if s.config.MinReplicas == nil {
 		return errChooseReplicas
 	}
-	s.secure(o.TLSConfig)
 	// The primary can be any host, so each is verified by the name that it is dialled at.
 	if o.TLSConfig != nil {
 		o.TLSConfig.ServerName = ""
 	}
+	s.secure(o.TLSConfig)
 	o.ReplicaOnly, o.RouteByLatency, o.RouteRandomly = false, false, false
 	o.MaxRetries, o.DialerRetries, o.PoolSize, o.PipelinePoolSize = -1, 1, poolSize, -1
 	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = s.config.Timeout, discoveryTimeout, discoveryTimeout
@@ -114,11 +124,13 @@ func (s *Store) connectCluster(address string) error {
 		o.CredentialsProvider = s.credentials(o.Username)
 	}
 	directory := redis.NewClusterClient(o)
+	directory.OnNewNode(func(client *redis.Client) { client.AddHook(slotsWhenFailed{}) })
 	s.client = directory
 	s.cluster = &cluster{directory: directory, nodes: map[string]*node{}, start: func(address string) *node {
 		options := &redis.Options{Addr: address, Username: o.Username, Password: o.Password, TLSConfig: o.TLSConfig}
 		return s.startNode(redis.NewClient(s.tune(options)))
 	}}
+	s.workers.Go(s.watchCluster)
 	return nil
 }
 

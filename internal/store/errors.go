@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -45,7 +46,7 @@ var conditions = []condition{
 	{"UNBLOCKED", "the Redis node became a replica", true},
 	{"WAIT cannot be used with replica", "the Redis node is a replica", true},
 	{"LOADING", "Redis is loading its data", true},
-	{"BUSY", "Redis is busy with a slow script", true},
+	{"BUSY ", "Redis is busy with a slow script", true},
 	{"CLUSTERDOWN", "the Redis Cluster is down", true},
 	{"TRYAGAIN", "a slot is moving", true},
 	{"ASK", "a slot is moving", true},
@@ -54,6 +55,12 @@ var conditions = []condition{
 	{"NOREPLICAS", "Redis has fewer replicas than its min-replicas-to-write", true},
 	{"max number of clients", "Redis has too many clients", true},
 	{"MISCONF", "Redis cannot write to its disk", false},
+	{"DENIED", "Redis is in protected mode", false},
+	{"DB index", "Redis has no database of that number", false},
+	{"SELECT is not allowed", "Redis has no database of that number", false},
+	{"This instance has cluster support disabled", "this Redis is not a Cluster", false},
+	{"unknown command", "Redis lacks a command", false},
+	{redis.Nil.Error(), "the sentinels know no primary of that name", false},
 	{"NOAUTH", "Redis wants a password", false},
 	{"WRONGPASS", "Redis refused the user name or password", false},
 	{"AUTH ", "Redis refused the user name or password", false},
@@ -123,6 +130,15 @@ func (s *Store) explain(err error) error {
 type redirect struct {
 	address string
 	ask     bool // for this command only: the slot is still moving
+}
+
+// from completes the address. A node that does not know its peers' endpoints leaves out the host, to mean its own.
+func (r redirect) from(sender string) string {
+	if port, noHost := strings.CutPrefix(r.address, ":"); noHost {
+		host, _, _ := net.SplitHostPort(sender)
+		return net.JoinHostPort(host, port)
+	}
+	return r.address
 }
 
 func redirection(err error) (redirect, bool) {

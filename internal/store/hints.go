@@ -99,25 +99,25 @@ func (s *Store) wake(topic string, from *node) {
 
 // receiveHints keeps a subscription open for as long as the node lives.
 func (n *node) receiveHints() {
-	for {
-		n.subscribe()
-		select {
-		case <-n.life.Done():
-			return
-		case <-time.After(Recheck / 4):
+	for warned := false; n.life.Err() == nil; n.store.sleep(Recheck / 4) {
+		if err := n.subscribe(); redis.IsPermissionError(err) && !warned {
+			warned = true
+			n.store.config.Logger.Warn("the Redis user may not subscribe, so waiters wake up to a second late",
+				"channel", hintChannel, "error", err)
 		}
 	}
 }
 
 // subscribe passes hints on until the connection fails or stays silent after a ping.
-func (n *node) subscribe() {
-	n.demoted.Store(false)
-	subscription := n.client.Subscribe(n.life, hintChannel)
+func (n *node) subscribe() error {
+	n.misled.Store(false)
+	// Nothing interrupts the library during a handshake, so this limit also bounds Close.
+	subscription := n.client.WithTimeout(min(n.store.config.Timeout, 2*Recheck)).Subscribe(n.life, hintChannel)
 	hangUp := func() { _ = subscription.Close() }
 	defer hangUp()
 	defer context.AfterFunc(n.life, hangUp)()
 
-	for pinged := false; !n.demoted.Load(); {
+	for pinged := false; !n.misled.Load(); {
 		message, err := subscription.ReceiveTimeout(n.life, Recheck)
 		if errors.Is(err, os.ErrDeadlineExceeded) && !pinged {
 			pinged, err = true, subscription.Ping(n.life)
@@ -125,10 +125,11 @@ func (n *node) subscribe() {
 			pinged = false
 		}
 		if err != nil {
-			return
+			return err
 		}
 		if hint, ok := message.(*redis.Message); ok {
 			n.store.wake(hint.Payload, n)
 		}
 	}
+	return nil
 }

@@ -2,7 +2,7 @@ package store
 
 import (
 	"context"
-	"math/rand/v2"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,13 +26,14 @@ type node struct {
 	stop   context.CancelFunc
 
 	inFlight    atomic.Int64 // calls admitted and not yet answered
-	demoted     atomic.Bool  // the address led to a replica, so the subscription may be on the wrong server too
+	misled      atomic.Bool  // the address led to a former primary, so the subscription may be on the wrong server too
 	ready       chan struct{}
 	barrierHome Partition // where the barrier writes; only the sending goroutine uses it
 
 	mu       sync.Mutex
 	queue    []*job
-	lastUsed time.Time
+	sending  bool      // a pipeline is in flight
+	lastUsed time.Time // when the last one began or ended
 	closed   bool
 }
 
@@ -40,7 +41,7 @@ type node struct {
 type job struct {
 	ctx       context.Context
 	cmd       *redis.Cmd
-	size      int
+	size      int // of the command and its likely reply
 	partition Partition
 	asking    bool
 
@@ -68,10 +69,11 @@ func (n *node) close() {
 	_ = n.client.Close() // It fails only when it is already closed.
 }
 
-func (n *node) idleFor() time.Duration {
+// activity says whether a pipeline is in flight, and for how long that has been so.
+func (n *node) activity() (busy bool, since time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return time.Since(n.lastUsed)
+	return n.sending, time.Since(n.lastUsed)
 }
 
 func (n *node) submit(j *job) {
@@ -117,7 +119,7 @@ func (n *node) take() []*job {
 		}
 		jobs, size = append(jobs, j), size+j.size
 	}
-	n.lastUsed = time.Now()
+	n.sending, n.lastUsed = len(jobs) > 0, time.Now()
 	return jobs
 }
 
@@ -162,71 +164,13 @@ func (n *node) send(jobs []*job) error {
 			j.finish(doubt)
 		}
 	}
+	if errors.Is(doubt, ErrTooFewReplicas) && n.store.cluster == nil {
+		n.redial()
+	}
 	if err := cmds[len(cmds)-1].Err(); err != nil && !fromRedis(err) {
 		return err
 	}
 	return nil
-}
-
-// queueGuard starts the pipeline with a write that changes nothing. A replica refuses it, so its stale reads are not
-// believed, and READONLY on a first command makes the library drop the connection and resolve the address again. A
-// Cluster's replicas redirect by themselves.
-func (n *node) queueGuard(pipe redis.Pipeliner) (result func() error) {
-	if n.store.cluster != nil {
-		return func() error { return nil }
-	}
-	cmd := pipe.Do(n.life, "pexpireat", Partition(0).Key("barrier"), 1, "gt")
-	return func() error {
-		if redis.IsReadOnlyError(cmd.Err()) {
-			n.demoted.Store(true)
-		}
-		return cmd.Err()
-	}
-}
-
-// barrierScript gives WAIT something to wait for: from Redis 7.2 it returns at once on a connection that wrote
-// nothing. The first line lets it run when memory is full.
-const barrierScript = `redis.call('PEXPIREAT', KEYS[1], 1, 'GT') redis.call('SET', KEYS[1], '') return redis.call('DEL', KEYS[1])`
-
-// queueBarrier ends the pipeline with a write and a WAIT. Replication is ordered, so a replica that has that write
-// also has all that the pipeline's scripts wrote or read.
-func (n *node) queueBarrier(pipe redis.Pipeliner, first *job) (result func() error) {
-	want := n.store.minReplicas
-	if want == 0 {
-		return func() error { return nil }
-	}
-	if n.store.cluster != nil {
-		n.barrierHome = n.ownPartition(first.partition)
-		pipe.Do(n.life, "asking")
-	}
-	write := pipe.Eval(n.life, barrierScript, []string{n.barrierHome.Key("barrier")})
-	wait := pipe.Do(n.life, "wait", want, max((n.store.config.Timeout/2).Milliseconds(), 1))
-	return func() error {
-		if _, redirected := redirection(write.Err()); redirected {
-			n.barrierHome = rand.N(Partition(Partitions))
-			return errBarrierMoved
-		}
-		if err := write.Err(); err != nil {
-			return err
-		}
-		have, err := wait.Int()
-		if err == nil && have < want {
-			return tooFewReplicas(have, want)
-		}
-		return err
-	}
-}
-
-// ownPartition finds a partition that this node serves, beginning at the barrier's last. The callers' own partitions
-// will not do: while one moves, the barrier's key is already elsewhere. Only a node that serves none yet falls back on
-// the one that it is importing.
-func (n *node) ownPartition(importing Partition) Partition {
-	for i := range Partition(Partitions) {
-		if p := (n.barrierHome + i) % Partitions; n.serves(p) {
-			return p
-		}
-	}
-	return importing
 }
 
 func (n *node) serves(p Partition) bool {

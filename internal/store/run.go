@@ -65,7 +65,9 @@ func (s *Store) deliver(ctx context.Context, n *node, call *Call) (Reply, error)
 			return Reply{}, ctx.Err()
 		}
 		if j.err == nil {
-			return newReply(j, resent), nil
+			reply := newReply(j, resent)
+			call.Script.observe(reply)
+			return reply, nil
 		}
 		// Redis refuses these two before the script runs.
 		if redis.HasErrorPrefix(j.err, "NOSCRIPT") && !withSource {
@@ -79,7 +81,7 @@ func (s *Store) deliver(ctx context.Context, n *node, call *Call) (Reply, error)
 			if asking = to.ask; !asking {
 				s.cluster.directory.ReloadState(ctx)
 			}
-			n, err = s.cluster.node(to.address)
+			n, err = s.cluster.node(to.from(n.client.Options().Addr))
 		} else {
 			failures++
 			s.failures.Add(1)
@@ -124,28 +126,19 @@ func (s *Store) newJob(ctx context.Context, call *Call, withSource, asking bool)
 	if withSource {
 		args[0], args[1] = "eval", call.Script.source
 	}
-	size := 0
 	for _, key := range call.Keys {
-		args, size = append(args, key), size+len(key)
+		args = append(args, key)
 	}
 	if call.Script.once {
 		args = append(args, call.Receipt.key)
 	}
 	args[2] = len(args) - 3
-	for _, arg := range call.Args {
-		switch arg := arg.(type) {
-		case []byte:
-			size += len(arg)
-		case string:
-			size += len(arg)
-		}
-	}
 	args = append(args, call.Args...)
 	if call.Script.once {
 		args = append(args, call.Receipt.digest, s.config.ReplayWindow.Milliseconds())
 	}
 	return &job{
-		ctx: ctx, cmd: redis.NewCmd(ctx, args...), size: size,
+		ctx: ctx, cmd: redis.NewCmd(ctx, args...), size: sizeOf(args) + int(call.Script.replySize.Load()),
 		partition: call.Partition, asking: asking, done: make(chan struct{}),
 	}
 }

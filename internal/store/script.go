@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,6 +21,8 @@ type Script struct {
 	source string
 	sha    string
 	once   bool
+	// replySize is a running estimate of the bytes in its reply, by which pipelines are cut.
+	replySize atomic.Int64
 }
 
 // NewScript joins prelude.lua and the given sources: shared functions first, the script's own body last.
@@ -35,6 +38,24 @@ func NewOnceScript(sources ...string) *Script {
 	script := NewScript(append([]string{receiptPrelude}, sources...)...)
 	script.once = true
 	return script
+}
+
+// observe follows a large reply at once, and forgets it slowly.
+func (s *Script) observe(reply Reply) {
+	s.replySize.Store(max(int64(sizeOf(reply.fields)), s.replySize.Load()*15/16))
+}
+
+// sizeOf counts the bytes of the texts among values.
+func sizeOf(values []any) (size int) {
+	for _, value := range values {
+		switch value := value.(type) {
+		case []byte:
+			size += len(value)
+		case string:
+			size += len(value)
+		}
+	}
+	return size
 }
 
 // Reply is what a script returned. Fields are numbered from 0, after the status.

@@ -122,6 +122,16 @@ func (s *Store) Close() {
 	}
 }
 
+// sleep reports whether the store is still open after d.
+func (s *Store) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-s.life.Done():
+		return false
+	}
+}
+
 // ReplayWindow is how long a repeated request is recognised.
 func (s *Store) ReplayWindow() time.Duration { return s.config.ReplayWindow }
 

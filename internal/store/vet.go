@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -20,25 +21,34 @@ func (s *Store) vet(ctx context.Context) error {
 	if s.embedded != nil {
 		return nil
 	}
-	if err := s.Check(ctx); err != nil && !errors.Is(err, ErrTooFewReplicas) {
-		return fmt.Errorf("cannot use Redis: %s", Detail(err))
-	}
-	shards, err := s.shards(ctx)
-	if err != nil {
-		return fmt.Errorf("cannot use Redis: %w", err)
-	}
+	// What the nodes say of themselves explains more than a failed probe, so it comes first.
+	shards, _ := s.shards(ctx) // Check reports it if there is none.
 	for _, sh := range shards {
 		if err := s.vetNode(ctx, sh.client); err != nil {
 			return err
 		}
 	}
+	switch err := s.Check(ctx); {
+	case errors.Is(err, ErrTooFewReplicas):
+		s.config.Logger.Warn("calls will fail until Redis has --min-replicas replicas in sync", "error", err)
+	case err != nil:
+		return fmt.Errorf("cannot use Redis: %s", Detail(err))
+	}
 	return nil
 }
 
 func (s *Store) vetNode(ctx context.Context, client *redis.Client) error {
+	if err := client.Ping(ctx).Err(); err != nil && !redis.IsPermissionError(err) {
+		return nil // It has nothing to tell.
+	}
 	facts := readFacts(ctx, client)
-	log := s.config.Logger.With("redis", client.Options().Addr)
+	if s.cluster == nil && facts["cluster_enabled"] == "1" && parseInfo(client.ClusterInfo(ctx).Val())["cluster_size"] != "1" {
+		return errors.New("this Redis is a node of a Cluster: begin its URL with redis+cluster://")
+	}
+	return s.judge(facts, s.config.Logger.With("redis", client.Options().Addr))
+}
 
+func (s *Store) judge(facts map[string]string, log *slog.Logger) error {
 	if version := facts["redis_version"]; len(version) > 1 && version[1] == '.' && version[0] < '7' {
 		return fmt.Errorf("this is Redis %s, and Tenure needs 7.0 or later", version)
 	}
@@ -48,9 +58,6 @@ func (s *Store) vetNode(ctx context.Context, client *redis.Client) error {
 	case policy != "noeviction" && !s.config.AllowEviction:
 		return fmt.Errorf("this Redis has maxmemory-policy %s, which evicts live locks when memory is full, so that "+
 			"they are granted twice: set it to noeviction, or accept that with --allow-eviction", policy)
-	}
-	if s.cluster == nil && facts["cluster_enabled"] == "1" && parseInfo(client.ClusterInfo(ctx).Val())["cluster_size"] != "1" {
-		return errors.New("this Redis is a node of a Cluster: begin its URL with redis+cluster://")
 	}
 	switch replicas := facts["connected_slaves"]; {
 	case s.config.MinReplicas != nil:
