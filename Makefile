@@ -10,7 +10,7 @@ BIN := $(CURDIR)/.tools/bin
 # Arguments for go test, as in: make test ARGS='-run Fence ./lockmgr'
 ARGS := ./...
 
-.PHONY: test faults lint generate check-generated
+.PHONY: test faults bench lint generate check-generated
 
 test:
 	@scripts/install-tools.sh $(GRPCURL)
@@ -20,10 +20,20 @@ test:
 faults:
 	TENURE_FAULTS_LONG=$(LONG) TENURE_FAULTS_SEED=$(SEED) go test -count=1 -v -parallel 4 -timeout 0 ./tests/faults
 
+# About eight minutes, on a quiet machine. BENCH takes flags, as in: make bench BENCH='-only spread -runs 1'
+# REDIS names a Redis program, in place of the one that is installed into .tools.
+bench:
+	$(if $(REDIS),,@scripts/install-redis.sh redis)
+	go build -o bin/tenure ./cmd/tenure
+	go test -C bench .
+	go run -C bench . -redis $(or $(REDIS),../.tools/redis/bin/redis-server) $(BENCH)
+
 lint:
 	@scripts/install-tools.sh $(GOLANGCI_LINT) $(BUF)
 	go vet ./...
 	.tools/bin/golangci-lint run
+	go vet -C bench ./...
+	cd bench && ../.tools/bin/golangci-lint run
 	.tools/bin/buf lint
 	.tools/bin/buf format --diff --exit-code
 
