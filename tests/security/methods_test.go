@@ -1,0 +1,138 @@
+package security_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/tenure-dev/tenure/server"
+	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
+)
+
+var (
+	operatorsOnly = []string{"ListLocks", "RevokeLock", "ListOperations", "DeleteOperation"}
+	// The service that a key must name. An empty one means that any key will do.
+	serviceOf = map[string]string{
+		"tenure.v1.LockService":                    "locks",
+		"tenure.v1.IdempotencyService":             "idempotency",
+		"tenure.v1.SessionService":                 "sessions",
+		"tenure.v1.TokenService":                   "tokens",
+		"tenure.v1.BatchService":                   "",
+		"grpc.reflection.v1.ServerReflection":      "",
+		"grpc.reflection.v1alpha.ServerReflection": "",
+	}
+)
+
+func TestEveryMethodButHealthNeedsAKey(t *testing.T) {
+	t.Parallel()
+	keys := newKeyFile(t)
+	key := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
+	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
+
+	for _, m := range listMethods(as(t, key), t, stubs) {
+		t.Run(string(m.FullName()), func(t *testing.T) {
+			request := records{}.request(t, m)
+			if m.service() == "grpc.health.v1.Health" {
+				_, err := m.call(as(t, ""), stubs, request)
+				require.NoError(t, err)
+				return
+			}
+			for _, headers := range [][]string{
+				nil,
+				{"tenure-namespace", "shop"},
+				{"authorization", "Bearer "},
+				{"authorization", "Bearer " + key + "x"},
+				{"authorization", "Basic " + key},
+				{"authorization", key},
+			} {
+				_, err := m.call(as(t, "", headers...), stubs, request)
+				requireUnauthenticated(t, err)
+			}
+			_, err := m.call(as(t, key, "tenure-namespace", "other"), stubs, request)
+			requireDenied(t, err)
+		})
+	}
+}
+
+func TestEveryMethodNeedsItsOwnRights(t *testing.T) {
+	t.Parallel()
+	keys, all := newKeyFile(t), map[string]server.Key{}
+	for _, service := range server.ServiceNames() {
+		for _, operator := range []bool{false, true} {
+			key := server.Key{Name: fmt.Sprint(service, "-", operator), Namespace: "shop", Services: []string{service}, Operator: operator}
+			all[keys.add(t, key)] = key
+		}
+	}
+	lister := keys.add(t, server.Key{Name: "lister", Namespace: "shop"})
+	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
+
+	for _, m := range listMethods(as(t, lister), t, stubs) {
+		if m.service() == "grpc.health.v1.Health" {
+			continue
+		}
+		service, known := serviceOf[m.service()]
+		require.True(t, known, "say which right covers %s", m.service())
+		for secret, key := range all {
+			allowed := (service == "" || service == key.Services[0]) && (key.Operator || !slices.Contains(operatorsOnly, string(m.Name())))
+			request := records{}.request(t, m)
+			_, err := m.call(as(t, secret), stubs, request)
+			require.Equal(t, !allowed, status.Code(err) == codes.PermissionDenied, "%s with %s: %v", m.path(), key.Name, err)
+			require.NotEqual(t, codes.Unauthenticated, status.Code(err))
+			if m.isTenures() && !m.IsStreamingServer() {
+				err = batched(as(t, secret), t, stubs, m.path(), dynamicpb.NewMessage(m.Input()))
+				require.Equal(t, !allowed, status.Code(err) == codes.PermissionDenied, "batched %s with %s: %v", m.path(), key.Name, err)
+			}
+		}
+	}
+}
+
+// A stranger who knows every name and secret of another namespace gets just what an empty server would answer, and
+// changes nothing there.
+func TestEveryMethodIsBlindToOtherNamespaces(t *testing.T) {
+	t.Parallel()
+	redis, empty := rig.StartRedis(t, rig.RedisOptions{}), suite.Dial(t, rig.StartServer(t).Addr, "")
+	methods := slices.DeleteFunc(listMethods(as(t, ""), t, empty), func(m rpc) bool { return !m.isTenures() })
+	keys, secrets := newKeyFile(t), map[string]string{}
+	for _, m := range methods {
+		for _, ns := range []string{"home-" + string(m.Name()), "away-" + string(m.Name())} {
+			secrets[ns] = keys.add(t, server.Key{Name: ns, Namespace: ns, Operator: slices.Contains(operatorsOnly, string(m.Name()))})
+		}
+	}
+	stubs := suite.Dial(t, rig.StartServer(t, "--redis", redis.URL(), "--replay-window=1h", keys.flag()).Addr, "")
+
+	for _, m := range methods {
+		t.Run(string(m.Name()), func(t *testing.T) {
+			home, away := "home-"+string(m.Name()), "away-"+string(m.Name())
+			request := makeRecords(as(t, secrets[home]), t, stubs).request(t, m)
+			before := dump(t, redis, home)
+
+			blind := outline(m.call(as(t, "", "tenure-namespace", away), empty, request))
+			require.Equal(t, blind, outline(m.call(as(t, secrets[away]), stubs, request)))
+			require.Equal(t, before, dump(t, redis, home))
+
+			seen := outline(m.call(as(t, secrets[home]), stubs, request))
+			require.True(t, !slices.Equal(blind, seen) || !maps.Equal(before, dump(t, redis, home)),
+				"the request does nothing at home either, so it proves nothing: teach makeRecords and request this method: %v", seen)
+		})
+	}
+}
+
+// dump gives the value and expiry of each key in a namespace.
+func dump(t *testing.T, redis *rig.Redis, namespace string) map[string]string {
+	t.Helper()
+	keys, err := redis.Client.Keys(t.Context(), "*:"+namespace+":*").Result()
+	require.NoError(t, err)
+	require.NotEmpty(t, keys)
+	state := map[string]string{}
+	for _, key := range keys {
+		state[key] = fmt.Sprint(redis.Client.Dump(t.Context(), key).Val(), redis.Client.PExpireTime(t.Context(), key).Val())
+	}
+	return state
+}

@@ -1,0 +1,156 @@
+package security_test
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+// reader pastes the shell blocks of the operations page, in order, into one shell. Only their ports are changed.
+type reader struct {
+	t      *testing.T
+	dir    string
+	addrs  map[string]string // by the page's port
+	blocks []string
+	shell  *rig.Process
+	input  *os.File
+}
+
+func newReader(t *testing.T) *reader {
+	r := &reader{t: t, dir: t.TempDir(), addrs: map[string]string{}}
+	page := read(t, filepath.Join(rig.Root(t), "docs", "operations.md"))
+	var ports []string
+	for _, port := range []string{"6390", "7400", "7401", "7410", "7411"} {
+		r.addrs[port] = rig.FreeAddr(t)
+		_, free, _ := net.SplitHostPort(r.addrs[port])
+		ports = append(ports, port, free)
+	}
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		r.blocks = append(r.blocks, strings.NewReplacer(ports...).Replace(match[1]))
+	}
+
+	// This stands for the first block, which would build into the checkout.
+	require.Contains(t, r.blocks[0], "go build")
+	r.blocks = r.blocks[1:]
+	bin := t.TempDir()
+	redis := rig.StartRedis(t, rig.RedisOptions{}) // It skips the test on a machine without one.
+	redis.Kill()
+	for name, path := range map[string]string{
+		"tenure": rig.Build(t, "./cmd/tenure"), "redis-server": rig.Builds(t)[0].Binary,
+		"grpcurl": rig.Tool(t, "grpcurl"), "openssl": rig.Tool(t, "openssl"), "curl": rig.Tool(t, "curl"),
+	} {
+		require.NoError(t, os.Symlink(path, filepath.Join(bin, name)))
+	}
+
+	stdin, input, err := os.Pipe()
+	require.NoError(t, err)
+	defer stdin.Close()
+	// The inner shell outlives a kill of the outer one, and stops its jobs when its input closes.
+	r.input, r.shell = input, rig.StartProcess(t, rig.ProcessOptions{
+		Binary: rig.Tool(t, "bash"), Args: []string{"-c", "bash -e; exit"}, Dir: r.dir, Stdin: stdin,
+		Env: []string{"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH")},
+	})
+	t.Cleanup(func() {
+		_ = input.Close()
+		r.shell.Wait()
+	})
+	r.run("trap 'kill $(jobs -p); wait' EXIT")
+	return r
+}
+
+// next runs the next block, and returns its standard output.
+func (r *reader) next() string {
+	r.t.Helper()
+	block := r.blocks[0]
+	r.blocks = r.blocks[1:]
+	return r.run(block)
+}
+
+func (r *reader) run(commands string) string {
+	r.t.Helper()
+	before := len(r.shell.Stdout())
+	done := fmt.Sprintf("done after %d.", before)
+	_, err := fmt.Fprintf(r.input, "%s\necho '%s'\n", commands, done)
+	require.NoError(r.t, err)
+	r.shell.WaitLine(done)
+	return r.shell.Stdout()[before:]
+}
+
+// application connects to the second instance, as the page's application would.
+func (r *reader) application() *client.Client {
+	config := client.Config{
+		APIKey: strings.TrimSpace(read(r.t, filepath.Join(r.dir, "billing.key"))), TLS: &tls.Config{RootCAs: x509.NewCertPool()},
+	}
+	require.True(r.t, config.TLS.RootCAs.AppendCertsFromPEM([]byte(read(r.t, filepath.Join(r.dir, "ca.pem")))))
+	c, err := client.New(r.addrs["7410"], config)
+	require.NoError(r.t, err)
+	r.t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func TestTheOperationsPageAndItsRunbookWorkAsWritten(t *testing.T) {
+	t.Parallel()
+	r := newReader(t)
+	r.next() // Redis
+	rig.Eventually(t, "Redis", func() bool {
+		log, _ := os.ReadFile(filepath.Join(r.dir, "redis.log"))
+		return strings.Contains(string(log), "Ready to accept connections")
+	})
+	r.next() // certificates
+	r.next() // keys
+	require.Contains(t, r.next(), "ok\nok\n")
+	require.Contains(t, r.next(), "demo")
+
+	c, ctx := r.application(), as(t, "")
+	stuck, err := c.Lock(ctx, "invoices", client.LockOptions{TTL: 6 * time.Second, Owner: "stuck-worker"})
+	require.NoError(t, err)
+	successor := make(chan error, 1)
+	go func() {
+		_, err := c.Lock(ctx, "invoices", client.LockOptions{})
+		successor <- err
+	}()
+	rig.Eventually(t, "a waiter", func() bool {
+		state, _ := c.GetLock(ctx, "invoices")
+		return state.Waiters == 1
+	})
+	require.Equal(t, "wrong", invoice(ctx, t, c, "wrong"))
+
+	require.Contains(t, r.next(), `"SERVING"`)
+	listing := r.next()
+	require.Contains(t, listing, `"owner": "stuck-worker"`)
+	require.Contains(t, listing, `"waiters": 1`)
+	r.run("FENCE=" + regexp.MustCompile(`"fence": "(\d+)"`).FindStringSubmatch(listing)[1])
+	require.Contains(t, r.next(), `"revoked": true`)
+	require.NoError(t, <-successor)
+	require.ErrorIs(t, context.Cause(stuck.Context()), client.ErrLeaseLost)
+	require.Regexp(t, `(?s)"key": "invoice/981".*"deleted": true`, r.next())
+	require.Equal(t, "right", invoice(ctx, t, c, "right"))
+	require.Contains(t, r.shell.WaitLine("lock revoked"), "key=oncall")
+	require.Contains(t, r.shell.WaitLine("operation deleted"), "key=oncall")
+
+	r.next()
+	require.NotEmpty(t, read(t, filepath.Join(r.dir, "heap.pprof")))
+	require.Empty(t, r.blocks, "the page has blocks that this test does not run")
+}
+
+func invoice(ctx context.Context, t *testing.T, c *client.Client, result string) string {
+	t.Helper()
+	stored, err := c.Once(ctx, "invoice/981", client.OnceOptions{}, func(context.Context, client.Attempt) ([]byte, error) {
+		return []byte(result), nil
+	})
+	require.NoError(t, err)
+	return string(stored)
+}
