@@ -49,7 +49,7 @@ func (h hop) faults() []fault {
 		{"replies " + h.name + " dropped", func(d *deployment) {
 			proxy := h.proxy(d)
 			for range 8 {
-				proxy.DropReply("").Wait()
+				rig.Eventually(d.t, "a reply to be dropped", func() bool { return dropReply(proxy) })
 			}
 		}},
 		{"replies " + h.name + " delayed", func(d *deployment) {
@@ -68,6 +68,18 @@ func (h hop) faults() []fault {
 			}
 			proxy.Heal()
 		}},
+	}
+}
+
+// dropReply can miss: the request that it picks gets no reply if its caller gives up.
+func dropReply(proxy *rig.Proxy) bool {
+	trap := proxy.DropReply("")
+	defer trap.Release()
+	select {
+	case <-trap.Fired():
+		return true
+	case <-time.After(time.Second):
+		return false
 	}
 }
 

@@ -18,7 +18,6 @@ type configuration struct {
 
 func (c configuration) name() string { return c.row + " on " + c.topology }
 
-// The longest come first, so that they do not run alone at the end.
 var configurations = []configuration{
 	{
 		row: "every replica", topology: "Sentinel", minReplicas: 2, start: sentinel(2),

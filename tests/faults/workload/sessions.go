@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/faults/history"
@@ -41,19 +40,24 @@ func playSessions(r Round) {
 	if !created {
 		return
 	}
-	var followUps sync.WaitGroup
-	followUp := func(k cookie) { followUps.Go(func() { r.later(func() history.Call { return r.getSession(&k) }) }) }
-	r.race(2, func(r Round) {
+	const users = 2
+	cookies := make(chan cookie, users+1)
+	cookies <- first
+	r.race(users, func(r Round) {
 		mine := first
 		for range 2 {
 			r.useSession(&mine, anonymous)
 		}
 		if mine.ref != first.ref {
-			followUp(mine)
+			cookies <- mine
 		}
 	})
-	followUp(first)
-	followUps.Wait()
+	close(cookies)
+	var reads []func() history.Call
+	for k := range cookies {
+		reads = append(reads, func() history.Call { return r.getSession(&k) })
+	}
+	r.later(reads...)
 }
 
 func (r Round) useSession(k *cookie, anonymous bool) {

@@ -36,29 +36,25 @@ func Check(calls []history.Call) []history.Violation {
 // followUpDelay puts a round's last calls on the far side of any failover that lost its first ones.
 const followUpDelay = 4 * time.Second
 
-// Run starts a round at each interval until ctx ends, and then waits for those under way. Rounds do not wait for each
-// other, so the load goes on through a fault, up to a limit.
+// Run starts a round at each interval until ctx ends, and then waits for those under way. Rounds overlap, so the load
+// goes on through a fault. Their number is limited, so it eases on a machine that cannot keep up.
 func (c *Caller) Run(ctx context.Context, seed uint64, interval time.Duration) {
 	var rounds sync.WaitGroup
 	defer rounds.Wait()
-	room := make(chan struct{}, 2*followUpDelay/interval)
+	busy := make(chan struct{}, 4+400*time.Millisecond/interval)
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for n := 0; ctx.Err() == nil; <-ticker.C {
-		select {
-		case room <- struct{}{}:
-		default:
-			continue
-		}
+	for n := 0; ctx.Err() == nil; n++ {
+		<-ticker.C
+		busy <- struct{}{}
 		w := All[n%len(All)]
 		r := c.Round(w, fmt.Sprintf("%d.%d", c.number, n))
-		r.rand = rand.New(rand.NewPCG(seed, uint64(c.number)<<32+uint64(n)))
-		r.slot, r.stopping = 2*time.Duration(len(All))*interval, ctx.Done()
+		r.rand = rand.New(rand.NewPCG(seed, uint64(n)))
+		r.slot, r.busy, r.stopping = 2*time.Duration(len(All))*interval, busy, ctx.Done()
 		rounds.Go(func() {
 			w.play(r)
-			<-room
+			<-busy
 		})
-		n++
 	}
 }
 
@@ -70,6 +66,7 @@ type Round struct {
 
 	rand     *rand.Rand
 	slot     time.Duration // how long a shared key is in use: two rounds of each client
+	busy     chan struct{} // has a token for each round that is not resting
 	stopping <-chan struct{}
 }
 
@@ -100,15 +97,24 @@ func (r Round) race(n int, play func(Round)) {
 	players.Wait()
 }
 
-// later repeats a call, some time from now, until it has an answer. This is what finds out what Redis forgot.
-func (r Round) later(call func() history.Call) {
+// later repeats each call, some time from now, until it has an answer. This is what finds out what Redis forgot.
+func (r Round) later(calls ...func() history.Call) {
+	r.rest(followUpDelay, r.stopping)
+	for _, call := range calls {
+		for call().Outcome == history.Unknown {
+			r.rest(500*time.Millisecond, nil)
+		}
+	}
+}
+
+// rest lets another round be busy for a while.
+func (r Round) rest(d time.Duration, interrupt <-chan struct{}) {
+	<-r.busy
 	select {
-	case <-time.After(followUpDelay):
-	case <-r.stopping:
+	case <-time.After(d):
+	case <-interrupt:
 	}
-	for call().Outcome == history.Unknown {
-		time.Sleep(500 * time.Millisecond)
-	}
+	r.busy <- struct{}{}
 }
 
 func (r Round) oneIn(n int) bool { return r.rand.IntN(n) == 0 }
