@@ -100,7 +100,7 @@ func usedMemory(ctx context.Context, c *redis.Client, settle time.Duration) (int
 	}
 	// Redis frees expired keys at its leisure, or when a scan comes upon them.
 	keys := c.Scan(ctx, 0, "", 1000).Iterator()
-	for keys.Next(ctx) {
+	for range keys.Vals(ctx) {
 		continue
 	}
 	// INFO's own figure for the buffers lags behind its total.
