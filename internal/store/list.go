@@ -43,7 +43,7 @@ func List[T any](ctx context.Context, s *Store, ns Namespace, kind string, page 
 	}
 	for step := 0; step < scanSteps && len(at.Found) < size && !at.Ended; step++ {
 		if err := s.scan(ctx, string(ns)+":"+kind+":", page.Prefix, &at); err != nil {
-			return nil, "", s.giveUp(ctx, err)
+			return nil, "", err
 		}
 	}
 	var records []T

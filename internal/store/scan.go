@@ -29,7 +29,7 @@ func (s *Store) scan(ctx context.Context, middle, prefix string, at *position) e
 	}
 	shards, err := s.shards(ctx)
 	if err != nil {
-		return err
+		return s.giveUp(ctx, err)
 	}
 	shards = slices.DeleteFunc(shards, func(sh shard) bool { return slices.Contains(at.Done, sh.id()) })
 	if len(shards) == 0 {
@@ -42,7 +42,13 @@ func (s *Store) scan(ctx context.Context, middle, prefix string, at *position) e
 	}
 	keys, cursor, err := sh.client.Scan(ctx, at.Cursor, "tenure:v1:{*}:"+middle+globEscaper.Replace(prefix)+"*", scanCount).Result()
 	if err != nil {
-		return err
+		return s.giveUp(ctx, err)
+	}
+	// What a listing leaves out is an answer too, so the probe's barrier covers what the scan saw.
+	if s.minReplicas > 0 {
+		if err := s.probe(ctx, sh.first); err != nil {
+			return err
+		}
 	}
 	at.Found = append(at.Found, namesOf(keys, middle, prefix)...)
 	if at.Cursor = cursor; cursor == 0 {
