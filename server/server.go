@@ -97,6 +97,7 @@ func (s *Server) assemble(transport credentials.TransportCredentials, config Con
 		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
 	batches := &batchService{grpc: s.grpc, intercept: s.unary, routes: map[string]route{}}
 	s.registerServices(batches)
+	s.registerRecipes(batches)
 	if !config.DisableBatching {
 		tenurev1.RegisterBatchServiceServer(s.grpc, batches)
 	}
