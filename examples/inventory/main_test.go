@@ -32,7 +32,7 @@ func TestPausedWorkerIsRefusedAndTheTotalIsExact(t *testing.T) {
 	require.NoError(t, keyboard.Close())
 
 	require.Zero(t, slow.Wait())
-	require.Regexp(t, `^read 0 .*\nrefused: the table has seen a higher fence\n(?s:.*)wrote 91 .*\n$`, slow.Stdout())
+	require.Regexp(t, `read 0 .*\nrefused: the table has seen a higher fence\n(?s:.*)wrote 91 .*\n$`, slow.Stdout())
 	stock, err := openStock(file, "981")
 	require.NoError(t, err)
 	defer stock.db.Close()

@@ -26,17 +26,16 @@ func TestLeasesAndWaitersSurviveTheLossOfEachServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			c := connect(t, rig.FreeAddr(t)+", "+w.a.Addr+", "+w.b.Addr, client.Config{})
-			options := client.LockOptions{TTL: 3 * time.Second}
-			lease := w.lock(c, "door", options)
+			lease := w.lock(c, "door", brief)
 			waiter := beginLock(w.ctx, c, "door", forever)
 			w.awaitWaiters("door", 1)
 
 			stop(w.a.Process)
-			w.outlive(lease, options.TTL)
+			w.outlive(lease, brief.TTL)
 			w.a.Restart()
 			stop(w.b.Process)
 			w.direct = c
-			w.outlive(lease, options.TTL)
+			w.outlive(lease, brief.TTL)
 			require.NoError(t, lease.Unlock(w.ctx))
 			waiter.succeeds(t)
 		})
@@ -50,11 +49,11 @@ func TestSilentServerIsPassedOver(t *testing.T) {
 	c := connect(t, w.proxy.Addr+","+spare.Addr, client.Config{AttemptTimeout: time.Second})
 	waiter := beginLock(w.ctx, c, "queue", forever)
 	w.awaitWaiters("queue", 1)
-	lease := w.lock(c, "door", client.LockOptions{TTL: 6 * time.Second})
+	lease := w.lock(c, "door", client.LockOptions{TTL: 10 * time.Second})
 
 	spare.SetTarget(w.b.Addr)
 	w.proxy.BlackHole()
-	w.outlive(lease, 6*time.Second)
+	w.outlive(lease, 10*time.Second)
 	require.NoError(t, lease.Unlock(w.ctx))
 	require.NoError(t, holder.Unlock(w.ctx))
 	require.NoError(t, waiter.succeeds(t).Unlock(w.ctx), "pings reveal the silence, and the waiter moves")

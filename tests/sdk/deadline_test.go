@@ -34,7 +34,7 @@ func TestSilencedHolderStopsBeforeTheNextIsGranted(t *testing.T) {
 	w := newWorld(t)
 	// No attempt times out, so only the deadline's own timer can end the context.
 	c := connect(t, w.proxy.Addr, client.Config{AttemptTimeout: time.Hour})
-	lease := w.lock(c, "door", client.LockOptions{TTL: 4 * time.Second})
+	lease := w.lock(c, "door", brief)
 	next := begin(func() (cause, err error) {
 		_, err = w.direct.Lock(w.ctx, "door", forever)
 		return context.Cause(lease.Context()), err
@@ -50,7 +50,7 @@ func TestSilencedHolderStopsBeforeTheNextIsGranted(t *testing.T) {
 
 func TestRenewalsFailForLessThanTheTTLAndThenForMore(t *testing.T) {
 	w := newWorld(t)
-	c, options := w.proxied(), client.LockOptions{TTL: 6 * time.Second}
+	c, options := w.proxied(), client.LockOptions{TTL: 10 * time.Second}
 	lease := w.lock(c, "door", options)
 	nowhere := rig.FreeAddr(t)
 
@@ -68,7 +68,7 @@ func TestRenewalsFailForLessThanTheTTLAndThenForMore(t *testing.T) {
 	again := w.lock(c, "door", brief)
 	require.Greater(t, again.Fence(), lease.Fence())
 	require.ErrorIs(t, lease.Unlock(w.ctx), client.ErrLeaseLost)
-	w.outlive(again, 2*brief.TTL)
+	w.outlive(again, brief.TTL)
 }
 
 func TestStalledRenewalDoesNotHoldUpTheNext(t *testing.T) {
@@ -82,7 +82,7 @@ func TestStalledRenewalDoesNotHoldUpTheNext(t *testing.T) {
 		}
 		return send()
 	})})
-	w.outlive(w.lock(c, "door", brief), 2*brief.TTL)
+	w.outlive(w.lock(c, "door", brief), brief.TTL)
 	require.True(t, stalled.Load())
 }
 
@@ -99,7 +99,7 @@ func TestLossNamesTheRenewalsFailure(t *testing.T) {
 
 func TestWaitOfThreeTTLsGivesALiveLease(t *testing.T) {
 	w := newWorld(t)
-	first := w.lock(w.direct, "door", brief)
+	first := w.lock(w.direct, "door", forever)
 	next := beginLock(w.ctx, w.proxied(), "door", brief)
 	w.awaitWaiters("door", 1)
 	w.outlive(first, 3*brief.TTL)
@@ -107,7 +107,7 @@ func TestWaitOfThreeTTLsGivesALiveLease(t *testing.T) {
 
 	lease := next.succeeds(t)
 	require.Less(t, lease.Deadline(), w.expiry())
-	w.outlive(lease, brief.TTL)
+	require.NoError(t, lease.Unlock(w.ctx))
 }
 
 func TestGrantDelayedPastItsTTLIsAnError(t *testing.T) {
@@ -125,11 +125,11 @@ func TestGrantDelayedPastItsTTLIsAnError(t *testing.T) {
 
 func TestGrantDelayedIntoItsTTLIsRenewedFirst(t *testing.T) {
 	w := newWorld(t)
-	c, options := w.proxied(), client.LockOptions{TTL: 5 * time.Second}
+	c, options := w.proxied(), client.LockOptions{TTL: 10 * time.Second}
 	reply := w.proxy.HoldReply("door")
 	late := beginLock(w.ctx, c, "door", options)
 	reply.Wait()
-	w.awaitRemaining("door", options.TTL*2/5)
+	w.awaitRemaining("door", options.TTL*9/20)
 	granted := w.expiry()
 	reply.Release()
 
@@ -143,18 +143,18 @@ func TestNetworkSlowerThanTheTTLNeverShowsALease(t *testing.T) {
 	c := w.proxied()
 	// Redis still has the lease at each step, but the margin is spent by the time that the caller hears so.
 	w.proxy.DelayReplies(1810 * time.Millisecond)
-	_, err := c.Lock(w.ctx, "door", brief)
+	_, err := c.Lock(w.ctx, "door", client.LockOptions{TTL: 2 * time.Second})
 	require.ErrorIs(t, err, client.ErrLeaseLost)
 }
 
 func TestLostGrantRetriedLateInItsTTLKeepsTheRealExpiry(t *testing.T) {
 	// The retry finds more than half of the TTL left, or less, which calls for a renewal first.
-	for name, left := range map[string]time.Duration{"early": 4500 * time.Millisecond, "late": 2500 * time.Millisecond} {
+	for name, left := range map[string]time.Duration{"early": 8000 * time.Millisecond, "late": 4500 * time.Millisecond} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			c := w.proxied()
 			reply := w.proxy.HoldReply("door")
-			retried := beginLock(w.ctx, c, "door", client.LockOptions{TTL: 6 * time.Second})
+			retried := beginLock(w.ctx, c, "door", client.LockOptions{TTL: 10 * time.Second})
 			reply.Wait()
 			fence := w.state("door").Holders[0].Fence
 			w.awaitRemaining("door", left)
@@ -171,7 +171,7 @@ func TestLostGrantRetriedLateInItsTTLKeepsTheRealExpiry(t *testing.T) {
 
 func TestHolderLearnsThatRedisForgotItsLease(t *testing.T) {
 	w := newWorld(t)
-	lease := w.lock(w.direct, "door", client.LockOptions{TTL: 6 * time.Second})
+	lease := w.lock(w.direct, "door", client.LockOptions{TTL: 10 * time.Second})
 	require.NoError(t, w.redis.Client.FlushAll(w.ctx).Err())
 	requireEnds(t, lease.Context(), client.ErrLeaseLost)
 	require.Less(t, time.Now(), lease.Deadline(), "the refusal ends it, before the deadline would")

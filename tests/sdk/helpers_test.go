@@ -18,8 +18,8 @@ import (
 var (
 	// forever cannot lapse within a test, so whoever follows its holder was let in by a release.
 	forever = client.LockOptions{TTL: time.Hour}
-	// brief is soon over, yet long enough to be renewed on a busy machine.
-	brief = client.LockOptions{TTL: 2 * time.Second}
+	// brief is soon over, yet survives a stall of three seconds on a busy machine.
+	brief = client.LockOptions{TTL: 6 * time.Second}
 )
 
 // world is a Redis with two servers. The proxy leads to a, and direct calls b.

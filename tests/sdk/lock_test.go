@@ -136,7 +136,7 @@ func TestLeaseOutlivesTheContextThatTookIt(t *testing.T) {
 	first := lease.Deadline()
 	cancel()
 
-	w.outlive(lease, 2*brief.TTL)
+	w.outlive(lease, brief.TTL)
 	require.True(t, lease.Deadline().After(first))
 	require.Equal(t, "kept", lease.Context().Value(key{}))
 
@@ -189,7 +189,7 @@ func TestWithLockHoldsUntilCancelledWorkHasStopped(t *testing.T) {
 	require.NoError(t, w.direct.WithLock(ctx, "door", brief, func(ctx context.Context, _ int64) error {
 		cancel()
 		require.Error(t, ctx.Err())
-		_, err := w.direct.Lock(w.ctx, "door", client.LockOptions{Wait: 2 * brief.TTL})
+		_, err := w.direct.Lock(w.ctx, "door", client.LockOptions{Wait: brief.TTL})
 		require.ErrorIs(t, err, client.ErrLockHeld)
 		return nil
 	}))

@@ -51,8 +51,8 @@ func TestLostRepliesTakeEffectOnce(t *testing.T) {
 	lose(func() { require.NoError(t, lease.Unlock(w.ctx), "the repeat's released=false is no loss") })
 	require.Empty(t, w.state("door").Holders)
 
-	lease = w.lock(c, "door", client.LockOptions{TTL: 4 * time.Second})
-	lose(func() { w.outlive(lease, 4*time.Second) })
+	lease = w.lock(c, "door", brief)
+	lose(func() { w.outlive(lease, brief.TTL) })
 	lose(func() {
 		revoked, err := c.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeOptions{Force: true})
 		require.NoError(t, err)
@@ -97,7 +97,7 @@ func TestDelayedAttemptCannotRetakeAnUnlockedLock(t *testing.T) {
 
 func TestDelayedAttemptCannotHideALoss(t *testing.T) {
 	w := newWorld(t)
-	lease, deliver := w.lockWithGhost(client.LockOptions{TTL: 6 * time.Second})
+	lease, deliver := w.lockWithGhost(brief)
 	_, err := w.direct.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeOptions{Force: true})
 	require.NoError(t, err)
 	require.NoError(t, deliver())

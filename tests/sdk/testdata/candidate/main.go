@@ -16,7 +16,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	options := client.LockOptions{TTL: 2 * time.Second, Metadata: []byte(os.Args[2])}
+	options := client.LockOptions{TTL: 6 * time.Second, Metadata: []byte(os.Args[2])}
 	log.Fatal(c.RunAsLeader(context.Background(), "boss", options, func(ctx context.Context, fence int64) error {
 		fmt.Println("leading", fence)
 		<-ctx.Done()

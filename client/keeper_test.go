@@ -1,0 +1,104 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// These tests run on a fake clock, so their times are exact.
+
+// renewer answers each renewal of a 30 s grant after a delay, and notes when it was sent.
+type renewer struct {
+	delay time.Duration
+	start time.Time
+
+	mu   sync.Mutex
+	sent []time.Duration
+}
+
+func (r *renewer) renew(ctx context.Context) (time.Duration, error) {
+	r.mu.Lock()
+	r.sent = append(r.sent, time.Since(r.start))
+	r.mu.Unlock()
+	select {
+	case <-time.After(r.delay):
+		return defaultTTL, nil
+	case <-ctx.Done():
+		return 0, ErrUnavailable
+	}
+}
+
+// keep takes a grant whose attempt was sent age ago, and waited on the server for so long.
+func (r *renewer) keep(t *testing.T, age, waited time.Duration) *keeper {
+	c := &Client{attemptTimeout: defaultAttemptTimeout, retryFor: defaultRetryFor, life: t.Context(), keepers: map[*keeper]struct{}{}}
+	r.start = time.Now()
+	k, err := c.keep(t.Context(), t.Context(), grant{
+		sentAt: r.start.Add(-age), waited: waited, left: defaultTTL, lost: ErrLeaseLost, renew: r.renew,
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		_ = k.stop()
+		c.background.Wait()
+		require.Empty(t, c.keepers)
+	})
+	return k
+}
+
+func TestKeeperRenewsAtEachThirdUntilItStops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &renewer{delay: 100 * time.Millisecond}
+		k := r.keep(t, 0, 0)
+		time.Sleep(35 * time.Second)
+		require.Equal(t, r.start.Add(57*time.Second), k.deadline(), "it counts from the sending, not from the answer")
+		require.NoError(t, k.stop())
+		time.Sleep(time.Hour)
+		require.Equal(t, []time.Duration{10 * time.Second, 20 * time.Second, 30 * time.Second}, r.sent)
+	})
+}
+
+func TestKeeperCountsAnswersThatComeAfterTheNextAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := (&renewer{delay: 2900 * time.Millisecond}).keep(t, 0, 0)
+		time.Sleep(time.Hour)
+		require.NoError(t, k.stop())
+	})
+}
+
+func TestKeeperTriesUntilNineTenthsOfTheTTL(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &renewer{delay: time.Hour}
+		k := r.keep(t, 0, 0)
+		<-k.ctx.Done()
+		require.Equal(t, 27*time.Second, time.Since(r.start))
+		require.ErrorIs(t, k.stop(), ErrLeaseLost)
+		synctest.Wait()
+		require.GreaterOrEqual(t, r.sent[len(r.sent)-1], 26*time.Second)
+	})
+}
+
+func TestKeepersFirstDeadline(t *testing.T) {
+	for name, c := range map[string]struct {
+		age, waited, want time.Duration
+		renewals          int
+	}{
+		"slow reply":                {age: 5 * time.Second, want: 22 * time.Second},
+		"after a wait":              {age: 95 * time.Second, waited: 90 * time.Second, want: 22 * time.Second},
+		"server's clock runs ahead": {age: 90 * time.Second, waited: 99 * time.Second, want: 27 * time.Second},
+		"late reply":                {age: 16 * time.Second, want: 27 * time.Second, renewals: 1},
+		"wait that could drift":     {age: time.Hour, waited: time.Hour, want: 27 * time.Second, renewals: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := &renewer{delay: time.Second}
+				k := r.keep(t, c.age, c.waited)
+				require.Equal(t, c.want, k.deadline().Sub(r.start))
+				require.Len(t, r.sent, c.renewals)
+			})
+		})
+	}
+}
