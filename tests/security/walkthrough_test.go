@@ -113,6 +113,7 @@ func TestTheOperationsPageAndItsRunbookWorkAsWritten(t *testing.T) {
 	r.next() // keys
 	require.Contains(t, r.next(), "ok\nok\n")
 	require.Contains(t, r.next(), "demo")
+	r.run("tenure doctor")
 
 	c, ctx := r.application(), as(t, "")
 	stuck, err := c.Lock(ctx, "invoices", client.LockOptions{TTL: 6 * time.Second, Owner: "stuck-worker"})
