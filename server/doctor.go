@@ -100,6 +100,7 @@ func judge(survey store.Survey, config RedisConfig) *Diagnosis {
 			d.Nodes = append(d.Nodes, describeNode(replica, "replica"))
 		}
 		d.checkGroup(g)
+		d.checkShardClock(g.Primary, survey.Groups[0].Primary)
 	}
 	return &d.Diagnosis
 }
@@ -120,13 +121,23 @@ func (d *doctor) waitsForAll(g store.Group) bool {
 	return !g.CountUnknown && len(g.Replicas) <= d.minReplicas
 }
 
+// promotesFreshest reports whether a failover picks a replica that acknowledged. A sentinel goes by priority first.
+func (d *doctor) promotesFreshest(g store.Group) bool {
+	priorities := map[string]bool{}
+	for _, replica := range g.Replicas {
+		priorities[replica.Priority] = true
+	}
+	delete(priorities, "")
+	return d.Topology == "Cluster" || d.waitsForAll(g) || len(priorities) < 2
+}
+
 func (d *doctor) guarantees(groups []store.Group) []Guarantee {
 	const kept = "Acknowledged writes survive "
 	list := []Guarantee{{"restart", kept + "a crash and restart", d.Row != rowNoAck && everyMember(groups, durable)}}
 	// With no replica there is no failover to survive.
 	if d.minReplicas > 0 || !every(groups, d.waitsForAll) {
 		list = append(list,
-			Guarantee{"killed_primary", kept + "the failover of a killed primary", d.minReplicas > 0},
+			Guarantee{"killed_primary", kept + "the failover of a killed primary", d.minReplicas > 0 && every(groups, d.promotesFreshest)},
 			Guarantee{"paused_primary", kept + "the failover of a paused or cut-off primary", d.Row == rowEveryReplica})
 	}
 	return append(list,

@@ -24,6 +24,10 @@ func (d *doctor) checkGroup(g store.Group) {
 		d.checkRole(g.Primary)
 		d.checkReplicas(g)
 	}
+	if d.minReplicas > 0 && !d.promotesFreshest(g) {
+		note(&d.Warnings, "Give all the same replica-priority.",
+			"The replicas differ in priority, so a failover can promote one that lacks acknowledged writes.")
+	}
 	for _, replica := range g.Replicas {
 		if replica.Err != nil {
 			note(&d.Warnings, "If it is down, bring it back. If it is only out of reach, check its settings and clock yourself.",
@@ -110,22 +114,30 @@ func (d *doctor) checkPersistence(m store.Member, g store.Group) {
 	}
 }
 
+const fixClocks = "Keep the clocks in step with NTP, set to slew and not to step."
+
+func (d *doctor) checkShardClock(primary, other store.Member) {
+	if gap := clockGap(primary, other); gap != 0 {
+		note(&d.Warnings, fixClocks, "The clocks of the primaries %s and %s differ by %s, so a lease can end early when its slot moves.",
+			other.Address, primary.Address, gap.Abs())
+	}
+}
+
 func (d *doctor) checkClock(m, primary store.Member) {
-	const fix = "Keep the clocks in step with NTP, set to slew and not to step."
 	switch gap := clockGap(m, primary); {
 	case gap > 0:
-		note(&d.Warnings, fix, "The clock of %s is %s ahead of its primary's, so after a failover leases end early.", m.Address, gap)
+		note(&d.Warnings, fixClocks, "The clock of %s is %s ahead of its primary's, so after a failover leases end early.", m.Address, gap)
 	case gap < 0:
-		note(&d.Warnings, fix, "The clock of %s is %s behind its primary's, so a failover that loses data can lower fences.", m.Address, -gap)
+		note(&d.Warnings, fixClocks, "The clock of %s is %s behind its primary's, so a failover that loses data can lower fences.", m.Address, -gap)
 	case m.Offset.Abs() > time.Second+m.OffsetError:
-		note(&d.Warnings, fix, "The clock of %s differs from this machine's by %s. A step forward ends leases early.",
+		note(&d.Warnings, fixClocks, "The clock of %s differs from this machine's by %s. A step forward ends leases early.",
 			m.Address, m.Offset.Abs().Round(time.Millisecond))
 	}
 }
 
 func (d *doctor) checkRights(m store.Member) {
 	if len(m.Denied) > 0 {
-		note(&d.Problems, "Allow each of them, on the keys ~tenure:* and the channels &tenure:*.",
+		note(&d.Problems, "Allow each of them, on the keys ~tenure:v1:* and the channel &tenure:v1:wake.",
 			"The ACL of %s denies %s.", m.Address, strings.Join(m.Denied, ", "))
 	}
 }

@@ -40,4 +40,6 @@ func TestDoctorJudgesClocksAndVersions(t *testing.T) {
 			assert.Equal(t, c.fencesRise, d.Guarantees[len(d.Guarantees)-1].Holds)
 		})
 	}
+	shards := []store.Group{{Primary: node("a", "8.8.0", 0, ms)}, {Primary: node("b", "8.8.0", 500*ms, ms)}}
+	assert.Contains(t, fmt.Sprint(judge(store.Survey{Topology: "Cluster", Groups: shards}, RedisConfig{}).Warnings), "a and b differ by 500ms")
 }

@@ -40,6 +40,7 @@ type Member struct {
 	AppendFsync      string
 	PausesFsync      bool // no-appendfsync-on-rewrite
 	IsReplica        bool
+	Priority         string // replica-priority
 	Shards           string // the size of the Cluster that it is part of
 	Online           int    // replicas that it feeds now
 
@@ -79,7 +80,7 @@ func (s *Store) layout(ctx context.Context) (Survey, error) {
 		}
 		return Survey{"Cluster", clusterGroups(nodes)}, s.explainSurvey(err)
 	}
-	if u, _ := url.Parse(s.config.URL); strings.HasSuffix(u.Scheme, "+sentinel") {
+	if u, _ := url.Parse(strings.TrimSpace(s.config.URL)); strings.HasSuffix(u.Scheme, "+sentinel") {
 		u.Scheme = strings.TrimSuffix(u.Scheme, "+sentinel")
 		group, err := s.askSentinels(ctx, u.String())
 		return Survey{"Sentinel", []Group{group}}, s.explainSurvey(err)

@@ -22,7 +22,7 @@ func (s *Store) examine(ctx context.Context, m *Member) {
 	if version := facts["valkey_version"]; version != "" {
 		m.Product, m.Version = "Valkey", version
 	}
-	m.Eviction, m.IsReplica = facts["maxmemory_policy"], facts["role"] == "slave"
+	m.Eviction, m.IsReplica, m.Priority = facts["maxmemory_policy"], facts["role"] == "slave", facts["slave_priority"]
 	if facts["cluster_enabled"] == "1" {
 		m.Shards = parseInfo(client.ClusterInfo(ctx).Val())["cluster_size"]
 	}
@@ -70,10 +70,10 @@ func clockOffset(ctx context.Context, client *redis.Client) (offset, doubt time.
 
 // usedCommands are all that Tenure sends, itself or from a script, in a form that Redis accepts. K stands for a key.
 var usedCommands = []string{
-	"APPEND K 1", "DEL K", "EVALSHA 1 1 K", "EXISTS K", "GET K", "GETDEL K", "GETEX K", "GETRANGE K 0 1", "INCR K", "PEXPIRE K 1", "PTTL K",
-	"PEXPIREAT K 1", "PING", "PUBLISH " + hintChannel + " 1", "SCAN 0", "SET K 1", "SETRANGE K 0 1", "STRLEN K",
-	"SUBSCRIBE " + hintChannel, "TIME", "ZADD K 1 1", "ZCARD K", "ZCOUNT K 0 1", "ZRANGE K 0 1",
-	"ZRANGEBYSCORE K 0 1", "ZREM K 1", "ZREMRANGEBYSCORE K 0 1", "ZSCORE K 1",
+	"APPEND K 1", "DEL K", "EVALSHA 1 1 K", "EXISTS K", "GET K", "GETDEL K", "GETEX K", "GETRANGE K 0 1",
+	"PEXPIRE K 1", "PEXPIREAT K 1", "PING", "PTTL K", "PUBLISH " + hintChannel + " 1", "SCAN 0", "SET K 1",
+	"SETRANGE K 0 1", "STRLEN K", "SUBSCRIBE " + hintChannel, "TIME", "ZADD K 1 1", "ZCARD K", "ZCOUNT K 0 1",
+	"ZRANGE K 0 1", "ZRANGEBYSCORE K 0 1", "ZREM K 1", "ZREMRANGEBYSCORE K 0 1", "ZSCORE K 1",
 }
 
 // aclScript asks about the commands without running them, which needs no right but EVAL.

@@ -99,9 +99,10 @@ func (d deployment) state(name string) client.LockState {
 	return state
 }
 
-func (d deployment) awaitWaiters(name string, n int) {
+// awaitWaiters is about the lock named job.
+func (d deployment) awaitWaiters(n int) {
 	d.t.Helper()
-	rig.Eventually(d.t, "the queue to have its length", func() bool { return d.state(name).Waiters == n })
+	rig.Eventually(d.t, "the queue to have its length", func() bool { return d.state("job").Waiters == n })
 }
 
 // shell gives the arguments for "tenure WORDS -- sh -c SCRIPT".

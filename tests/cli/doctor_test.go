@@ -100,12 +100,17 @@ func TestDoctorUnderSentinel(t *testing.T) {
 		assert.Equal(t, want.holding, d.holding())
 		assert.Contains(t, fmt.Sprint(d.Warnings), want.warning)
 	}
-	assert.Contains(t, fmt.Sprint(diagnose(t, 1, group.URL()).Problems), "--min-replicas is not set")
+	assert.Contains(t, fmt.Sprint(diagnose(t, 1, group.URL()+"\r\n").Problems), "--min-replicas is not set")
 
 	// As on managed Redis, the primary alone is named.
 	assert.Equal(t, "some replicas", diagnose(t, 0, group.Primary().URL(), "--min-replicas", "1").Row)
 	replica := group.Replicas()[0]
 	assert.Contains(t, fmt.Sprint(diagnose(t, 1, replica.URL()).Problems), "is a replica")
+
+	require.NoError(t, replica.Client.ConfigSet(t.Context(), "replica-priority", "1").Err())
+	preferred := diagnose(t, 0, group.URL(), "--min-replicas", "1")
+	assert.NotContains(t, preferred.holding(), "killed_primary")
+	assert.Contains(t, fmt.Sprint(preferred.Warnings), "replica-priority")
 
 	require.NoError(t, replica.Client.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
 	assert.Contains(t, fmt.Sprint(diagnose(t, 1, group.URL(), "--min-replicas", "2").Problems), "allkeys-lru")
@@ -156,22 +161,20 @@ func TestDoctorClaimsNothingThatItCannotRead(t *testing.T) {
 // The doctor keeps a list of commands, and this holds that list to the scripts.
 func TestDoctorNamesEveryDeniedCommand(t *testing.T) {
 	t.Parallel()
-	used := append(commandsInScripts(t), "EVALSHA", "SUBSCRIBE", "SCAN", "WAIT")
+	used := append(commandsInScripts(t), "EVALSHA", "PING", "SUBSCRIBE", "SCAN", "WAIT")
 	for _, build := range rig.Builds(t) {
 		redis := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary, User: "app", Password: "secret", Rules: "~* &* -@all +eval"})
-		denied := strings.FieldsFunc(fmt.Sprint(diagnose(t, 1, redis.URL(), "--min-replicas", "1").Problems), func(r rune) bool {
-			return r < 'A' || r > 'Z'
-		})
-		for _, command := range used {
-			assert.Contains(t, denied, command, build.Name)
-		}
+		problems := fmt.Sprint(diagnose(t, 1, redis.URL(), "--min-replicas", "1").Problems)
+		denied := regexp.MustCompile(`denies ([A-Z, ]+)`).FindStringSubmatch(problems)
+		require.NotNil(t, denied, problems)
+		assert.ElementsMatch(t, used, strings.Split(denied[1], ", "), build.Name)
 		for rules, want := range map[string]string{
 			"~other:* &* +@all": "GET", "~* &other +@all": "denies PUBLISH, SUBSCRIBE.", "~* &* +@all -eval": "denies EVAL.",
 		} {
 			require.NoError(t, redis.Client.ACLSetUser(t.Context(), "app", strings.Fields("resetkeys resetchannels "+rules)...).Err())
 			assert.Contains(t, fmt.Sprint(diagnose(t, 1, redis.URL()).Problems), want)
 		}
-		require.NoError(t, redis.Client.ACLSetUser(t.Context(), "app", "resetkeys", "resetchannels", "~tenure:*", "&tenure:*", "+@all").Err())
+		require.NoError(t, redis.Client.ACLSetUser(t.Context(), "app", "resetkeys", "resetchannels", "~tenure:v1:*", "&tenure:v1:wake", "+@all").Err())
 		diagnose(t, 0, redis.URL())
 	}
 }

@@ -80,13 +80,13 @@ func TestLockRunWhenBusy(t *testing.T) {
 	assert.Empty(t, d.exits(0, shell("lock run job --wait 0 --skip-ok", "echo ran")...).Output())
 
 	interrupted := d.start(shell("lock run job", "echo ran")...)
-	d.awaitWaiters("job", 1)
+	d.awaitWaiters(1)
 	assert.Equal(t, 128+15, interrupted.Terminate())
 	assert.Empty(t, interrupted.Output())
-	d.awaitWaiters("job", 0)
+	d.awaitWaiters(0)
 
 	patient := d.start(shell("lock run job", "echo ran")...)
-	d.awaitWaiters("job", 1)
+	d.awaitWaiters(1)
 	require.NoError(t, lease.Unlock(t.Context()))
 	assert.Equal(t, 0, patient.Wait())
 	assert.Equal(t, "ran\n", patient.Output())

@@ -37,7 +37,7 @@ func TestLockGet(t *testing.T) {
 	first := d.hold("job", client.LockOptions{Owner: "a", MaxHolders: 2, Metadata: []byte("10.0.0.1"), TTL: time.Hour})
 	second := d.hold("job", client.LockOptions{Owner: "b", MaxHolders: 2})
 	d.start(shell("lock run job", "true")...)
-	d.awaitWaiters("job", 1)
+	d.awaitWaiters(1)
 	assert.Regexp(t, fmt.Sprintf(`\njob +shared\(2\) +1 +a +%d .* 10.0.0.1\njob +shared\(2\) +1 +b +%d `, first.Fence(), second.Fence()),
 		d.ok("lock", "get", "job"))
 
