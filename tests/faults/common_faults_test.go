@@ -41,7 +41,7 @@ type hop struct {
 
 var (
 	clientHop = hop{"from a server", func(d *deployment) *rig.Proxy { return pick(d, d.proxies) }}
-	redisHop  = hop{"from Redis", func(d *deployment) *rig.Proxy { return d.store.proxy }}
+	redisHop  = hop{"from Redis", func(d *deployment) *rig.Proxy { return d.backend.proxy }}
 )
 
 func (h hop) faults() []fault {
@@ -98,7 +98,7 @@ func (d *deployment) pause(p *rig.Process) {
 
 // pester sends every primary a command, again and again, so that it meets calls in flight.
 func (d *deployment) pester(command ...any) {
-	primaries := d.store.primaries()
+	primaries := d.backend.primaries()
 	for range 10 {
 		tell(d.t, primaries, command...)
 		time.Sleep(d.while() / 20)
@@ -112,7 +112,7 @@ func tell(t testing.TB, nodes []*rig.Redis, command ...any) {
 }
 
 func fillMemory(d *deployment) {
-	primaries, await := d.store.primaries(), d.fromNow()
+	primaries, await := d.backend.primaries(), d.fromNow()
 	tell(d.t, primaries, "CONFIG", "SET", "maxmemory", 1)
 	await("a call to be refused for want of memory", func(c history.Call) bool {
 		return strings.Contains(c.Error, "memory")

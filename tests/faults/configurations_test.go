@@ -11,7 +11,7 @@ import (
 type configuration struct {
 	row, topology string
 	minReplicas   int
-	start         func(*testing.T) *store
+	start         func(*testing.T) *backend
 	// The row claims to lose nothing through survives, or through commonFaults. It makes no such claim for forgets.
 	survives, forgets []fault
 }

@@ -27,7 +27,7 @@ type deployment struct {
 	t    *testing.T
 	rand *rand.Rand
 
-	store   *store
+	backend *backend
 	servers []*rig.Server
 	proxies []*rig.Proxy // one in front of each server
 	drivers []*driver
@@ -46,10 +46,10 @@ type driver struct {
 func deploy(t *testing.T, c configuration, p plan, dir string) *deployment {
 	d := &deployment{t: t, rand: p.rand(c)}
 	binary := rig.Build(t, "./tests/faults/driver")
-	d.store = c.start(t)
+	d.backend = c.start(t)
 	var addresses []string
 	for range serverCount {
-		server := rig.StartServer(t, "--redis", d.store.url, "--min-replicas", fmt.Sprint(c.minReplicas))
+		server := rig.StartServer(t, "--redis", d.backend.url, "--min-replicas", fmt.Sprint(c.minReplicas))
 		proxy := rig.StartProxy(t, server.Addr)
 		d.servers, d.proxies, addresses = append(d.servers, server), append(d.proxies, proxy), append(addresses, proxy.Addr)
 	}

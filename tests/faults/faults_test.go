@@ -39,7 +39,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 func run(t *testing.T, c configuration, p plan, lap []fault) *result {
 	dir := evidenceDir(t)
 	d := deploy(t, c, p, dir)
-	requireRow(t, c, d.store.url)
+	requireRow(t, c, d.backend.url)
 
 	r := &result{name: c.name(), lost: map[string]int{}}
 	for n := 0; n < len(lap) || !p.met(len(d.calls), n); n++ {

@@ -2,17 +2,20 @@ package faults
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
 var redisRestarted = fault{"Redis killed and restarted", func(d *deployment) {
-	d.store.node.Kill()
+	d.backend.node.Kill()
 	d.linger()
-	d.store.node.Restart()
+	d.backend.node.Restart()
 }}
 
-var redisPaused = fault{"Redis paused", func(d *deployment) { d.pause(d.store.node.Process) }}
+var redisPaused = fault{"Redis paused", func(d *deployment) { d.pause(d.backend.node.Process) }}
 
 var primaryKilled = fault{"primary killed", func(d *deployment) {
 	d.replacePrimary((*rig.Redis).Kill, (*rig.Redis).Restart)
@@ -24,7 +27,7 @@ var primaryPaused = fault{"primary paused", func(d *deployment) {
 
 // The group does not notice that replication has stopped, so the failover is forced, with the old primary still serving.
 var primaryCutOff = fault{"primary cut off", func(d *deployment) {
-	group, shard := d.store.group, d.shard()
+	group, shard := d.backend.group, d.shard()
 	old := group.Primary(shard)
 	group.CutOff(old)
 	d.linger()
@@ -34,7 +37,7 @@ var primaryCutOff = fault{"primary cut off", func(d *deployment) {
 }}
 
 var replicaKilled = fault{"replica killed", func(d *deployment) {
-	group := d.store.group
+	group := d.backend.group
 	replica := pick(d, group.Replicas(group.Primary(d.shard())))
 	replica.Kill()
 	d.linger()
@@ -42,16 +45,16 @@ var replicaKilled = fault{"replica killed", func(d *deployment) {
 	group.WaitWhole()
 }}
 
-// An eighth of the partitions stay half moved for a while, so that many calls meet a slot in that state.
+// The slots are those of keys that the clients will soon come back to, and they stay half moved for a while.
 var slotsMoved = fault{"slots moved", func(d *deployment) {
-	cluster := d.store.cluster
+	cluster := d.backend.cluster
 	to := cluster.Primary(d.shard())
-	moves := map[int]*rig.SlotMove{}
-	for _, partition := range d.rand.Perm(partitions)[:partitions/8] {
-		key := fmt.Sprintf("{%d}", partition)
-		if slot := cluster.Slot(key); moves[slot] == nil && cluster.Primary(key) != to {
-			moves[slot] = cluster.BeginMove(key, to)
-			moves[slot].MoveKeys(1)
+	var moves []*rig.SlotMove
+	for _, key := range d.recentPartitions(32) {
+		if cluster.Primary(key) != to {
+			move := cluster.BeginMove(key, to)
+			move.MoveKeys(d.rand.IntN(3))
+			moves = append(moves, move)
 		}
 	}
 	d.linger()
@@ -61,7 +64,21 @@ var slotsMoved = fault{"slots moved", func(d *deployment) {
 	cluster.WaitWhole()
 }}
 
-const partitions = 1024
+// recentPartitions returns a key in each of up to n partitions that calls used in the last seconds.
+func (d *deployment) recentPartitions(n int) []string {
+	d.read()
+	since := d.calls[len(d.calls)-1].End.Add(-3 * time.Second)
+	var keys []string
+	for _, c := range d.calls {
+		if c.End < since {
+			continue
+		}
+		if key := store.Namespace("default").Locate(c.Key).Partition.Key(""); len(keys) < n && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
 
 // shard returns a key that picks a shard at random.
 func (d *deployment) shard() string { return fmt.Sprint(d.rand.Int()) }
@@ -69,7 +86,7 @@ func (d *deployment) shard() string { return fmt.Sprint(d.rand.Int()) }
 // replacePrimary brings the old primary back only when the group has replaced it. One that restarts empty before then
 // empties its replicas too, which no configuration survives.
 func (d *deployment) replacePrimary(stop, bringBack func(*rig.Redis)) {
-	group, shard := d.store.group, d.shard()
+	group, shard := d.backend.group, d.shard()
 	old := group.Primary(shard)
 	stop(old)
 	group.Primary(shard)

@@ -40,6 +40,7 @@ func playSessions(r Round) {
 	if !created {
 		return
 	}
+	r.age()
 	const users = 2
 	cookies := make(chan cookie, users+1)
 	cookies <- first

@@ -39,6 +39,7 @@ func playTokens(r Round) {
 	if r.issue(&t).Outcome != history.OK {
 		return
 	}
+	r.age()
 	r.race(r.rand.IntN(4), func(r Round) {
 		switch n := r.rand.IntN(6); {
 		case n == 0 && (t.owned || t.isCode):

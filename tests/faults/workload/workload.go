@@ -107,6 +107,9 @@ func (r Round) later(calls ...func() history.Call) {
 	}
 }
 
+// age lets a new record grow older, so that a failover can keep its creation and lose its end.
+func (r Round) age() { r.rest(r.between(0, 3*time.Second), r.stopping) }
+
 // rest lets another round be busy for a while.
 func (r Round) rest(d time.Duration, interrupt <-chan struct{}) {
 	<-r.busy

@@ -6,8 +6,8 @@ import (
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
-// store is the Redis of a configuration. Which fields are set depends on its topology.
-type store struct {
+// backend is the Redis of a configuration. Which fields are set depends on its topology.
+type backend struct {
 	url       string
 	primaries func() []*rig.Redis
 
@@ -36,27 +36,27 @@ func (s oneShard) Primary(string) *rig.Redis        { return s.Sentinel.Primary(
 func (s oneShard) Replicas(*rig.Redis) []*rig.Redis { return s.Sentinel.Replicas() }
 func (s oneShard) Failover(string) *rig.Redis       { return s.Sentinel.Failover() }
 
-func single(options rig.RedisOptions) func(*testing.T) *store {
-	return func(t *testing.T) *store {
+func single(options rig.RedisOptions) func(*testing.T) *backend {
+	return func(t *testing.T) *backend {
 		node := rig.StartRedis(t, options)
 		proxy := rig.StartProxy(t, node.Addr)
-		return &store{
+		return &backend{
 			url: node.URLVia(proxy.Addr), node: node, proxy: proxy,
 			primaries: func() []*rig.Redis { return []*rig.Redis{node} },
 		}
 	}
 }
 
-func sentinel(replicas int) func(*testing.T) *store {
-	return func(t *testing.T) *store {
+func sentinel(replicas int) func(*testing.T) *backend {
+	return func(t *testing.T) *backend {
 		s := rig.StartSentinel(t, rig.SentinelOptions{Replicas: replicas})
-		return &store{url: s.URL(), group: oneShard{s}, primaries: func() []*rig.Redis { return []*rig.Redis{s.Primary()} }}
+		return &backend{url: s.URL(), group: oneShard{s}, primaries: func() []*rig.Redis { return []*rig.Redis{s.Primary()} }}
 	}
 }
 
-func cluster(replicas int) func(*testing.T) *store {
-	return func(t *testing.T) *store {
+func cluster(replicas int) func(*testing.T) *backend {
+	return func(t *testing.T) *backend {
 		c := rig.StartCluster(t, rig.ClusterOptions{Replicas: replicas})
-		return &store{url: c.URL(), group: c, cluster: c, primaries: c.Primaries}
+		return &backend{url: c.URL(), group: c, cluster: c, primaries: c.Primaries}
 	}
 }
