@@ -79,7 +79,7 @@ func wrongGuessesOutliveTheirCode(t *testing.T, env *suite.Env) {
 	requireWrong(t, b.try("x"), 2)
 	a.code(&codeRequest{MaxAttempts: 3})
 	requireWrong(t, b.try("x"), 1)
-	a.revokeAll(ada, nil)
+	a.revokeAll(nil)
 	code := a.code(&codeRequest{MaxAttempts: 3})
 	requireWrong(t, b.try("x"), 0)
 	assert.InDelta(t, 10*time.Minute, requireLockout(t, b.try(code)), slack)

@@ -28,7 +28,7 @@ type (
 )
 
 const (
-	// reset is the purpose unless a test says otherwise, and ada the subject of a code.
+	// reset is the purpose unless a test says otherwise, and ada the subject of a code or a revoke-all.
 	reset, ada = "password-reset", "ada"
 	// brief is for a record that a test waits out, and generous for one that must also be used in time.
 	brief, generous = 100 * time.Millisecond, 3 * time.Second
@@ -80,9 +80,9 @@ func (s issuer) revoke(purpose, token string) bool {
 	return resp.Revoked
 }
 
-func (s issuer) revokeAll(subject string, requestID []byte) int {
+func (s issuer) revokeAll(requestID []byte) int {
 	s.t.Helper()
-	resp, err := s.RevokeAllTokens(s.ctx, &purge{Purpose: reset, Subject: subject, RequestId: requestID})
+	resp, err := s.RevokeAllTokens(s.ctx, &purge{Purpose: reset, Subject: ada, RequestId: requestID})
 	require.NoError(s.t, err)
 	return int(resp.Revoked)
 }

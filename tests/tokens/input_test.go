@@ -64,7 +64,7 @@ func badInputChangesNothing(t *testing.T, env *suite.Env) {
 
 	a.consume(reset, token)
 	assert.NoError(t, a.try(code))
-	assert.Zero(t, a.revokeAll(ada, nil))
+	assert.Zero(t, a.revokeAll(nil))
 }
 
 func inputAtTheLimitsIsAccepted(t *testing.T, env *suite.Env) {

@@ -36,9 +36,9 @@ func repeatedRevokeAllSparesLaterTokens(t *testing.T, env *suite.Env) {
 	// The first round finds nothing, and the second finds what the first spared.
 	for _, want := range []int{0, 1} {
 		id := suite.RequestID()
-		assert.Equal(t, want, a.revokeAll(ada, id))
+		assert.Equal(t, want, a.revokeAll(id))
 		later := a.issue(&tokenRequest{Subject: ada})
-		assert.Equal(t, want, b.revokeAll(ada, id))
+		assert.Equal(t, want, b.revokeAll(id))
 		assert.NoError(t, suite.ErrorOf(a.peek(reset, later)))
 	}
 }

@@ -30,7 +30,7 @@ func TestEndedTokensLeaveNoKeys(t *testing.T) {
 		assert.Positive(t, single.Redis.Client.PTTL(single.Ctx, key).Val(), key)
 	}
 	require.NoError(t, a.try(code))
-	a.revokeAll(ada, nil)
+	a.revokeAll(nil)
 	assert.Empty(t, single.Keys("receipt"))
 
 	lasting := a.issue(&tokenRequest{Subject: ada})
@@ -114,7 +114,7 @@ func TestFullMemoryRefusesOnlyNewTokensAndCodes(t *testing.T) {
 		assert.NoError(t, a.try(code))
 		a.consume(reset, consumed)
 		assert.True(t, a.revoke(reset, revoked))
-		assert.Equal(t, 1, a.revokeAll(ada, nil))
-		assert.Zero(t, a.revokeAll(ada, nil))
+		assert.Equal(t, 1, a.revokeAll(nil))
+		assert.Zero(t, a.revokeAll(nil))
 	})
 }

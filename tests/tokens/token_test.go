@@ -56,7 +56,7 @@ func tokenExpires(t *testing.T, env *suite.Env) {
 		b.requireUnknown(reset, token)
 	}
 	require.NoError(t, suite.ErrorOf(b.peek(reset, lasting)), "the index must last as long as its longest token")
-	assert.Equal(t, 1, b.revokeAll(ada, nil))
+	assert.Equal(t, 1, b.revokeAll(nil))
 }
 
 func wrongPurposeNeitherRevealsNorSpends(t *testing.T, env *suite.Env) {
@@ -91,7 +91,7 @@ func revokeEndsOneToken(t *testing.T, env *suite.Env) {
 		a.requireUnknown(reset, token)
 		a.consume(reset, other)
 	}
-	assert.Zero(t, b.revokeAll(ada, nil))
+	assert.Zero(t, b.revokeAll(nil))
 }
 
 func revokeAllEndsOneSubjectAndPurpose(t *testing.T, env *suite.Env) {
@@ -100,7 +100,7 @@ func revokeAllEndsOneSubjectAndPurpose(t *testing.T, env *suite.Env) {
 	code := a.code(&codeRequest{})
 	invite, others, nobodys := a.issue(&tokenRequest{Purpose: "invite", Subject: ada}), a.issue(&tokenRequest{Subject: "bo"}), a.issue(&tokenRequest{})
 
-	assert.Equal(t, 3, b.revokeAll(ada, nil))
+	assert.Equal(t, 3, b.revokeAll(nil))
 	later := a.issue(&tokenRequest{Subject: ada})
 	for _, token := range ended {
 		a.requireUnknown(reset, token)
@@ -176,6 +176,6 @@ func namespacesAreApart(t *testing.T, env *suite.Env) {
 	other := issuer{suite.Dial(t, env.Addrs[0], env.Namespace+"2").Tokens, t, env.Ctx}
 	other.requireUnknown(reset, token)
 	requireNotFound(t, other.try(code))
-	assert.Zero(t, other.revokeAll(ada, nil))
-	assert.Equal(t, 2, a.revokeAll(ada, nil))
+	assert.Zero(t, other.revokeAll(nil))
+	assert.Equal(t, 2, a.revokeAll(nil))
 }
