@@ -29,6 +29,8 @@ var (
 	ErrUnauthenticated = errors.New("tenure: unauthenticated")
 	// ErrPermissionDenied means that the API key does not cover the call or the namespace.
 	ErrPermissionDenied = errors.New("tenure: permission denied")
+	// ErrRecipeDisabled means that the server's operator has turned off the recipe that the call belongs to.
+	ErrRecipeDisabled = errors.New("tenure: the recipe is turned off")
 	// ErrInternal means a fault in the server, whose log has the details.
 	ErrInternal = errors.New("tenure: internal error")
 	// ErrClosed means that the Client was closed.
@@ -88,6 +90,7 @@ var sentinels = map[tenurev1.ErrorReason]error{
 	tenurev1.ErrorReason_ERROR_REASON_LIMIT_REACHED:        ErrLimitReached,
 	tenurev1.ErrorReason_ERROR_REASON_UNAUTHENTICATED:      ErrUnauthenticated,
 	tenurev1.ErrorReason_ERROR_REASON_PERMISSION_DENIED:    ErrPermissionDenied,
+	tenurev1.ErrorReason_ERROR_REASON_RECIPE_DISABLED:      ErrRecipeDisabled,
 	tenurev1.ErrorReason_ERROR_REASON_INTERNAL:             ErrInternal,
 	tenurev1.ErrorReason_ERROR_REASON_LOCK_HELD:            ErrLockHeld,
 	tenurev1.ErrorReason_ERROR_REASON_ACQUIRE_WITHDRAWN:    ErrAcquireWithdrawn,

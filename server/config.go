@@ -27,6 +27,11 @@ type Config struct {
 	KeysFile string
 	// Bridges gives, by namespace, the prefix of the plain key that each lease also holds for bsm/redislock.
 	Bridges map[string]string
+	// DisabledRecipes names the recipes whose calls are refused. [RecipeNames] lists them all.
+	DisabledRecipes []string
+	// RecipeRedis gives recipes, by name, a Redis of their own. Those with one URL share it, and its other settings.
+	// Nothing but the Timeout is taken from Redis.
+	RecipeRedis map[string]RedisConfig
 	// ReplayWindow is how long a repeated request gets its first answer.
 	ReplayWindow time.Duration
 	// MaxInFlight bounds the calls that wait for one Redis primary. Renewals and releases have room of their own.

@@ -39,6 +39,7 @@ var statuses = []statusRow{
 	{errUnauthenticated, codes.Unauthenticated, tenurev1.ErrorReason_ERROR_REASON_UNAUTHENTICATED},
 	{errKeyChanged, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_DRAINING},
 	{errPermissionDenied, codes.PermissionDenied, tenurev1.ErrorReason_ERROR_REASON_PERMISSION_DENIED},
+	{errRecipeDisabled, codes.Unimplemented, tenurev1.ErrorReason_ERROR_REASON_RECIPE_DISABLED},
 
 	{store.ErrRequestIDReused, codes.InvalidArgument, tenurev1.ErrorReason_ERROR_REASON_REQUEST_ID_REUSED},
 	{store.ErrUnavailable, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_STORE_UNAVAILABLE},

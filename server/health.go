@@ -54,16 +54,16 @@ func (h *healthService) Watch(request *healthv1.HealthCheckRequest, stream healt
 
 // followRedis keeps the health status true until the server drains.
 func (s *Server) followRedis() {
-	for {
-		rest := checkWhileUp
-		if s.health.problem() != nil {
-			rest = checkWhileDown
-		}
-		if !pause(s.life, rest) {
-			return
-		}
+	for pause(s.life, restAfter(s.health.problem() != nil)) {
 		s.checkRedis(s.life)
 	}
+}
+
+func restAfter(failed bool) time.Duration {
+	if failed {
+		return checkWhileDown
+	}
+	return checkWhileUp
 }
 
 func (s *Server) checkRedis(ctx context.Context) {
@@ -88,6 +88,8 @@ func (s *Server) checkRedis(ctx context.Context) {
 	}
 	s.health.SetServingStatus("", status)
 	for service := range s.grpc.GetServiceInfo() {
-		s.health.SetServingStatus(service, status)
+		if s.gates[service] == nil {
+			s.health.SetServingStatus(service, status)
+		}
 	}
 }

@@ -21,6 +21,8 @@ type method struct {
 	// audited marks a change that is logged when an operator makes it. Methods that only operators can call log their
 	// own, with the details.
 	audited bool
+	// gate, if set, can refuse a caller who has the rights.
+	gate func() error
 	meters
 }
 
@@ -30,7 +32,7 @@ func (s *Server) describeMethods() {
 	for service, info := range s.grpc.GetServiceInfo() {
 		for _, rpc := range info.Methods {
 			m := &method{name: rpc.Name, path: "/" + service + "/" + rpc.Name, meters: s.metrics.meters(rpc.Name)}
-			m.needs = needsOf(service, m.path)
+			m.needs, m.gate = needsOf(service, m.path), s.gates[service]
 			m.audited = m.needs&^anyKey != public && m.needs&operator == 0 && !onlyReads(rpc.Name)
 			s.methods[m.path] = m
 		}
@@ -73,10 +75,19 @@ func (s *Server) unary(ctx context.Context, request any, info *grpc.UnaryServerI
 			m.latency().Observe(time.Since(start).Seconds())
 		}
 	}()
-	if ctx, err = s.admit(ctx, m.needs); err != nil {
+	if ctx, err = s.enter(ctx, m); err != nil {
 		return nil, err
 	}
 	return handler(ctx, request)
+}
+
+// enter gives the context for a method's handler, unless the call is refused.
+func (s *Server) enter(ctx context.Context, m *method) (context.Context, error) {
+	ctx, err := s.admit(ctx, m.needs)
+	if err == nil && m.gate != nil {
+		err = m.gate()
+	}
+	return ctx, err
 }
 
 func asksToWait(request any) bool {
@@ -96,7 +107,7 @@ func (s *Server) stream(service any, stream grpc.ServerStream, info *grpc.Stream
 		err = s.conclude(ctx, m, span, err)
 		m.open().Dec()
 	}()
-	if ctx, err = s.admit(ctx, m.needs); err != nil {
+	if ctx, err = s.enter(ctx, m); err != nil {
 		return err
 	}
 	if m.needs == public {

@@ -24,6 +24,7 @@ type metrics struct {
 	latency, wait *prometheus.HistogramVec
 	open          *prometheus.GaugeVec
 	leasesLost    prometheus.Counter
+	recipeRedisUp *prometheus.GaugeVec
 }
 
 func (s *Server) newMetrics() *metrics {
@@ -43,6 +44,8 @@ func (s *Server) newMetrics() *metrics {
 		Help: "Open streams, and running calls that asked to wait."}, byMethod)
 	m.leasesLost = add.NewCounter(prometheus.CounterOpts{Name: "tenure_leases_lost_total",
 		Help: "Renewals that found their lease lapsed, ended or revoked."})
+	m.recipeRedisUp = add.NewGaugeVec(prometheus.GaugeOpts{Name: "tenure_recipe_redis_up",
+		Help: "1 if the Redis that a recipe has of its own is usable."}, []string{"recipe"})
 	// A series that first appears at 1 shows no increase, and so would fire no alert.
 	for reason := range tenurev1.ErrorReason_name {
 		if reason := tenurev1.ErrorReason(reason); reason != noReason {
@@ -58,9 +61,9 @@ func (s *Server) addReadings(add promauto.Factory) {
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_lock_waiters", Help: "Calls in a lock's queue through this instance."},
 		func() float64 { return float64(s.locks.Waiters()) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_replays_total", Help: "Repeated requests answered from a receipt."},
-		func() float64 { return float64(s.store.Stats().Replays) })
+		func() float64 { return float64(s.storeStats().Replays) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_redis_errors_total", Help: "Sends to Redis that failed."},
-		func() float64 { return float64(s.store.Stats().Failures) })
+		func() float64 { return float64(s.storeStats().Failures) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_bad_files", Help: "Keys, certificates and passwords that failed to reload."},
 		func() float64 { return float64(s.files.bad.Load()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_ready", Help: "1 if this instance can serve, as /readyz says."},

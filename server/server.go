@@ -27,6 +27,10 @@ type Server struct {
 	store *store.Store
 	locks *lockmgr.Manager
 
+	recipeStores []*recipeStore
+	// gates has the services that do not follow the main Redis. Each says why its calls are refused now, if they are.
+	gates map[string]func() error
+
 	grpc    *grpc.Server
 	methods map[string]*method // by path
 	files   *files
@@ -50,6 +54,9 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	if config.TracerProvider != nil {
 		s.tracer = config.TracerProvider.Tracer("github.com/tenure-dev/tenure/server")
 	}
+	if err := config.checkRecipes(); err != nil {
+		return nil, err
+	}
 	transport, err := config.TLS.credentials(s.files)
 	if err != nil {
 		return nil, err
@@ -65,29 +72,38 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	s.assemble(transport, config)
 	s.checkRedis(ctx)
 	s.background.Go(s.followRedis)
+	s.followRecipeStores()
 	s.background.Go(func() { s.files.run(s.life) })
 	return s, nil
 }
 
 func (s *Server) openStore(ctx context.Context, config Config) error {
-	if config.ReplayWindow < 0 || config.MaxInFlight < 0 || config.MaxWaiters < 0 || config.Redis.Timeout < 0 {
-		return errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
-	}
-	c, err := config.Redis.watch(s.files)
+	c, err := s.configureStore(config.Redis, config)
 	if err != nil {
 		return err
 	}
-	c.ReplayWindow, c.MaxInFlight, c.MaxWaiters = config.ReplayWindow, config.MaxInFlight, config.MaxWaiters
 	if s.store, err = store.Open(ctx, c); err != nil {
 		return err
 	}
 	s.locks = lockmgr.New(s.store)
-	if err := s.locks.Bridge(ctx, config.Bridges); err != nil {
-		s.locks.Close()
-		s.store.Close()
-		return err
+	if err = s.locks.Bridge(ctx, config.Bridges); err == nil {
+		err = s.openRecipeStores(ctx, config)
 	}
-	return nil
+	if err != nil {
+		s.locks.Close()
+		s.closeStores()
+	}
+	return err
+}
+
+// configureStore gives one Redis's store the instance's limits.
+func (s *Server) configureStore(redis RedisConfig, config Config) (store.Config, error) {
+	if config.ReplayWindow < 0 || config.MaxInFlight < 0 || config.MaxWaiters < 0 || redis.Timeout < 0 {
+		return store.Config{}, errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
+	}
+	c, err := redis.watch(s.files)
+	c.ReplayWindow, c.MaxInFlight, c.MaxWaiters = config.ReplayWindow, config.MaxInFlight, config.MaxWaiters
+	return c, err
 }
 
 func (s *Server) assemble(transport credentials.TransportCredentials, config Config) {
@@ -97,7 +113,7 @@ func (s *Server) assemble(transport credentials.TransportCredentials, config Con
 		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
 	batches := &batchService{grpc: s.grpc, intercept: s.unary, routes: map[string]route{}}
 	s.registerServices(batches)
-	s.registerRecipes(batches)
+	s.registerRecipes(batches, config.DisabledRecipes)
 	if !config.DisableBatching {
 		tenurev1.RegisterBatchServiceServer(s.grpc, batches)
 	}
@@ -120,10 +136,12 @@ func (s *Server) Serve(listener net.Listener) error {
 func (s *Server) Shutdown(ctx context.Context) (err error) {
 	s.shutdown.Do(func() {
 		s.health.Shutdown()
-		s.store.Drain()
+		for _, st := range s.stores() {
+			st.Drain()
+		}
 		s.drain()
 
-		closeStore := sync.OnceFunc(s.store.Close)
+		closeStore := sync.OnceFunc(s.closeStores)
 		inTime := context.AfterFunc(ctx, func() {
 			s.halt()
 			closeStore()

@@ -22,6 +22,7 @@ type serveOptions struct {
 	drainTimeout        time.Duration
 	dev, insecure       bool
 	bridges             []string
+	recipes             recipeFlags
 	logFormat           string
 	logLevel            slog.Level
 }
@@ -38,6 +39,7 @@ func (o *serveOptions) addFlags(f *pflag.FlagSet) {
 	f.BoolVar(&o.insecure, "insecure", false, "listen beyond loopback without TLS or without authentication")
 	f.BoolVar(&o.dev, "dev", false, "listen beyond loopback on the embedded store")
 	f.StringSliceVar(&o.bridges, "bridge", nil, "a `NAMESPACE=PREFIX` whose leases also hold the redislock key PREFIX+name; repeatable")
+	o.addRecipeFlags(f)
 	f.DurationVar(&o.ReplayWindow, "replay-window", server.DefaultReplayWindow, "how long a repeated request gets its first answer")
 	f.IntVar(&o.MaxInFlight, "max-in-flight", server.DefaultMaxInFlight, "most calls that wait for one Redis primary")
 	f.IntVar(&o.MaxWaiters, "max-waiters", server.DefaultMaxWaiters, "most blocked calls and watches")
@@ -76,6 +78,7 @@ func (o *serveOptions) complete() error {
 		atLeast("drain-timeout", o.drainTimeout, 0),
 		o.makeLogger(),
 		o.parseBridges(),
+		o.parseRecipes(),
 	)
 }
 

@@ -90,7 +90,7 @@ func (s *Store) connectSentinel(address string) error {
 		return errors.New("a Sentinel URL needs ?master_name=NAME")
 	}
 	if s.config.MinReplicas == nil {
-		return errChooseReplicas
+		return ErrChooseReplicas
 	}
 	// The primary can be any host, so each is verified by the name that it is dialled at.
 	if o.TLSConfig != nil {

@@ -74,7 +74,7 @@ func TestSentinelsAndNodesHavePasswordsOfTheirOwn(t *testing.T) {
 	_, err := tryOpen(t, Config{URL: strings.Replace(url, "master_name=", "master_name=mis", 1), MinReplicas: new(1)})
 	require.ErrorContains(t, err, "the sentinels know no primary of that name")
 	_, err = tryOpen(t, Config{URL: url})
-	require.ErrorIs(t, err, errChooseReplicas)
+	require.ErrorIs(t, err, ErrChooseReplicas)
 }
 
 // These are only parsed. Nothing may be dialled, least of all a host that is a piece of the password.

@@ -75,7 +75,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.vet(ctx); err != nil {
+	if err := s.Vet(ctx); err != nil {
 		s.Close()
 		return nil, err
 	}

@@ -10,14 +10,21 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-var errChooseReplicas = errors.New("this Redis has replicas, and a failover can forget what was acknowledged, so " +
+// ErrUnusable is Vet's error for a Redis that it could not judge, and that may yet come up.
+var ErrUnusable = errors.New("cannot use Redis")
+
+// ErrEvicts is in the error for a Redis that evicts without Config.AllowEviction.
+var ErrEvicts = errors.New("evicts live locks when memory is full")
+
+// ErrChooseReplicas refuses a Redis that has replicas, unless Config.MinReplicas is set.
+var ErrChooseReplicas = errors.New("this Redis has replicas, and a failover can forget what was acknowledged, so " +
 	"--min-replicas must be set: the number of replicas never grants twice, but stops writes while any node is down; " +
 	"1 of 2 survives a killed primary but not a paused one; 0 is fastest, but a failover can grant a lock twice or " +
 	"revive a spent token")
 
-// vet refuses a deployment that would break a promise without anybody noticing. A shard that is down, or short of
+// Vet refuses a deployment that would break a promise without anybody noticing. A shard that is down, or short of
 // replicas, does not stop the start: its calls fail openly, and it may be back in a moment.
-func (s *Store) vet(ctx context.Context) error {
+func (s *Store) Vet(ctx context.Context) error {
 	if s.embedded != nil {
 		return nil
 	}
@@ -32,7 +39,7 @@ func (s *Store) vet(ctx context.Context) error {
 	case errors.Is(err, ErrTooFewReplicas):
 		s.config.Logger.Warn("calls will fail until Redis has --min-replicas replicas in sync", "error", err)
 	case err != nil:
-		return fmt.Errorf("cannot use Redis: %s", Detail(err))
+		return fmt.Errorf("%w: %s", ErrUnusable, Detail(err))
 	}
 	return nil
 }
@@ -56,15 +63,15 @@ func (s *Store) judge(facts map[string]string, log *slog.Logger) error {
 	case policy == "":
 		log.Warn("cannot read maxmemory-policy: make sure that it is noeviction")
 	case policy != "noeviction" && !s.config.AllowEviction:
-		return fmt.Errorf("this Redis has maxmemory-policy %s, which evicts live locks when memory is full, so that "+
-			"they are granted twice: set it to noeviction, or accept that with --allow-eviction", policy)
+		return fmt.Errorf("this Redis has maxmemory-policy %s, which %w, so that "+
+			"they are granted twice: set it to noeviction, or accept that with --allow-eviction", policy, ErrEvicts)
 	}
 	switch replicas := facts["connected_slaves"]; {
 	case s.config.MinReplicas != nil:
 	case replicas == "":
 		log.Warn("cannot tell whether Redis has replicas: if it has, set --min-replicas")
 	case replicas != "0":
-		return errChooseReplicas
+		return ErrChooseReplicas
 	}
 	return nil
 }

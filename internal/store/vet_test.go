@@ -30,7 +30,7 @@ func TestReplicasDemandAChoiceWhereverTheyShow(t *testing.T) {
 		for _, denied := range []string{"-role", "-info"} {
 			do(t, primary, "ACL", "SETUSER", "tenure", "+@all", denied)
 			_, err := tryOpen(t, Config{URL: primary.URL()})
-			require.ErrorIs(t, err, errChooseReplicas, denied)
+			require.ErrorIs(t, err, ErrChooseReplicas, denied)
 		}
 
 		do(t, primary, "ACL", "SETUSER", "tenure", "-role", "-config")
