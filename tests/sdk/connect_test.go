@@ -100,13 +100,20 @@ func TestTLSAndAPIKey(t *testing.T) {
 	require.NoError(t, err)
 	cert := ca.Server()
 	server := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--keys-file", keys)
+	onlyServer := grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+		if address != server.Addr {
+			return nil, net.ErrClosed
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	})
 	try := func(address string, config client.Config) error {
+		config.DialOptions = []grpc.DialOption{onlyServer}
 		_, err := newClient(t, address, config).TryLock(t.Context(), "book", client.LockOptions{Shared: true})
 		return err
 	}
 
-	// This spelling of a closed port has no host for a certificate to name, which must not matter to the next address.
-	list := strings.TrimPrefix(rig.FreeAddr(t), "127.0.0.1") + "," + server.Addr
+	// The certificate does not name the first host, which must not matter to the second.
+	list := "gone.test:1," + server.Addr
 	require.NoError(t, try(server.Addr, client.Config{TLS: ca.ClientConfig(), APIKey: string(key)}))
 	require.NoError(t, try(list, client.Config{TLS: ca.ClientConfig(), APIKey: string(key)}))
 	require.ErrorIs(t, try(list, client.Config{TLS: ca.ClientConfig()}), client.ErrUnauthenticated)
