@@ -66,7 +66,13 @@ type Client struct {
 	operations tenurev1.IdempotencyServiceClient
 	sessions   tenurev1.SessionServiceClient
 	tokens     tenurev1.TokenServiceClient
+	cache      tenurev1.CacheServiceClient
+	flags      tenurev1.FlagServiceClient
 
+	flights flights
+
+	open       context.Context // ends when Close begins
+	shut       context.CancelFunc
 	life       context.Context // ends when the connections close
 	end        context.CancelFunc
 	closeOnce  sync.Once
@@ -98,11 +104,14 @@ func New(address string, config Config) (*Client, error) {
 		conn:           explainingConn{channel},
 		keepers:        map[*keeper]struct{}{},
 	}
+	c.open, c.shut = context.WithCancel(context.Background())
 	c.life, c.end = context.WithCancel(context.Background())
 	c.locks = tenurev1.NewLockServiceClient(c.conn)
 	c.operations = tenurev1.NewIdempotencyServiceClient(c.conn)
 	c.sessions = tenurev1.NewSessionServiceClient(c.conn)
 	c.tokens = tenurev1.NewTokenServiceClient(c.conn)
+	c.cache = tenurev1.NewCacheServiceClient(c.conn)
+	c.flags = tenurev1.NewFlagServiceClient(c.conn)
 	return c, nil
 }
 
@@ -131,6 +140,7 @@ func (c *Client) Close() (err error) {
 		keepers := c.keepers
 		c.closing, c.keepers = true, nil
 		c.mu.Unlock()
+		c.shut()
 		for k := range keepers {
 			k.lose(ErrClosed)
 		}

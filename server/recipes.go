@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // recipe is a service beyond the core. An operator can turn it off, or give it a Redis of its own.
@@ -21,6 +22,8 @@ type recipe struct {
 
 var recipes = []recipe{
 	// Each row: {name, service, mayEvict, handler}.
+	{"cache", &tenurev1.CacheService_ServiceDesc, true, newCacheService},
+	{"flags", &tenurev1.FlagService_ServiceDesc, false, newFlagService},
 }
 
 // inBackground runs a recipe's own work. Its context ends when the drain begins, and the stores stay open until it

@@ -21,6 +21,8 @@ const (
 	useIdempotency
 	useSessions
 	useTokens
+	useCache
+	useFlags
 
 	public rights = 0
 	// closed is held by nobody.
@@ -33,6 +35,8 @@ var serviceRights = map[string]rights{
 	"idempotency": useIdempotency,
 	"sessions":    useSessions,
 	"tokens":      useTokens,
+	"cache":       useCache,
+	"flags":       useFlags,
 }
 
 // needs gives the rights for a method, or else for its service. Whatever is not here is closed, with or without keys.
@@ -46,6 +50,8 @@ var needs = map[string]rights{
 	"tenure.v1.IdempotencyService": useIdempotency,
 	"tenure.v1.SessionService":     useSessions,
 	"tenure.v1.TokenService":       useTokens,
+	"tenure.v1.CacheService":       useCache,
+	"tenure.v1.FlagService":        useFlags,
 
 	tenurev1.LockService_ListLocks_FullMethodName:              useLocks | operator,
 	tenurev1.LockService_RevokeLock_FullMethodName:             useLocks | operator,

@@ -34,6 +34,7 @@ var exitCodes = []struct {
 	{client.ErrClaimLost, exitLost},
 	{client.ErrInvalidArgument, exitUsage},
 	{client.ErrOperationNotFound, exitNotFound},
+	{client.ErrFlagNotFound, exitNotFound},
 	{client.ErrUnavailable, exitUnavailable},
 	{client.ErrOverloaded, exitUnavailable},
 	{client.ErrStoreFull, exitUnavailable},

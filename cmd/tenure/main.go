@@ -36,6 +36,7 @@ func newRootCommand() *cobra.Command {
 		newOnceCommand(),
 		newOperationCommand(),
 		newSessionCommand(),
+		newFlagCommand(),
 		newHealthCommand(),
 		newVersionCommand(),
 		newLaunchCommand(),

@@ -68,12 +68,13 @@ func clockOffset(ctx context.Context, client *redis.Client) (offset, doubt time.
 	return offset, doubt
 }
 
-// usedCommands are all that Tenure sends, itself or from a script, in a form that Redis accepts. K stands for a key.
+// usedCommands are all that the four core services send, in a form that Redis accepts. K stands for a key.
 var usedCommands = []string{
 	"APPEND K 1", "DEL K", "EVALSHA 1 1 K", "EXISTS K", "GET K", "GETDEL K", "GETEX K", "GETRANGE K 0 1",
 	"PEXPIRE K 1", "PEXPIREAT K 1", "PING", "PTTL K", "PUBLISH " + hintChannel + " 1", "SCAN 0", "SET K 1",
 	"SETRANGE K 0 1", "STRLEN K", "SUBSCRIBE " + hintChannel, "TIME", "ZADD K 1 1", "ZCARD K", "ZCOUNT K 0 1",
 	"ZRANGE K 0 1", "ZRANGEBYSCORE K 0 1", "ZREM K 1", "ZREMRANGEBYSCORE K 0 1", "ZSCORE K 1",
+	"BITCOUNT K", "BITOP OR K K", "GETBIT K 0", "SETBIT K 0 1", "HDEL K 1", "HEXISTS K 1", "HGET K 1", "HGETALL K", "HLEN K", "HSET K 1 1",
 }
 
 // aclScript asks about the commands without running them, which needs no right but EVAL.
@@ -90,7 +91,7 @@ func (s *Store) deniedCommands(ctx context.Context, client *redis.Client) []stri
 	key := Namespace("default").In(0).Key("kind", "name")
 	var commands []any
 	for _, command := range usedCommands {
-		commands = append(commands, strings.Replace(command, " K", " "+key, 1))
+		commands = append(commands, strings.ReplaceAll(command, " K", " "+key))
 	}
 	if s.minReplicas > 0 {
 		commands = append(commands, "WAIT 1 1")

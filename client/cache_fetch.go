@@ -1,0 +1,122 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+const (
+	// fetchWait is how long one request waits for another's fill. An attempt's time-out comes on top of it, so a short
+	// one keeps a silent server from holding up what would be a hit.
+	fetchWait = time.Second
+	// fillFor is how long a caller that has its value goes on trying to store it.
+	fillFor = time.Second
+)
+
+// Fetch returns a cached value. On a miss one caller among all processes runs load and stores the result, while the
+// others wait. If the entry is stale, the others get that at once. A caller that dies or fails is replaced by the next.
+//
+// load runs on the calling goroutine with ctx, and must not fetch the same name. If it returns [ErrAbsent], that is
+// cached. Its other errors are not, but this process's waiting callers share them.
+//
+// A Fetch that begins after a delete or set never gets what was loaded before it. If Redis is out of memory, or fails
+// after the load, the value is returned uncached. If the servers refuse it as invalid, it is returned with that error.
+func (c *Client) Fetch(ctx context.Context, name string, options CacheOptions, load func(context.Context) ([]byte, error)) ([]byte, error) {
+	options.ClaimTTL = cmp.Or(options.ClaimTTL, defaultCacheClaimTTL)
+	return c.flights.share(ctx, flightKey{name, options.Version}, func(f *flight) ([]byte, error) {
+		reply, sentAt, err := c.fetchEntry(ctx, name, options)
+		for err == nil && reply.GetEntry() == nil && reply.GetClaimId() == "" {
+			reply, sentAt, err = c.fetchEntry(ctx, name, options)
+		}
+		switch {
+		case errors.Is(err, ErrStoreFull):
+			return load(ctx)
+		case err != nil:
+			return nil, err
+		case reply.GetClaimId() == "":
+			return cachedValue(reply.GetEntry())
+		case reply.GetEntry() != nil:
+			stale, err := cachedValue(reply.GetEntry())
+			f.land(true, stale, err)
+		}
+		return cacheClaim{client: c, name: name, id: reply.GetClaimId(), options: options}.run(ctx, sentAt, load)
+	})
+}
+
+// fetchEntry makes one request, and returns when its last attempt was sent.
+func (c *Client) fetchEntry(ctx context.Context, name string, options CacheOptions) (*tenurev1.FetchCacheEntryResponse, time.Time, error) {
+	requestID := newRequestID()
+	reply, sentAt, err := callWaiting(ctx, c, fetchWait, func(ctx context.Context, waitLeft time.Duration) (*tenurev1.FetchCacheEntryResponse, error) {
+		return c.cache.FetchCacheEntry(ctx, &tenurev1.FetchCacheEntryRequest{
+			Name: name, Version: options.Version, ClaimTtl: optional(options.ClaimTTL), Wait: optional(waitLeft), RequestId: requestID,
+		})
+	})
+	if err != nil && !sentAt.IsZero() && ended(ctx) != nil {
+		// The request may have won the claim, which would hold up every other caller for its TTL.
+		c.abandonCacheClaim(ctx, &tenurev1.AbandonCacheClaimRequest{Name: name, RequestId: requestID})
+	}
+	return reply, sentAt, err
+}
+
+// abandonCacheClaim reports no failure, because the claim then lapses by itself.
+func (c *Client) abandonCacheClaim(ctx context.Context, request *tenurev1.AbandonCacheClaimRequest) {
+	c.tidy(ctx, func(ctx context.Context) { _, _ = call(ctx, c, c.cache.AbandonCacheClaim, request) })
+}
+
+// cacheClaim is the right to fill an entry.
+type cacheClaim struct {
+	client   *Client
+	name, id string
+	options  CacheOptions
+}
+
+// run loads, and then fills or abandons. Losing the claim does not stop the load: its caller still wants the value, and
+// the server refuses the fill.
+func (cl cacheClaim) run(ctx context.Context, sentAt time.Time, load func(context.Context) ([]byte, error)) ([]byte, error) {
+	settled := false
+	defer func() {
+		if !settled {
+			cl.client.abandonCacheClaim(ctx, &tenurev1.AbandonCacheClaimRequest{Name: cl.name, ClaimId: cl.id})
+		}
+	}()
+	ttl := cl.options.ClaimTTL
+	if k, err := cl.client.keep(ctx, ctx, grant{ttl: ttl, sentAt: sentAt, left: ttl, lost: ErrClaimLost, renew: cl.extend}); err == nil {
+		defer func() { _ = k.stop() }()
+	} else if err := cl.client.interrupted(ctx, nil); err != nil {
+		return nil, err
+	}
+
+	value, err := load(ctx)
+	content := cl.options.content(value)
+	if errors.Is(err, ErrAbsent) {
+		value, content = nil, cl.options.absence()
+	} else if err != nil {
+		return nil, err
+	}
+	failure := cl.fill(ctx, content)
+	settled = failure == nil || errors.Is(failure, ErrClaimLost)
+	if errors.Is(failure, ErrInvalidArgument) {
+		return value, errors.Join(err, fmt.Errorf("%w, so what was loaded is not cached", failure))
+	}
+	return value, err
+}
+
+func (cl cacheClaim) extend(ctx context.Context) (time.Duration, error) {
+	ttl := cl.options.ClaimTTL
+	_, err := cl.client.cache.ExtendCacheClaim(ctx, &tenurev1.ExtendCacheClaimRequest{Name: cl.name, ClaimId: cl.id, ClaimTtl: optional(ttl)})
+	return ttl, err
+}
+
+func (cl cacheClaim) fill(ctx context.Context, content *tenurev1.CacheContent) error {
+	request := &tenurev1.FillCacheEntryRequest{Name: cl.name, ClaimId: cl.id, Content: content}
+	r := retrier{Client: cl.client, budget: min(fillFor, cl.client.retryFor)}
+	_, err := retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*tenurev1.FillCacheEntryResponse, error) {
+		return cl.client.cache.FillCacheEntry(ctx, request)
+	})
+	return err
+}

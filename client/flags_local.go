@@ -1,0 +1,140 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// flagHeartbeat is how often a server speaks on a watch of flags, changes or not.
+const flagHeartbeat = time.Second
+
+// LocalFlags is a copy of a namespace's flags that keeps itself current. Reading it makes no call. While no server
+// answers it keeps the last flags that it saw. It is safe for concurrent use.
+type LocalFlags struct {
+	client  *Client
+	state   atomic.Pointer[flagState]
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// flagState is never changed once it is shared.
+type flagState struct {
+	flags     map[string]Flag
+	confirmed time.Time
+	failure   error
+}
+
+// FollowFlags reads all flags, and keeps them current until [LocalFlags.Close] or [Client.Close]. ctx limits only the
+// first reading.
+func (c *Client) FollowFlags(ctx context.Context) (*LocalFlags, error) {
+	first, err := call(ctx, c, c.flags.ListFlags, &tenurev1.ListFlagsRequest{})
+	if err != nil {
+		return nil, err
+	}
+	if !c.enter() {
+		return nil, ErrClosed
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	l := &LocalFlags{client: c, stop: stop, stopped: make(chan struct{})}
+	l.confirm(flagsByName(first.GetFlags()))
+	go func() {
+		defer c.background.Done()
+		defer close(l.stopped)
+		defer context.AfterFunc(c.open, stop)()
+		l.follow(life)
+	}()
+	return l, nil
+}
+
+// Enabled reports whether a flag is on for a subject. One that was never set is off.
+func (l *LocalFlags) Enabled(name, subject string) bool {
+	flag, _ := l.Lookup(name)
+	return flag.Enabled(subject)
+}
+
+// Lookup gives a flag, and whether it exists.
+func (l *LocalFlags) Lookup(name string) (Flag, bool) {
+	flag, ok := l.state.Load().flags[name]
+	return flag, ok
+}
+
+// Confirmed is when a server last said that the copy was current, which it does about once a second. The error is why
+// none has since, if that is known.
+func (l *LocalFlags) Confirmed() (time.Time, error) {
+	state := l.state.Load()
+	return state.confirmed, state.failure
+}
+
+// Close stops following. The copy can still be read.
+func (l *LocalFlags) Close() {
+	l.stop()
+	<-l.stopped
+}
+
+// follow never gives up, whatever the error: a key or a server can be mended, and a kill switch must then work again.
+func (l *LocalFlags) follow(ctx context.Context) {
+	defer l.fail(ErrClosed)
+	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		began := time.Now()
+		l.fail(l.watch(ctx))
+		if l.state.Load().confirmed.After(began) {
+			pause = firstPause
+		}
+		select {
+		case <-time.After(jitter(pause)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// watch follows one stream until it fails or falls silent.
+func (l *LocalFlags) watch(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	patience := flagHeartbeat + l.client.attemptTimeout
+	silence := time.AfterFunc(patience, cancel)
+	defer silence.Stop()
+
+	stream, err := l.client.flags.WatchFlags(ctx, &tenurev1.WatchFlagsRequest{})
+	for err == nil {
+		var reply *tenurev1.WatchFlagsResponse
+		if reply, err = stream.Recv(); err != nil {
+			break
+		}
+		silence.Reset(patience)
+		if reply.GetUnchanged() {
+			l.confirm(l.state.Load().flags)
+		} else {
+			l.confirm(flagsByName(reply.GetFlags()))
+		}
+	}
+	if errors.Is(err, io.EOF) || ctx.Err() != nil {
+		return &Error{Code: codes.Unavailable, Message: "the watch of flags fell silent"}
+	}
+	return fromStatus(err)
+}
+
+func (l *LocalFlags) confirm(flags map[string]Flag) {
+	l.state.Store(&flagState{flags: flags, confirmed: time.Now()})
+}
+
+func (l *LocalFlags) fail(err error) {
+	state := *l.state.Load()
+	state.failure = err
+	l.state.Store(&state)
+}
+
+func flagsByName(flags []*tenurev1.Flag) map[string]Flag {
+	byName := make(map[string]Flag, len(flags))
+	for _, flag := range flags {
+		byName[flag.GetName()] = flagOf(flag)
+	}
+	return byName
+}

@@ -1,0 +1,134 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// ErrClaimLost means that what was loaded under a claim could be out of date, and is not wanted.
+var ErrClaimLost = errors.New("the claim is over: the entry was set, deleted, evicted or claimed by another since")
+
+// A claim id is an ID of its request, then the 16 digits of the microsecond of its grant.
+const claimLength = store.IDLength + 16
+
+var claimTTL = store.Durations{Min: store.LeaseTTL.Min, Max: store.LeaseTTL.Max, Default: 10 * time.Second}
+
+var (
+	//go:embed fetch.lua
+	fetchSource string
+	//go:embed fill.lua
+	fillSource string
+	//go:embed extend.lua
+	extendSource string
+	//go:embed abandon.lua
+	abandonSource string
+
+	fetchScript   = store.NewScript(entrySource, fetchSource)
+	fillScript    = store.NewScript(entrySource, fillSource)
+	extendScript  = store.NewScript(entrySource, extendSource)
+	abandonScript = store.NewScript(entrySource, abandonSource)
+)
+
+// FetchRequest asks for an entry, or else for the claim to fill it.
+type FetchRequest struct {
+	Name           string
+	Version        uint32
+	ClaimTTL, Wait *time.Duration
+	RequestID      []byte
+}
+
+// Fetch returns an entry, a claim, or both if the entry is stale. It returns neither if the wait ran out.
+func (m *Manager) Fetch(ctx context.Context, ns store.Namespace, r FetchRequest) (entry *Entry, claimID string, err error) {
+	id, idErr := store.ParseRequestID(r.RequestID)
+	ttl, ttlErr := claimTTL.Check("claim_ttl", r.ClaimTTL)
+	wait, waitErr := store.Wait.Check("wait", r.Wait)
+	if err := cmp.Or(store.CheckName("name", r.Name), ttlErr, waitErr, idErr); err != nil {
+		return nil, "", err
+	}
+	deadline := time.Now().Add(wait)
+	fetch := call(fetchScript, ns, r.Name, r.Version, claimant(id), ttl.Milliseconds(), wait > 0)
+	reply, err := m.store.Run(ctx, fetch)
+	if err == nil && reply.Status == "busy" && wait > 0 {
+		reply, err = m.await(ctx, fetch, deadline)
+	}
+	if err != nil || reply.Status == "busy" {
+		return nil, "", err
+	}
+	return entryIn(reply), reply.Text(0), nil
+}
+
+// await repeats a fetch until it is not busy. Most fetches are hits, so only now is it worth listening.
+func (m *Manager) await(ctx context.Context, fetch store.Call, deadline time.Time) (store.Reply, error) {
+	hints, err := m.store.Listen(fetch.Partition, fetch.Keys[0])
+	if err != nil {
+		return store.Reply{}, err
+	}
+	defer hints.Close()
+	for {
+		reply, err := m.store.Run(ctx, fetch)
+		left := time.Until(deadline)
+		if err != nil || reply.Status != "busy" || left <= 0 {
+			return reply, err
+		}
+		// No hint comes when a claim lapses or is evicted.
+		if err := hints.Wait(ctx, min(left, reply.Duration(0)+time.Millisecond, store.Recheck)); err != nil {
+			return store.Reply{}, err
+		}
+	}
+}
+
+// Fill stores what was loaded under a claim. A repeat changes nothing.
+func (m *Manager) Fill(ctx context.Context, ns store.Namespace, name, claimID string, content Content) error {
+	args, contentErr := content.args()
+	if err := cmp.Or(store.CheckName("name", name), checkClaim(claimID), contentErr); err != nil {
+		return err
+	}
+	return m.runClaimed(ctx, call(fillScript, ns, name, append(args, claimID)...))
+}
+
+// Extend makes a claim last for at least ttl from now.
+func (m *Manager) Extend(ctx context.Context, ns store.Namespace, name, claimID string, ttl *time.Duration) error {
+	checked, ttlErr := claimTTL.Check("claim_ttl", ttl)
+	if err := cmp.Or(store.CheckName("name", name), checkClaim(claimID), ttlErr); err != nil {
+		return err
+	}
+	return m.runClaimed(ctx, call(extendScript, ns, name, claimID, checked.Milliseconds()))
+}
+
+// Abandon ends a claim, which is named by its id or by that of the request that may have won it.
+func (m *Manager) Abandon(ctx context.Context, ns store.Namespace, name, claimID string, requestID []byte) error {
+	id, err := store.ParseRequestID(requestID)
+	switch {
+	case len(requestID) == 0:
+		err = checkClaim(claimID)
+	case claimID != "":
+		err = store.Invalid("request_id", "must be empty where there is a claim_id")
+	}
+	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
+		return err
+	}
+	return m.runClaimed(ctx, call(abandonScript, ns, name, cmp.Or(claimID, claimant(id))))
+}
+
+func (m *Manager) runClaimed(ctx context.Context, c store.Call) error {
+	reply, err := m.store.Run(ctx, essential(c))
+	if reply.Status == "lost" {
+		return ErrClaimLost
+	}
+	return err
+}
+
+func claimant(id store.RequestID) string { return store.ID("cache claim", string(id)) }
+
+// checkClaim also refuses the dashes that stand for no claim in an entry.
+func checkClaim(id string) error {
+	if len(id) != claimLength || id[claimLength-1] < '0' || id[claimLength-1] > '9' {
+		return store.Invalid("claim_id", "must be the %d bytes that FetchCacheEntry gave", claimLength)
+	}
+	return nil
+}

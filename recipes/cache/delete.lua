@@ -1,0 +1,3 @@
+wake_waiters(load())
+redis.call('DEL', key)
+return {'ok'}

@@ -1,0 +1,2 @@
+-- ARGV: version
+return answer('ok', '', load(), ARGV[1])

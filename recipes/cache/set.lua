@@ -1,0 +1,3 @@
+-- ARGV: the content, as replace takes it
+replace(load(), NO_CLAIM)
+return remember({'ok'})

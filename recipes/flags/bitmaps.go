@@ -1,0 +1,193 @@
+package flags
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"slices"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	// maxUser bounds a bitmap at 8 MiB. Redis would allocate 512 MiB for one bit.
+	maxUser    = 1<<26 - 1
+	maxUsers   = 1000
+	maxSources = 16
+)
+
+// Unset is zero, which the scripts take for no expiry.
+var bitmapTTL = store.Durations{Min: 100 * time.Millisecond, Max: 365 * store.Day}
+
+var (
+	//go:embed set_bits.lua
+	setBitsSource string
+	//go:embed get_bits.lua
+	getBitsSource string
+	//go:embed count_bits.lua
+	countBitsSource string
+	//go:embed delete_bitmap.lua
+	deleteBitmapSource string
+	//go:embed combine.lua
+	combineSource string
+
+	setBitsScript      = store.NewOnceScript(setBitsSource)
+	getBitsScript      = store.NewScript(getBitsSource)
+	countBitsScript    = store.NewScript(countBitsSource)
+	deleteBitmapScript = store.NewOnceScript(deleteBitmapSource)
+	combineScript      = store.NewScript(combineSource, "return combine()")
+	combineIntoScript  = store.NewOnceScript(combineSource, "return remember(combine(KEYS[last + 1]))")
+)
+
+// Bitmap names a set of user numbers. Those of one group share a partition, so one script can combine them.
+type Bitmap struct {
+	Group, Name string
+}
+
+func (b Bitmap) check(field string) error {
+	return cmp.Or(store.CheckName(field, b.Name), store.CheckText("group", b.Group))
+}
+
+func (b Bitmap) scope(ns store.Namespace) store.Scope { return ns.Locate("bitmaps:" + b.Group) }
+
+func (b Bitmap) key(ns store.Namespace) string {
+	return b.scope(ns).Key("bitmap", store.Hash(b.Group, b.Name))
+}
+
+func (b Bitmap) call(script *store.Script, ns store.Namespace, args ...any) store.Call {
+	return store.Call{Script: script, Partition: b.scope(ns).Partition, Keys: []string{b.key(ns)}, Args: args}
+}
+
+// BitsRequest sets or clears bits.
+type BitsRequest struct {
+	Bitmap
+	Users     []int64
+	Value     bool
+	TTL       *time.Duration
+	RequestID []byte
+}
+
+// SetBits counts the bits that it changed.
+func (m *Manager) SetBits(ctx context.Context, ns store.Namespace, r BitsRequest) (int64, error) {
+	id, idErr := store.ParseRequestID(r.RequestID)
+	ttl, ttlErr := bitmapTTL.Check("ttl", r.TTL)
+	if err := cmp.Or(r.check("name"), checkUsers(r.Users), ttlErr, idErr); err != nil {
+		return 0, err
+	}
+	set := r.call(setBitsScript, ns, r.Value, ttl.Milliseconds(), len(r.Users))
+	for _, user := range slices.Backward(slices.Sorted(slices.Values(r.Users))) {
+		set.Args = append(set.Args, user)
+	}
+	set.Receipt = id.Receipt(r.scope(ns), "set bits "+r.Name, set.Args...)
+	return m.count(ctx, set)
+}
+
+// GetBits gives one value for each user.
+func (m *Manager) GetBits(ctx context.Context, ns store.Namespace, b Bitmap, users []int64) ([]bool, error) {
+	if err := cmp.Or(b.check("name"), checkUsers(users)); err != nil {
+		return nil, err
+	}
+	get := b.call(getBitsScript, ns)
+	for _, user := range users {
+		get.Args = append(get.Args, user)
+	}
+	reply, err := m.store.Run(ctx, get)
+	values := make([]bool, reply.Len())
+	for i := range values {
+		values[i] = reply.Int(i) == 1
+	}
+	return values, err
+}
+
+// CountBits counts the users in a bitmap.
+func (m *Manager) CountBits(ctx context.Context, ns store.Namespace, b Bitmap) (int64, error) {
+	if err := b.check("name"); err != nil {
+		return 0, err
+	}
+	return m.count(ctx, b.call(countBitsScript, ns))
+}
+
+// DeleteBitmap reports whether there was such a bitmap.
+func (m *Manager) DeleteBitmap(ctx context.Context, ns store.Namespace, b Bitmap, requestID []byte) (bool, error) {
+	id, idErr := store.ParseRequestID(requestID)
+	if err := cmp.Or(b.check("name"), idErr); err != nil {
+		return false, err
+	}
+	remove := b.call(deleteBitmapScript, ns)
+	remove.Receipt = id.Receipt(b.scope(ns), "delete bitmap "+b.Name)
+	deleted, err := m.count(ctx, remove)
+	return deleted == 1, err
+}
+
+// Operation says which users a combination has.
+type Operation string
+
+// The operations, as combine.lua knows them.
+const (
+	And    Operation = "AND"
+	Or     Operation = "OR"
+	AndNot Operation = "AND NOT"
+)
+
+// Combination combines bitmaps of one group. Without a Destination it only counts.
+type Combination struct {
+	Operation   Operation
+	Group       string
+	Sources     []string
+	Destination string
+	TTL         *time.Duration
+	RequestID   []byte
+}
+
+// Combine counts the users in the result.
+func (m *Manager) Combine(ctx context.Context, ns store.Namespace, c Combination) (int64, error) {
+	id, idErr := store.ParseRequestID(c.RequestID)
+	ttl, ttlErr := bitmapTTL.Check("ttl", c.TTL)
+	if err := cmp.Or(c.check(), ttlErr, idErr); err != nil {
+		return 0, err
+	}
+	destination := Bitmap{c.Group, c.Destination}
+	scope := destination.scope(ns)
+	combine := store.Call{
+		Script: combineScript, Partition: scope.Partition,
+		Keys: []string{scope.Key("scratch", "bitmap")}, Args: []any{string(c.Operation), len(c.Sources), ttl.Milliseconds()},
+	}
+	for _, source := range c.Sources {
+		combine.Keys = append(combine.Keys, Bitmap{c.Group, source}.key(ns))
+	}
+	if c.Destination != "" {
+		combine.Script, combine.Keys = combineIntoScript, append(combine.Keys, destination.key(ns))
+		combine.Receipt = id.Receipt(scope, "combine bitmaps "+c.Destination, c.Operation, combine.Keys, ttl)
+	}
+	return m.count(ctx, combine)
+}
+
+func (c Combination) check() error {
+	switch {
+	case c.Operation == "":
+		return store.Invalid("operation", "must be AND, OR or AND_NOT")
+	case len(c.Sources) == 0 || len(c.Sources) > maxSources:
+		return store.Invalid("sources", "must name 1 to %d bitmaps, not %d", maxSources, len(c.Sources))
+	case c.TTL != nil && c.Destination == "":
+		return store.Invalid("ttl", "needs a destination")
+	}
+	for _, source := range c.Sources {
+		if err := (Bitmap{c.Group, source}).check("sources"); err != nil {
+			return err
+		}
+	}
+	return store.CheckText("destination", c.Destination)
+}
+
+func checkUsers(users []int64) error {
+	if len(users) == 0 || len(users) > maxUsers {
+		return store.Invalid("users", "must have 1 to %d numbers, not %d", maxUsers, len(users))
+	}
+	for _, user := range users {
+		if user < 0 || user > maxUser {
+			return store.Invalid("users", "must each be 0 to %d, not %d", maxUser, user)
+		}
+	}
+	return nil
+}

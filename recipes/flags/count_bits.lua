@@ -1,0 +1,2 @@
+-- KEYS: bitmap
+return {'ok', redis.call('BITCOUNT', KEYS[1])}

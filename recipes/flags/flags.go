@@ -1,0 +1,182 @@
+// Package flags keeps feature flags, and bitmaps with one bit for each user number.
+package flags
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// ErrNotFound means that a flag was never set, or was deleted.
+var ErrNotFound = errors.New("no such flag")
+
+const (
+	// maxFlags keeps all of a namespace's flags within one message.
+	maxFlags = 1000
+	buckets  = 10_000
+)
+
+var (
+	//go:embed flags.lua
+	flagsSource string
+	//go:embed set.lua
+	setSource string
+	//go:embed delete.lua
+	deleteSource string
+	//go:embed get.lua
+	getSource string
+	//go:embed list.lua
+	listSource string
+
+	setScript    = store.NewOnceScript(flagsSource, setSource)
+	deleteScript = store.NewOnceScript(flagsSource, deleteSource)
+	getScript    = store.NewScript(getSource)
+	listScript   = store.NewScript(flagsSource, listSource)
+)
+
+// Manager serves the flags and bitmaps of every namespace.
+type Manager struct {
+	store *store.Store
+}
+
+// New makes a Manager.
+func New(s *store.Store) *Manager { return &Manager{store: s} }
+
+// Flag is on for a share of all subjects.
+type Flag struct {
+	Name        string
+	BasisPoints int // 0 is off, and 10,000 is on
+	UpdatedAt   time.Time
+}
+
+// enabled is part of the wire contract: SDKs compute the same from their local copies.
+func (f Flag) enabled(subject string) bool {
+	sum := sha256.Sum256([]byte(f.Name + "\x00" + subject))
+	return int(binary.BigEndian.Uint32(sum[:])%buckets) < f.BasisPoints
+}
+
+// Set makes or changes a flag.
+func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, basisPoints int, requestID []byte) (Flag, error) {
+	id, idErr := store.ParseRequestID(requestID)
+	_, shareErr := store.Counts{Max: buckets}.Check("basis_points", basisPoints)
+	if err := cmp.Or(store.CheckName("name", name), shareErr, idErr); err != nil {
+		return Flag{}, err
+	}
+	set := onFlags(setScript, ns, name, basisPoints, maxFlags)
+	set.Receipt, set.Essential = id.Receipt(flagScope(ns), "set flag "+name, basisPoints), true
+	reply, err := m.store.Run(ctx, set)
+	switch {
+	case err != nil:
+		return Flag{}, err
+	case reply.Status == "full":
+		return Flag{}, fmt.Errorf("%w: the namespace has %d flags", store.ErrLimit, maxFlags)
+	}
+	return parseFlag(name, reply.Text(0)), nil
+}
+
+// Delete reports whether there was such a flag.
+func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, requestID []byte) (bool, error) {
+	id, idErr := store.ParseRequestID(requestID)
+	if err := cmp.Or(store.CheckName("name", name), idErr); err != nil {
+		return false, err
+	}
+	remove := onFlags(deleteScript, ns, name)
+	remove.Receipt, remove.Essential = id.Receipt(flagScope(ns), "delete flag "+name), true
+	deleted, err := m.count(ctx, remove)
+	return deleted == 1, err
+}
+
+// Get reads a flag, and says whether it is on for a subject.
+func (m *Manager) Get(ctx context.Context, ns store.Namespace, name, subject string) (Flag, bool, error) {
+	if err := cmp.Or(store.CheckName("name", name), store.CheckText("subject", subject)); err != nil {
+		return Flag{}, false, err
+	}
+	reply, err := m.store.Run(ctx, onFlags(getScript, ns, name))
+	switch {
+	case err != nil:
+		return Flag{}, false, err
+	case reply.Status == "missing":
+		return Flag{}, false, ErrNotFound
+	}
+	flag := parseFlag(name, reply.Text(0))
+	return flag, flag.enabled(subject), nil
+}
+
+// List gives the flags whose names begin with prefix, in order.
+func (m *Manager) List(ctx context.Context, ns store.Namespace, prefix string) ([]Flag, error) {
+	if err := store.CheckText("prefix", prefix); err != nil {
+		return nil, err
+	}
+	reply, err := m.store.Run(ctx, onFlags(listScript, ns, ""))
+	return flagsIn(reply, prefix), err
+}
+
+// Watch sends all flags at once and after each change, and otherwise that they are unchanged after each look at Redis.
+// It looks unprompted too, so a lost hint only delays a change.
+func (m *Manager) Watch(ctx context.Context, ns store.Namespace, send func(flags []Flag, unchanged bool) error) error {
+	list := onFlags(listScript, ns, "")
+	// A kill switch matters most under overload. The limit on waiters bounds these reads.
+	list.Essential = true
+	hints, err := m.store.Listen(list.Partition, list.Keys[0])
+	if err != nil {
+		return err
+	}
+	defer hints.Close()
+	for {
+		reply, err := m.store.Run(ctx, list)
+		if err != nil {
+			return err
+		}
+		unchanged := reply.Status == "unchanged"
+		if !unchanged {
+			list.Args = []any{reply.Text(0)}
+		}
+		if err := send(flagsIn(reply, ""), unchanged); err != nil {
+			return err
+		}
+		if err := hints.Wait(ctx, store.Recheck); err != nil {
+			return err
+		}
+	}
+}
+
+// count runs a script that answers with one number.
+func (m *Manager) count(ctx context.Context, call store.Call) (int64, error) {
+	reply, err := m.store.Run(ctx, call)
+	if err != nil {
+		return 0, err
+	}
+	return reply.Int(0), nil
+}
+
+func flagScope(ns store.Namespace) store.Scope { return ns.Locate("flags") }
+
+func onFlags(script *store.Script, ns store.Namespace, args ...any) store.Call {
+	scope := flagScope(ns)
+	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key("flags", "all")}, Args: args}
+}
+
+// flagsIn reads what list.lua returns.
+func flagsIn(reply store.Reply, prefix string) (flags []Flag) {
+	for field := range slices.Chunk(reply.Texts(1), 2) {
+		if name := field[0]; name != "" && strings.HasPrefix(name, prefix) {
+			flags = append(flags, parseFlag(name, field[1]))
+		}
+	}
+	slices.SortFunc(flags, func(a, b Flag) int { return cmp.Compare(a.Name, b.Name) })
+	return flags
+}
+
+func parseFlag(name, stored string) Flag {
+	basisPoints, updatedAt, _ := strings.Cut(stored, ":")
+	return Flag{Name: name, BasisPoints: int(store.Number(basisPoints)), UpdatedAt: time.UnixMilli(store.Number(updatedAt))}
+}
