@@ -92,9 +92,10 @@ func (d deployment) hold(name string, options client.LockOptions) *client.Lease 
 	return lease
 }
 
-func (d deployment) state(name string) client.LockState {
+// jobState reads the lock named job.
+func (d deployment) jobState() client.LockState {
 	d.t.Helper()
-	state, err := d.sdk.GetLock(d.t.Context(), name)
+	state, err := d.sdk.GetLock(d.t.Context(), "job")
 	require.NoError(d.t, err)
 	return state
 }
@@ -102,7 +103,7 @@ func (d deployment) state(name string) client.LockState {
 // awaitWaiters is about the lock named job.
 func (d deployment) awaitWaiters(n int) {
 	d.t.Helper()
-	rig.Eventually(d.t, "the queue to have its length", func() bool { return d.state("job").Waiters == n })
+	rig.Eventually(d.t, "the queue to have its length", func() bool { return d.jobState().Waiters == n })
 }
 
 // shell gives the arguments for "tenure WORDS -- sh -c SCRIPT".

@@ -158,7 +158,7 @@ func TestDoctorClaimsNothingThatItCannotRead(t *testing.T) {
 	}
 }
 
-// The doctor keeps a list of commands, and this holds that list to the scripts.
+// The doctor keeps a list of commands, and this holds that list to the scripts of the four core services.
 func TestDoctorNamesEveryDeniedCommand(t *testing.T) {
 	t.Parallel()
 	used := append(commandsInScripts(t), "EVALSHA", "PING", "SUBSCRIBE", "SCAN", "WAIT")
@@ -182,7 +182,7 @@ func TestDoctorNamesEveryDeniedCommand(t *testing.T) {
 func commandsInScripts(t *testing.T) (commands []string) {
 	call := regexp.MustCompile(`redis\.p?call\('([A-Z]+)'`)
 	require.NoError(t, filepath.WalkDir(rig.Root(t), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && regexp.MustCompile(`^(\.git|\.tools|tests|bench|node_modules)$`).MatchString(entry.Name()) {
+		if err == nil && entry.IsDir() && regexp.MustCompile(`^(\.git|\.tools|tests|bench|recipes|node_modules)$`).MatchString(entry.Name()) {
 			return fs.SkipDir
 		}
 		if err != nil || filepath.Ext(path) != ".lua" {

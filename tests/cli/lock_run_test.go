@@ -24,7 +24,7 @@ func TestLockRunIsTransparentToItsCommand(t *testing.T) {
 	assert.Equal(t, "err\n", p.Stderr())
 	d.exits(128+9, shell("lock run job", "kill -9 $$")...)
 	assert.Equal(t, "[a b][--ttl][][--][$HOME]", d.ok("lock", "run", "job", "--", "printf", "[%s]", "a b", "--ttl", "", "--", "$HOME"))
-	assert.Empty(t, d.state("job").Holders)
+	assert.Empty(t, d.jobState().Holders)
 
 	// Standard input, a further descriptor and an ignored SIGHUP all reach the command.
 	wrapper := rig.StartProcess(t, rig.ProcessOptions{
@@ -127,7 +127,7 @@ func TestRunForwardsSignalsToTheWholeGroup(t *testing.T) {
 	p := d.start(shell("once run job", forever)...)
 	p.WaitLine("ready")
 	assert.Equal(t, 128+15, p.Terminate())
-	assert.Empty(t, d.state("job").Holders)
+	assert.Empty(t, d.jobState().Holders)
 }
 
 func TestRunWithACommandThatCannotStart(t *testing.T) {

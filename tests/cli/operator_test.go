@@ -85,14 +85,14 @@ func TestLockRevoke(t *testing.T) {
 	lease := d.hold("job", client.LockOptions{TTL: time.Hour})
 	fence := fmt.Sprint(lease.Fence())
 	assert.Contains(t, d.exits(66, "lock", "revoke", "job", fmt.Sprint(lease.Fence()-1)).Stderr(), "no holder")
-	assert.False(t, d.state("job").Holders[0].Revoked)
+	assert.False(t, d.jobState().Holders[0].Revoked)
 
 	assert.Contains(t, d.ok("lock", "revoke", "job", fence, "--reason", "stuck since noon"), "Revoked")
 	assert.Contains(t, d.ok("lock", "get", "job"), "(revoked)")
 	d.server.WaitLine("stuck since noon")
 
 	assert.JSONEq(t, `{"revoked": 1}`, d.ok("lock", "revoke", "job", fence, "--force", "--json"))
-	assert.Empty(t, d.state("job").Holders)
+	assert.Empty(t, d.jobState().Holders)
 }
 
 func TestSessionListAndRevoke(t *testing.T) {

@@ -117,7 +117,7 @@ func TestControlZIsRefusedAndControlCStops(t *testing.T) {
 	term.expect("got on")
 	term.press("\x03")
 	term.expect("exit 130")
-	require.Empty(t, d.state("job").Holders)
+	require.Empty(t, d.jobState().Holders)
 }
 
 func TestLockRunSaysOnATerminalWhomItWaitsFor(t *testing.T) {
