@@ -46,15 +46,14 @@ func (c RedisConfig) watchTLS(f *files) (func(*tls.Config), error) {
 			return nil, err
 		}
 	}
-	var offer func(*tls.CertificateRequestInfo) (*tls.Certificate, error)
-	if c.CertFile != "" {
-		certificate, err := watchCertificate(f, "Redis client certificate", c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, err
-		}
-		offer = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate.Load(), nil }
+	if c.CertFile == "" {
+		return func(config *tls.Config) { config.RootCAs = authorities.Load() }, nil
 	}
-	return func(config *tls.Config) { config.RootCAs, config.GetClientCertificate = authorities.Load(), offer }, nil
+	certificate, err := watchCertificate(f, "Redis client certificate", c.CertFile, c.KeyFile)
+	return func(config *tls.Config) {
+		config.RootCAs = authorities.Load()
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate.Load(), nil }
+	}, err
 }
 
 func watchPassword(f *files, path string) (func() string, error) {

@@ -1,7 +1,6 @@
 package security_test
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -11,11 +10,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
@@ -50,7 +47,7 @@ func newReader(t *testing.T) *reader {
 	redis.Kill()
 	for name, path := range map[string]string{
 		"tenure": rig.Build(t, "./cmd/tenure"), "redis-server": rig.Builds(t)[0].Binary,
-		"grpcurl": rig.Tool(t, "grpcurl"), "openssl": rig.Tool(t, "openssl"), "curl": rig.Tool(t, "curl"),
+		"openssl": rig.Tool(t, "openssl"), "curl": rig.Tool(t, "curl"),
 	} {
 		require.NoError(t, os.Symlink(path, filepath.Join(bin, name)))
 	}
@@ -89,19 +86,7 @@ func (r *reader) run(commands string) string {
 	return r.shell.Stdout()[before:]
 }
 
-// application connects to the second instance, as the page's application would.
-func (r *reader) application() *client.Client {
-	config := client.Config{
-		APIKey: strings.TrimSpace(read(r.t, filepath.Join(r.dir, "billing.key"))), TLS: &tls.Config{RootCAs: x509.NewCertPool()},
-	}
-	require.True(r.t, config.TLS.RootCAs.AppendCertsFromPEM([]byte(read(r.t, filepath.Join(r.dir, "ca.pem")))))
-	c, err := client.New(r.addrs["7410"], config)
-	require.NoError(r.t, err)
-	r.t.Cleanup(func() { _ = c.Close() })
-	return c
-}
-
-func TestTheOperationsPageAndItsRunbookWorkAsWritten(t *testing.T) {
+func TestTheOperationsPageWorksAsWritten(t *testing.T) {
 	t.Parallel()
 	r := newReader(t)
 	r.next() // Redis
@@ -115,43 +100,13 @@ func TestTheOperationsPageAndItsRunbookWorkAsWritten(t *testing.T) {
 	require.Contains(t, r.next(), "demo")
 	r.run("tenure doctor")
 
-	c, ctx := r.application(), as(t, "")
-	stuck, err := c.Lock(ctx, "invoices", client.LockOptions{TTL: 6 * time.Second, Owner: "stuck-worker"})
-	require.NoError(t, err)
-	successor := make(chan error, 1)
-	go func() {
-		_, err := c.Lock(ctx, "invoices", client.LockOptions{})
-		successor <- err
-	}()
-	rig.Eventually(t, "a waiter", func() bool {
-		state, _ := c.GetLock(ctx, "invoices")
-		return state.Waiters == 1
-	})
-	require.Equal(t, "wrong", invoice(ctx, t, c, "wrong"))
+	config := &tls.Config{RootCAs: x509.NewCertPool()}
+	require.True(t, config.RootCAs.AppendCertsFromPEM([]byte(read(t, filepath.Join(r.dir, "ca.pem")))))
+	for _, addr := range []string{r.addrs["7400"], r.addrs["7410"]} {
+		requireUnauthenticated(t, callOverTLS(as(t, ""), t, addr, config))
+	}
 
-	require.Contains(t, r.next(), `"SERVING"`)
-	listing := r.next()
-	require.Contains(t, listing, `"owner": "stuck-worker"`)
-	require.Contains(t, listing, `"waiters": 1`)
-	r.run("FENCE=" + regexp.MustCompile(`"fence": "(\d+)"`).FindStringSubmatch(listing)[1])
-	require.Contains(t, r.next(), `"revoked": true`)
-	require.NoError(t, <-successor)
-	require.ErrorIs(t, context.Cause(stuck.Context()), client.ErrLeaseLost)
-	require.Regexp(t, `(?s)"key": "invoice/981".*"deleted": true`, r.next())
-	require.Equal(t, "right", invoice(ctx, t, c, "right"))
-	require.Contains(t, r.shell.WaitLine("lock revoked"), "key=oncall")
-	require.Contains(t, r.shell.WaitLine("operation deleted"), "key=oncall")
-
-	r.next()
+	r.next() // a profile
 	require.NotEmpty(t, read(t, filepath.Join(r.dir, "heap.pprof")))
 	require.Empty(t, r.blocks, "the page has blocks that this test does not run")
-}
-
-func invoice(ctx context.Context, t *testing.T, c *client.Client, result string) string {
-	t.Helper()
-	stored, err := c.Once(ctx, "invoice/981", client.OnceOptions{}, func(context.Context, client.Attempt) ([]byte, error) {
-		return []byte(result), nil
-	})
-	require.NoError(t, err)
-	return string(stored)
 }

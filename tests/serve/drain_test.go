@@ -157,12 +157,12 @@ func TestARollingRestartLosesNoLeaseAndFailsNoCall(t *testing.T) {
 		turns, inside atomic.Int64
 		overlaps      atomic.Int64
 	)
-	work := func(context.Context, int64) error {
+	work := func(ctx context.Context, _ int64) error {
 		overlaps.Add(inside.Add(1) - 1)
 		time.Sleep(5 * time.Millisecond) // the work itself
 		inside.Add(-1)
 		turns.Add(1)
-		return nil
+		return context.Cause(ctx)
 	}
 	for range 4 {
 		workers.Go(func() (err error) {
