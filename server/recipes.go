@@ -21,7 +21,7 @@ type recipe struct {
 }
 
 var recipes = []recipe{
-	// Each row: {name, service, mayEvict, handler}.
+	{"ratelimits", &tenurev1.RateLimitService_ServiceDesc, false, newRateLimitService},
 	{"cache", &tenurev1.CacheService_ServiceDesc, true, newCacheService},
 	{"flags", &tenurev1.FlagService_ServiceDesc, false, newFlagService},
 }

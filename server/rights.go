@@ -21,6 +21,7 @@ const (
 	useIdempotency
 	useSessions
 	useTokens
+	useRateLimits
 	useCache
 	useFlags
 
@@ -35,6 +36,7 @@ var serviceRights = map[string]rights{
 	"idempotency": useIdempotency,
 	"sessions":    useSessions,
 	"tokens":      useTokens,
+	"ratelimits":  useRateLimits,
 	"cache":       useCache,
 	"flags":       useFlags,
 }
@@ -50,6 +52,7 @@ var needs = map[string]rights{
 	"tenure.v1.IdempotencyService": useIdempotency,
 	"tenure.v1.SessionService":     useSessions,
 	"tenure.v1.TokenService":       useTokens,
+	"tenure.v1.RateLimitService":   useRateLimits,
 	"tenure.v1.CacheService":       useCache,
 	"tenure.v1.FlagService":        useFlags,
 

@@ -1,0 +1,117 @@
+package ratelimits
+
+import (
+	"cmp"
+	"math/bits"
+	"strconv"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	maxCount = 1_000_000_000
+	// maxLogged bounds the entries of a sliding window's log.
+	maxLogged = 10_000
+	// longestFill keeps a bucket's times exact in Lua's numbers.
+	longestFill = 365 * store.Day
+)
+
+var periods = store.Durations{Min: 100 * time.Millisecond, Max: 31 * store.Day, Default: time.Second}
+
+// place says where and how an allowance is kept.
+type place struct {
+	store.Scope
+	*algorithm
+	key    string
+	period time.Duration
+}
+
+// locate puts the period in the key, so that a limit per second cannot shorten the memory of one per hour.
+func locate(ns store.Namespace, a Allowance) (place, error) {
+	algorithm, known := algorithms[a.Algorithm]
+	if !known {
+		return place{}, store.Invalid("algorithm", "must be a token bucket, a fixed window or a sliding window, not %d", a.Algorithm)
+	}
+	period, err := periods.Check("period", a.Period)
+	name := strconv.FormatInt(period.Milliseconds(), 10) + ":" + a.Name
+	scope := ns.Locate(name)
+	return place{scope, algorithm, scope.Key(algorithm.kind, name), period}, cmp.Or(store.CheckName("name", a.Name), err)
+}
+
+// question is a Request that has been checked, and has its defaults. A window's burst is its limit.
+type question struct {
+	place
+	limit, burst, cost int64
+}
+
+func newQuestion(ns store.Namespace, r Request) (question, error) {
+	p, err := locate(ns, r.Allowance)
+	if err != nil {
+		return question{}, err
+	}
+	q := question{place: p, limit: r.Limit, burst: cmp.Or(r.Burst, r.Limit), cost: cmp.Or(r.Cost, 1)}
+	if r.Burst != 0 && p.algorithm != tokenBucket {
+		return q, store.Invalid("burst", "is only for a token bucket")
+	}
+	// A cost above the burst could never be allowed, so no retry-after would be true.
+	if err := cmp.Or(checkCount("limit", q.limit, p.maxLimit), checkCount("burst", q.burst, maxCount), checkCount("cost", q.cost, q.burst)); err != nil {
+		return q, err
+	}
+	if q.burst*q.period.Milliseconds()/q.limit > longestFill.Milliseconds() {
+		return q, store.Invalid("burst", "must fill within %d days at this limit and period", longestFill/store.Day)
+	}
+	return q, nil
+}
+
+func checkCount(field string, n, most int64) error {
+	if n < 1 || n > most {
+		return store.Invalid(field, "must be 1 to %d, not %d", most, n)
+	}
+	return nil
+}
+
+// args has spans of time and never a time of day, so this instance's clock cannot matter.
+func (q question) args() []any {
+	if q.algorithm != tokenBucket {
+		return []any{q.limit, q.period.Microseconds(), q.cost}
+	}
+	cost, costParts := q.span(q.cost)
+	burst, burstParts := q.span(q.burst)
+	return []any{q.limit, cost, costParts, burst, burstParts}
+}
+
+// span is how long a bucket takes to gain tokens, in the units of token_bucket.lua.
+func (q question) span(tokens int64) (microseconds, parts int64) {
+	return mulDiv(tokens, q.period.Microseconds(), q.limit)
+}
+
+// missing is the inverse of span, rounded up to whole tokens and at most the burst.
+func (q question) missing(microseconds, parts int64) int64 {
+	if most, _ := q.span(q.burst); microseconds > most {
+		return q.burst
+	}
+	period := q.period.Microseconds()
+	tokens, rest := mulDiv(microseconds, q.limit, period)
+	return tokens + (rest+parts+period-1)/period
+}
+
+func (q question) decision(reply store.Reply) Decision {
+	retryAfter, resetAfter, used := reply.Int(0), reply.Int(1), reply.Int(2)
+	if q.algorithm == tokenBucket {
+		parts := used
+		used = q.missing(resetAfter, parts)
+		resetAfter += min(parts, 1)
+	}
+	return Decision{
+		Allowed: reply.Status == "allowed", Remaining: max(q.burst-used, 0),
+		RetryAfter: time.Duration(retryAfter) * time.Microsecond, ResetAfter: time.Duration(resetAfter) * time.Microsecond,
+	}
+}
+
+// mulDiv is a × b ÷ c, where the product may need more than 64 bits and the quotient does not.
+func mulDiv(a, b, c int64) (quotient, remainder int64) {
+	high, low := bits.Mul64(uint64(a), uint64(b))
+	q, r := bits.Div64(high, low, uint64(c))
+	return int64(q), int64(r)
+}

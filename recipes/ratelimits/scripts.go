@@ -1,0 +1,44 @@
+package ratelimits
+
+import (
+	_ "embed"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+var (
+	//go:embed token_bucket.lua
+	tokenBucketLua string
+	//go:embed fixed_window.lua
+	fixedWindowLua string
+	//go:embed sliding_window.lua
+	slidingWindowLua string
+	//go:embed use.lua
+	useLua string
+	//go:embed peek.lua
+	peekLua string
+	//go:embed reset.lua
+	resetLua string
+)
+
+// algorithm is how the allowances of one Algorithm are stored.
+type algorithm struct {
+	kind      string
+	maxLimit  int64
+	use, peek *store.Script
+}
+
+func newAlgorithm(kind string, maxLimit int64, source string) *algorithm {
+	return &algorithm{kind, maxLimit, store.NewOnceScript(source, useLua), store.NewScript(source, peekLua)}
+}
+
+var (
+	tokenBucket = newAlgorithm("rate-bucket", maxCount, tokenBucketLua)
+	algorithms  = map[Algorithm]*algorithm{
+		0:             tokenBucket,
+		TokenBucket:   tokenBucket,
+		FixedWindow:   newAlgorithm("rate-window", maxCount, fixedWindowLua),
+		SlidingWindow: newAlgorithm("rate-log", maxLogged, slidingWindowLua),
+	}
+	resetScript = store.NewOnceScript(resetLua)
+)
