@@ -66,6 +66,7 @@ type Client struct {
 	operations tenurev1.IdempotencyServiceClient
 	sessions   tenurev1.SessionServiceClient
 	tokens     tenurev1.TokenServiceClient
+	counters   tenurev1.CounterServiceClient
 	rateLimits tenurev1.RateLimitServiceClient
 	cache      tenurev1.CacheServiceClient
 	flags      tenurev1.FlagServiceClient
@@ -111,6 +112,7 @@ func New(address string, config Config) (*Client, error) {
 	c.operations = tenurev1.NewIdempotencyServiceClient(c.conn)
 	c.sessions = tenurev1.NewSessionServiceClient(c.conn)
 	c.tokens = tenurev1.NewTokenServiceClient(c.conn)
+	c.counters = tenurev1.NewCounterServiceClient(c.conn)
 	c.rateLimits = tenurev1.NewRateLimitServiceClient(c.conn)
 	c.cache = tenurev1.NewCacheServiceClient(c.conn)
 	c.flags = tenurev1.NewFlagServiceClient(c.conn)

@@ -107,6 +107,7 @@ var sentinels = map[tenurev1.ErrorReason]error{
 	tenurev1.ErrorReason_ERROR_REASON_TOKEN_NOT_FOUND:      ErrTokenNotFound,
 	tenurev1.ErrorReason_ERROR_REASON_WRONG_CODE:           ErrWrongCode,
 	tenurev1.ErrorReason_ERROR_REASON_TOO_MANY_ATTEMPTS:    ErrTooManyAttempts,
+	tenurev1.ErrorReason_ERROR_REASON_COUNTER_OVERFLOW:     ErrCounterOverflow,
 	tenurev1.ErrorReason_ERROR_REASON_FLAG_NOT_FOUND:       ErrFlagNotFound,
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/tenure-dev/tenure/lockmgr"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/recipes/cache"
+	"github.com/tenure-dev/tenure/recipes/counters"
 	"github.com/tenure-dev/tenure/recipes/flags"
 	"github.com/tenure-dev/tenure/session"
 	"github.com/tenure-dev/tenure/tokens"
@@ -69,6 +70,8 @@ var statuses = []statusRow{
 	{tokens.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_TOKEN_NOT_FOUND},
 	{tokens.ErrWrongCode, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_WRONG_CODE},
 	{tokens.ErrTooManyAttempts, codes.ResourceExhausted, tenurev1.ErrorReason_ERROR_REASON_TOO_MANY_ATTEMPTS},
+
+	{counters.ErrOverflow, codes.OutOfRange, tenurev1.ErrorReason_ERROR_REASON_COUNTER_OVERFLOW},
 
 	{cache.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
 	{flags.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_FLAG_NOT_FOUND},

@@ -21,6 +21,7 @@ type recipe struct {
 }
 
 var recipes = []recipe{
+	{"counters", &tenurev1.CounterService_ServiceDesc, false, newCounterService},
 	{"ratelimits", &tenurev1.RateLimitService_ServiceDesc, false, newRateLimitService},
 	{"cache", &tenurev1.CacheService_ServiceDesc, true, newCacheService},
 	{"flags", &tenurev1.FlagService_ServiceDesc, false, newFlagService},

@@ -21,6 +21,7 @@ const (
 	useIdempotency
 	useSessions
 	useTokens
+	useCounters
 	useRateLimits
 	useCache
 	useFlags
@@ -36,6 +37,7 @@ var serviceRights = map[string]rights{
 	"idempotency": useIdempotency,
 	"sessions":    useSessions,
 	"tokens":      useTokens,
+	"counters":    useCounters,
 	"ratelimits":  useRateLimits,
 	"cache":       useCache,
 	"flags":       useFlags,
@@ -52,6 +54,7 @@ var needs = map[string]rights{
 	"tenure.v1.IdempotencyService": useIdempotency,
 	"tenure.v1.SessionService":     useSessions,
 	"tenure.v1.TokenService":       useTokens,
+	"tenure.v1.CounterService":     useCounters,
 	"tenure.v1.RateLimitService":   useRateLimits,
 	"tenure.v1.CacheService":       useCache,
 	"tenure.v1.FlagService":        useFlags,

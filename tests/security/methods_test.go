@@ -24,6 +24,7 @@ var (
 		"tenure.v1.IdempotencyService":             "idempotency",
 		"tenure.v1.SessionService":                 "sessions",
 		"tenure.v1.TokenService":                   "tokens",
+		"tenure.v1.CounterService":                 "counters",
 		"tenure.v1.RateLimitService":               "ratelimits",
 		"tenure.v1.BatchService":                   "",
 		"grpc.reflection.v1.ServerReflection":      "",

@@ -106,6 +106,7 @@ func makeRecords(ctx context.Context, t *testing.T, stubs *suite.Stubs) records 
 	t.Helper()
 	r := records{payload: rand.Text(), requestID: rand.Text()}
 	payload, hour := []byte(r.payload), durationpb.New(time.Hour)
+	makeCounts(ctx, t, stubs)
 
 	lock, err := stubs.Locks.AcquireLock(ctx, &tenurev1.AcquireLockRequest{Name: "a", Ttl: hour, Metadata: payload, RequestId: []byte(r.requestID)})
 	require.NoError(t, err)
@@ -125,6 +126,9 @@ func makeRecords(ctx context.Context, t *testing.T, stubs *suite.Stubs) records 
 
 // request fills in a method's request, by the names of its fields, so that it aims at these records.
 func (r records) request(t *testing.T, m rpc) proto.Message {
+	if m.service() == "tenure.v1.CounterService" || m.service() == "tenure.v1.RateLimitService" {
+		return aimAtCounts(t, dynamicpb.NewMessage(m.Input()))
+	}
 	values := map[protoreflect.Name]any{
 		"name": "a", "key": "a", "subject": "a", "purpose": "a",
 		"lease_id": r.leaseID, "fence": r.fence, "claim_id": r.claimID, "version": r.version, "token": r.token, "code": r.code,

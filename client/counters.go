@@ -1,0 +1,113 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// Errors of counters. After either, nothing has changed.
+var (
+	// ErrCounterBound means that an add would have left the counter outside its bounds.
+	ErrCounterBound = errors.New("tenure: the add would break the counter's bound")
+	// ErrCounterOverflow means that the counter cannot hold the result.
+	ErrCounterOverflow = errors.New("tenure: the counter would overflow")
+)
+
+// CounterOptions qualifies one add. The zero value has no bounds, and makes a counter that never expires.
+type CounterOptions struct {
+	// Min and Max bound the result. Nil is no bound.
+	Min, Max *int64
+	// Clamp sets the counter to the bound that the result would break, in place of refusing.
+	Clamp bool
+	// TTL is the counter's lifetime, if this add creates it.
+	TTL time.Duration
+}
+
+// CounterChange is what an add did.
+type CounterChange struct {
+	// Value is the counter after the add.
+	Value int64
+	// Applied is by how much it changed.
+	Applied int64
+}
+
+// AddCounter adds delta to a counter, which starts at 0. An add that would break a bound changes nothing, and returns
+// the counter's value with [ErrCounterBound].
+func (c *Client) AddCounter(ctx context.Context, name string, delta int64, options CounterOptions) (CounterChange, error) {
+	reply, err := call(ctx, c, c.counters.AddCounter, &tenurev1.AddCounterRequest{
+		Name: name, Delta: delta, Min: options.Min, Max: options.Max, Clamp: options.Clamp, Ttl: optional(options.TTL),
+		RequestId: newRequestID(),
+	})
+	if reply.GetRefused() {
+		err = ErrCounterBound
+	}
+	return CounterChange{Value: reply.GetValue(), Applied: reply.GetApplied()}, err
+}
+
+// GetCounters reads up to 1,000 counters, in the order of their names. Each is read at a moment of its own.
+func (c *Client) GetCounters(ctx context.Context, names ...string) ([]int64, error) {
+	reply, err := call(ctx, c, c.counters.GetCounters, &tenurev1.GetCountersRequest{Names: names})
+	return reply.GetValues(), err
+}
+
+// ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
+func (c *Client) ResetCounter(ctx context.Context, name string) (int64, error) {
+	reply, err := call(ctx, c, c.counters.ResetCounter, &tenurev1.ResetCounterRequest{Name: name, RequestId: newRequestID()})
+	return reply.GetValue(), err
+}
+
+// AddShardedCounter adds to a counter that is spread over a Cluster's nodes. It has no bounds and no TTL, and is not
+// the plain counter of the same name.
+func (c *Client) AddShardedCounter(ctx context.Context, name string, delta int64) error {
+	_, err := call(ctx, c, c.counters.AddShardedCounter, &tenurev1.AddShardedCounterRequest{Name: name, Delta: delta, RequestId: newRequestID()})
+	return err
+}
+
+// GetShardedCounter gives a sum that has every add that ended before the call.
+func (c *Client) GetShardedCounter(ctx context.Context, name string) (int64, error) {
+	reply, err := call(ctx, c, c.counters.GetShardedCounter, &tenurev1.GetShardedCounterRequest{Name: name})
+	return reply.GetValue(), err
+}
+
+// ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
+func (c *Client) ResetShardedCounter(ctx context.Context, name string) (int64, error) {
+	reply, err := call(ctx, c, c.counters.ResetShardedCounter, &tenurev1.ResetShardedCounterRequest{Name: name, RequestId: newRequestID()})
+	return reply.GetValue(), err
+}
+
+// MemberOptions qualifies [Client.AddCounterMember].
+type MemberOptions struct {
+	// TTL is the counter's lifetime, if this add creates it. The default is for ever.
+	TTL time.Duration
+}
+
+// AddCounterMember counts a member once, however often it is added. It returns the count, and whether the member is new.
+func (c *Client) AddCounterMember(ctx context.Context, name, member string, options MemberOptions) (count int64, added bool, err error) {
+	reply, err := call(ctx, c, c.counters.AddCounterMember, &tenurev1.AddCounterMemberRequest{
+		Name: name, Member: member, Ttl: optional(options.TTL), RequestId: newRequestID(),
+	})
+	return reply.GetCount(), reply.GetAdded(), err
+}
+
+// RemoveCounterMember stops counting a member. It returns the count, and whether the member had been counted.
+func (c *Client) RemoveCounterMember(ctx context.Context, name, member string) (count int64, removed bool, err error) {
+	reply, err := call(ctx, c, c.counters.RemoveCounterMember, &tenurev1.RemoveCounterMemberRequest{
+		Name: name, Member: member, RequestId: newRequestID(),
+	})
+	return reply.GetCount(), reply.GetRemoved(), err
+}
+
+// GetMemberCount counts the members, and reports whether member, which may be empty, is one of them.
+func (c *Client) GetMemberCount(ctx context.Context, name, member string) (count int64, counted bool, err error) {
+	reply, err := call(ctx, c, c.counters.GetMemberCount, &tenurev1.GetMemberCountRequest{Name: name, Member: member})
+	return reply.GetCount(), reply.GetCounted(), err
+}
+
+// ResetMemberCount counts the members and forgets them, in one step.
+func (c *Client) ResetMemberCount(ctx context.Context, name string) (int64, error) {
+	reply, err := call(ctx, c, c.counters.ResetMemberCount, &tenurev1.ResetMemberCountRequest{Name: name, RequestId: newRequestID()})
+	return reply.GetCount(), err
+}

@@ -1,0 +1,90 @@
+package counters
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const maxNames = 1000
+
+// Addition asks to add to a plain counter. A nil bound is none.
+type Addition struct {
+	Name      string
+	Delta     int64
+	Min, Max  *int64
+	Clamp     bool
+	TTL       *time.Duration
+	RequestID []byte
+}
+
+// Change is what an Addition did.
+type Change struct {
+	Value, Applied int64
+	Refused        bool
+}
+
+// Add applies the delta unless the result would break a bound. Then it refuses, or with Clamp stores that bound.
+func (m *Manager) Add(ctx context.Context, ns store.Namespace, a Addition) (Change, error) {
+	request, err := checkWrite(a.Name, a.RequestID)
+	ttl, ttlErr := ttls.Check("ttl", a.TTL)
+	if err := cmp.Or(err, ttlErr); err != nil {
+		return Change{}, err
+	}
+	if a.Min != nil && a.Max != nil && *a.Min > *a.Max {
+		return Change{}, store.Invalid("min", "must be at most max, which is %d, not %d", *a.Max, *a.Min)
+	}
+	reply, err := m.store.Run(ctx, locate(ns, plain, a.Name).write(addScript, "add", request,
+		a.Delta, digits(a.Min), digits(a.Max), a.Clamp, ttl.Milliseconds()))
+	if err != nil {
+		return Change{}, err
+	}
+	before := reply.Int(0)
+	after := before + a.Delta
+	switch reply.Status {
+	case "overflow":
+		return Change{}, fmt.Errorf("%w: it holds %d, and the result and the change must each fit in 64 bits", ErrOverflow, before)
+	case "refused":
+		return Change{Value: before, Refused: true}, nil
+	case "under":
+		after = *a.Min
+	case "over":
+		after = *a.Max
+	}
+	return Change{Value: after, Applied: after - before}, nil
+}
+
+func digits(bound *int64) string {
+	if bound == nil {
+		return ""
+	}
+	return strconv.FormatInt(*bound, 10)
+}
+
+// Get reads plain counters, each at a moment of its own.
+func (m *Manager) Get(ctx context.Context, ns store.Namespace, names []string) ([]int64, error) {
+	if len(names) > maxNames {
+		return nil, store.Invalid("names", "must be at most %d, not %d", maxNames, len(names))
+	}
+	places := make([]place, len(names))
+	for i, name := range names {
+		if err := store.CheckName("names", name); err != nil {
+			return nil, err
+		}
+		places[i] = locate(ns, plain, name)
+	}
+	return m.values(ctx, places)
+}
+
+// Reset reads a plain counter and deletes it, in one step.
+func (m *Manager) Reset(ctx context.Context, ns store.Namespace, name string, requestID []byte) (int64, error) {
+	request, err := checkWrite(name, requestID)
+	if err != nil {
+		return 0, err
+	}
+	return m.take(ctx, locate(ns, plain, name), resetScript, request)
+}
