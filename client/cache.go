@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
@@ -71,6 +72,9 @@ func (c *Client) SetCacheAbsent(ctx context.Context, name string, options CacheO
 }
 
 func (c *Client) setCacheEntry(ctx context.Context, name string, content *tenurev1.CacheContent) error {
+	if err := checkSendable(content); err != nil {
+		return err
+	}
 	_, err := call(ctx, c, c.cache.SetCacheEntry, &tenurev1.SetCacheEntryRequest{Name: name, Content: content, RequestId: newRequestID()})
 	return err
 }
@@ -89,6 +93,14 @@ func (o CacheOptions) content(value []byte) *tenurev1.CacheContent {
 func (o CacheOptions) absence() *tenurev1.CacheContent {
 	ttl := cmp.Or(o.AbsentTTL, min(o.TTL, defaultAbsentTTL), defaultAbsentTTL)
 	return &tenurev1.CacheContent{Absent: true, Version: o.Version, Ttl: optional(ttl), ExactTtl: o.ExactTTL}
+}
+
+// checkSendable names the field where gRPC might refuse the whole request, before a server could.
+func checkSendable(content *tenurev1.CacheContent) error {
+	if size := len(content.GetValue()); size > largestField {
+		return invalid("value", fmt.Sprintf("must be at most %d bytes, not %d", largestField, size))
+	}
+	return nil
 }
 
 func cachedValue(entry *tenurev1.CacheEntry) ([]byte, error) {

@@ -113,6 +113,9 @@ func (cl cacheClaim) extend(ctx context.Context) (time.Duration, error) {
 }
 
 func (cl cacheClaim) fill(ctx context.Context, content *tenurev1.CacheContent) error {
+	if err := checkSendable(content); err != nil {
+		return err
+	}
 	request := &tenurev1.FillCacheEntryRequest{Name: cl.name, ClaimId: cl.id, Content: content}
 	r := retrier{Client: cl.client, budget: min(fillFor, cl.client.retryFor)}
 	_, err := retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*tenurev1.FillCacheEntryResponse, error) {

@@ -24,6 +24,8 @@ var (
 		"tenure.v1.IdempotencyService":             "idempotency",
 		"tenure.v1.SessionService":                 "sessions",
 		"tenure.v1.TokenService":                   "tokens",
+		"tenure.v1.CacheService":                   "cache",
+		"tenure.v1.FlagService":                    "flags",
 		"tenure.v1.CounterService":                 "counters",
 		"tenure.v1.RateLimitService":               "ratelimits",
 		"tenure.v1.BatchService":                   "",

@@ -97,6 +97,7 @@ func batchOf(t *testing.T, path string, request proto.Message, headers ...string
 // records are one of everything in a namespace, with all that a caller needs to use them.
 type records struct {
 	payload, requestID   string
+	cacheClaimID         string
 	leaseID, claimID     string
 	session, token, code string
 	fence, version       int64
@@ -120,12 +121,16 @@ func makeRecords(ctx context.Context, t *testing.T, stubs *suite.Stubs) records 
 	require.NoError(t, err)
 
 	r.leaseID, r.fence, r.claimID = lock.GetLease().GetLeaseId(), lock.GetLease().GetFence(), operation.GetStarted().GetClaimId()
+	r.cacheClaimID = makeCacheRecords(ctx, t, stubs, payload)
 	r.session, r.version, r.token, r.code = session.GetToken(), session.GetSession().GetVersion(), token.GetToken(), code.GetCode()
 	return r
 }
 
 // request fills in a method's request, by the names of its fields, so that it aims at these records.
 func (r records) request(t *testing.T, m rpc) proto.Message {
+	if request := r.cacheRequest(m); request != nil {
+		return request
+	}
 	if m.service() == "tenure.v1.CounterService" || m.service() == "tenure.v1.RateLimitService" {
 		return aimAtCounts(t, dynamicpb.NewMessage(m.Input()))
 	}
@@ -161,6 +166,8 @@ func outline(response proto.Message, err error) []string {
 	response.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		fields = append(fields, string(field.FullName()))
 		switch {
+		case field.IsList() && field.Kind() == protoreflect.BoolKind:
+			fields = append(fields, value.List().Get(0).String())
 		case field.Message() == nil || field.Message().ParentFile().Package() == "google.protobuf":
 		case field.IsList():
 			fields = append(fields, outline(value.List().Get(0).Message().Interface(), nil)...)

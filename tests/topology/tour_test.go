@@ -24,7 +24,7 @@ type tour []proto.Message
 // prepareTour makes the records that a tour needs.
 func (s *service) prepareTour() tour {
 	s.t.Helper()
-	all := slices.Concat(s.lockTour(), s.operationTour(), s.sessionTour(), s.tokenTour())
+	all := slices.Concat(s.lockTour(), s.operationTour(), s.sessionTour(), s.tokenTour(), s.cacheTour(), s.flagTour())
 	for _, rpc := range suite.Methods() {
 		covered := slices.ContainsFunc(all, func(request proto.Message) bool { return methodOf(request) == rpc })
 		require.True(s.t, covered || rpc.IsStreamingClient(), "the tour needs a call of %s", rpc.FullName())

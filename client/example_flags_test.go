@@ -1,0 +1,48 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+func ExampleClient_FollowFlags() {
+	c, stop := exampleClient()
+	defer stop()
+	ctx := context.Background()
+
+	if _, err := c.SetFlag(ctx, "new-search", 80); err != nil {
+		log.Fatal(err)
+	}
+	flags, err := c.FollowFlags(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer flags.Close()
+	for _, user := range []string{"user-1", "zoë"} {
+		fmt.Println(user, flags.Enabled("new-search", user))
+	}
+	// Output:
+	// user-1 true
+	// zoë false
+}
+
+func ExampleClient_CombineBitmaps() {
+	c, stop := exampleClient()
+	defer stop()
+	ctx := context.Background()
+
+	for day, visitors := range map[string][]int64{"monday": {1, 2, 3}, "tuesday": {3, 4}} {
+		if _, err := c.SetBits(ctx, client.Bitmap{Name: day}, visitors, client.BitOptions{}); err != nil {
+			log.Fatal(err)
+		}
+	}
+	lost, err := c.CombineBitmaps(ctx, client.BitmapAndNot, []string{"monday", "tuesday"}, client.CombineOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(lost, "did not come back")
+	// Output: 2 did not come back
+}

@@ -1,0 +1,113 @@
+package cache
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tenure-dev/tenure/client"
+	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
+)
+
+const maxUser = 1<<26 - 1
+
+var forever client.BitOptions
+
+func bitsAreSetAndCounted(t *testing.T, env *suite.Env) {
+	a, b := sdks(t, env)
+	beta := client.Bitmap{Name: "beta"}
+	require.Equal(t, 3, must(a.SetBits(env.Ctx, beta, []int64{0, 7, 7, 100_000}, forever)))
+	require.Equal(t, 1, must(b.SetBits(env.Ctx, beta, []int64{7, 8}, forever)))
+	require.Equal(t, 1, must(a.ClearBits(env.Ctx, beta, []int64{0, 1})))
+	require.Equal(t, []bool{true, false, true, false}, must(b.GetBits(env.Ctx, beta, []int64{100_000, 0, 8, maxUser})))
+	require.EqualValues(t, 3, must(b.GetBitCount(env.Ctx, beta)))
+	require.Zero(t, must(b.GetBitCount(env.Ctx, client.Bitmap{Name: "beta", Group: "other"})))
+
+	require.True(t, must(a.DeleteBitmap(env.Ctx, beta)))
+	require.Zero(t, must(a.ClearBits(env.Ctx, beta, []int64{maxUser})))
+	require.False(t, must(a.DeleteBitmap(env.Ctx, beta)), "clearing allocates nothing")
+}
+
+// The bitmaps differ in length, some are missing, and a destination may be a source.
+func combinationsMatchAModel(t *testing.T, env *suite.Env) {
+	c, _ := sdks(t, env)
+	const size = 64
+	random, names, model := rand.New(rand.NewPCG(1, 2)), []string{"a", "{b}", "c", "d", "missing"}, map[string]uint64{}
+	usersOf := func(bits uint64) (users []int64, values []bool) {
+		for user := range int64(size) {
+			if values = append(values, bits>>user&1 == 1); values[user] {
+				users = append(users, user)
+			}
+		}
+		return users, values
+	}
+	everybody, _ := usersOf(1<<size - 1)
+	for round := range 24 {
+		name, added := names[random.IntN(4)], random.Uint64()>>random.IntN(size)|1
+		users, _ := usersOf(added)
+		must(c.SetBits(env.Ctx, client.Bitmap{Name: name, Group: "g"}, users, forever))
+		model[name] |= added
+
+		operation := []client.BitmapOperation{client.BitmapAnd, client.BitmapOr, client.BitmapAndNot}[round%3]
+		sources := []string{names[random.IntN(5)]}
+		want := model[sources[0]]
+		for range random.IntN(4) {
+			source := names[random.IntN(5)]
+			sources = append(sources, source)
+			want = []uint64{want & model[source], want | model[source], want &^ model[source]}[round%3]
+		}
+		users, values := usersOf(want)
+		require.EqualValues(t, len(users), must(c.CombineBitmaps(env.Ctx, operation, sources, client.CombineOptions{Group: "g"})))
+		into := client.CombineOptions{Group: "g", Destination: names[random.IntN(4)]}
+		require.EqualValues(t, len(users), must(c.CombineBitmaps(env.Ctx, operation, sources, into)))
+		require.Equal(t, values, must(c.GetBits(env.Ctx, client.Bitmap{Name: into.Destination, Group: "g"}, everybody)))
+		model[into.Destination] = want
+	}
+}
+
+func bitmapsExpire(t *testing.T, env *suite.Env) {
+	c, _ := sdks(t, env)
+	const brief = 100 * time.Millisecond
+	count := func(name string) int64 { return must(c.GetBitCount(env.Ctx, client.Bitmap{Name: name})) }
+	must(c.SetBits(env.Ctx, client.Bitmap{Name: "kept"}, []int64{1}, forever))
+	must(c.SetBits(env.Ctx, client.Bitmap{Name: "brief"}, []int64{1}, client.BitOptions{TTL: brief}))
+	must(c.CombineBitmaps(env.Ctx, client.BitmapOr, []string{"kept"}, client.CombineOptions{Destination: "copy", TTL: brief}))
+	rig.Eventually(t, "expiry", func() bool { return count("brief")+count("copy") == 0 })
+	require.EqualValues(t, 1, count("kept"))
+}
+
+func badBitmapInput(t *testing.T, env *suite.Env) {
+	flags, ctx, long, one := flagsOf(env.A), env.Ctx, strings.Repeat("x", 513), []int64{1}
+	set := func(r *pb.SetBitsRequest) error { return suite.ErrorOf(flags.SetBits(ctx, r)) }
+	for limit, users := range map[string][]int64{
+		"1 to 1000": nil, "not 1001": make([]int64, 1001), "not -1": {1, -1}, "0 to 67108863": {1, maxUser + 1}, "not 4294967295": {1<<32 - 1},
+	} {
+		suite.RequireInvalid(t, set(&pb.SetBitsRequest{Name: "a", Users: users, Value: true}), "users", limit)
+		suite.RequireInvalid(t, suite.ErrorOf(flags.GetBits(ctx, &pb.GetBitsRequest{Name: "a", Users: users})), "users", limit)
+	}
+	for field, b := range map[string]client.Bitmap{"name": {}, "group": {Name: "a", Group: long}} {
+		suite.RequireInvalid(t, set(&pb.SetBitsRequest{Name: b.Name, Group: b.Group, Users: one}), field, "512")
+		suite.RequireInvalid(t, suite.ErrorOf(flags.GetBits(ctx, &pb.GetBitsRequest{Name: b.Name, Group: b.Group, Users: one})), field, "512")
+		suite.RequireInvalid(t, suite.ErrorOf(flags.GetBitCount(ctx, &pb.GetBitCountRequest{Name: b.Name, Group: b.Group})), field, "512")
+		suite.RequireInvalid(t, suite.ErrorOf(flags.DeleteBitmap(ctx, &pb.DeleteBitmapRequest{Name: b.Name, Group: b.Group})), field, "512")
+	}
+	suite.RequireInvalid(t, set(&pb.SetBitsRequest{Name: "a", Users: one, Ttl: durationpb.New(0)}), "ttl", "100ms")
+
+	const or = pb.BitmapOperation_BITMAP_OPERATION_OR
+	combine := func(r *pb.CombineBitmapsRequest) error { return suite.ErrorOf(flags.CombineBitmaps(ctx, r)) }
+	a := []string{"a"}
+	suite.RequireInvalid(t, combine(&pb.CombineBitmapsRequest{Operation: 9, Sources: a}), "operation", "AND_NOT")
+	suite.RequireInvalid(t, combine(&pb.CombineBitmapsRequest{Operation: or}), "sources", "1 to 16")
+	suite.RequireInvalid(t, combine(&pb.CombineBitmapsRequest{Operation: or, Sources: slices.Repeat(a, 17)}), "sources", "1 to 16")
+	suite.RequireInvalid(t, combine(&pb.CombineBitmapsRequest{Operation: or, Sources: []string{"a", ""}}), "sources", "512")
+	suite.RequireInvalid(t, combine(&pb.CombineBitmapsRequest{Operation: or, Sources: a, Destination: long}), "destination", "512")
+	suite.RequireInvalid(t, combine(&pb.CombineBitmapsRequest{Operation: or, Sources: a, Ttl: hour}), "ttl", "destination")
+	require.Zero(t, must(flags.GetBitCount(ctx, &pb.GetBitCountRequest{Name: "a"})).GetCount())
+}

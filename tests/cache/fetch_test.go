@@ -1,0 +1,113 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/client"
+	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/tests/suite"
+)
+
+func thousandMissesLoadOnce(t *testing.T, env *suite.Env) {
+	a, b := sdks(t, env)
+	c, d := sdks(t, env)
+	var loads atomic.Int64
+	var fetches []<-chan outcome
+	allBegun := make(chan struct{})
+	for i := range 1000 {
+		fetches = append(fetches, goFetch(env.Ctx, []*client.Client{a, b, c, d}[i%4], "a", lasting, func(context.Context) ([]byte, error) {
+			loads.Add(1)
+			<-allBegun
+			return []byte("loaded"), nil
+		}))
+	}
+	close(allBegun)
+	for _, done := range fetches {
+		require.Equal(t, outcome{value: "loaded"}, <-done)
+	}
+	require.EqualValues(t, 1, loads.Load())
+
+	// The server alone does the same for callers that have no SDK.
+	var claims atomic.Int64
+	require.Equal(t, map[string]int{"OK": 50}, env.Together(50, func(_ int, via *suite.Stubs) error {
+		reply, err := cacheOf(via).FetchCacheEntry(env.Ctx, &pb.FetchCacheEntryRequest{Name: "b", ClaimTtl: hour, Wait: hour})
+		if reply.GetClaimId() != "" {
+			claims.Add(1)
+			return fill(env, "b", reply.GetClaimId(), "loaded")
+		}
+		if err == nil && string(reply.GetEntry().GetValue()) != "loaded" {
+			return errors.New("no value")
+		}
+		return err
+	}))
+	require.EqualValues(t, 1, claims.Load())
+}
+
+func staleIsServedWhileOneRefreshes(t *testing.T, env *suite.Env) {
+	a, b := sdks(t, env)
+	setStale(t, a, "a", "old")
+	finish := holdLoad(t, a, "a", lasting, "new")
+	for _, c := range []*client.Client{a, b} {
+		require.Equal(t, outcome{value: "old"}, <-goFetch(env.Ctx, c, "a", lasting, loading("second refresh")))
+	}
+	require.Equal(t, outcome{value: "new"}, finish())
+	require.Equal(t, outcome{value: "new"}, <-goFetch(env.Ctx, b, "a", lasting, loading("second refresh")))
+}
+
+func fetchAfterDeleteSeesNoOlderLoad(t *testing.T, env *suite.Env) {
+	a, b := sdks(t, env)
+	finish := holdLoad(t, a, "a", lasting, "old")
+	require.NoError(t, b.DeleteCacheEntry(env.Ctx, "a"))
+	later := goFetch(env.Ctx, a, "a", lasting, loading("new"))
+	requireMiss(t, b, "a")
+	require.Equal(t, outcome{value: "old"}, finish())
+	require.Equal(t, outcome{value: "new"}, <-later)
+	requireCached(t, b, "a", "new")
+}
+
+func fetchCachesAbsence(t *testing.T, env *suite.Env) {
+	a, b := sdks(t, env)
+	options := client.CacheOptions{AbsentTTL: lasting.TTL}
+	_, err := a.Fetch(env.Ctx, "a", options, func(context.Context) ([]byte, error) { return nil, client.ErrAbsent })
+	require.ErrorIs(t, err, client.ErrAbsent)
+	require.ErrorIs(t, suite.ErrorOf(b.Fetch(env.Ctx, "a", options, loading("unused"))), client.ErrAbsent)
+}
+
+// The claims last an hour, so each next fetch shows that the one before was given up.
+func failedLoaderIsReplaced(t *testing.T, env *suite.Env) {
+	c, _ := sdks(t, env)
+	broken := errors.New("the database is down")
+	_, err := c.Fetch(env.Ctx, "a", lasting, func(context.Context) ([]byte, error) { return nil, broken })
+	require.ErrorIs(t, err, broken)
+	require.PanicsWithValue(t, "loader", func() {
+		_, _ = c.Fetch(env.Ctx, "a", lasting, func(context.Context) ([]byte, error) { panic("loader") })
+	})
+
+	ctx, cancel := context.WithCancel(env.Ctx)
+	var other <-chan outcome
+	_, err = c.Fetch(ctx, "a", lasting, func(ctx context.Context) ([]byte, error) {
+		other = goFetch(env.Ctx, c, "a", lasting, loading("successor"))
+		requireMiss(t, c, "a")
+		cancel()
+		return nil, ctx.Err()
+	})
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, outcome{value: "successor"}, <-other)
+}
+
+func valueThatCannotBeCachedIsReturned(t *testing.T, env *suite.Env) {
+	c, _ := sdks(t, env)
+	value, err := c.Fetch(env.Ctx, "a", client.CacheOptions{TTL: -1, ClaimTTL: lasting.ClaimTTL}, loading("loaded"))
+	require.ErrorIs(t, err, client.ErrInvalidArgument)
+	require.Equal(t, "loaded", string(value))
+
+	value, err = c.Fetch(env.Ctx, "a", lasting, func(context.Context) ([]byte, error) { return make([]byte, 5<<20), nil })
+	require.ErrorIs(t, err, client.ErrInvalidArgument)
+	require.Len(t, value, 5<<20)
+	require.Equal(t, outcome{value: "next"}, <-goFetch(env.Ctx, c, "a", lasting, loading("next")))
+}
