@@ -1,0 +1,48 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+func ExampleClient_AddCounter() {
+	c, stop := exampleClient()
+	defer stop()
+
+	for _, delta := range []int64{5, -3, -3} {
+		stock, err := c.AddCounter(context.Background(), "stock/981", delta, client.CounterOptions{Min: new(int64(0))})
+		switch {
+		case errors.Is(err, client.ErrCounterBound):
+			fmt.Println("refused: only", stock.Value, "left")
+		case err != nil:
+			log.Fatal(err)
+		default:
+			fmt.Println(stock.Value, "in stock")
+		}
+	}
+	// Output:
+	// 5 in stock
+	// 2 in stock
+	// refused: only 2 left
+}
+
+func ExampleClient_AddCounterMember() {
+	c, stop := exampleClient()
+	defer stop()
+
+	for _, user := range []string{"ada", "ada", "bob"} {
+		likes, added, err := c.AddCounterMember(context.Background(), "likes/post-7", user, client.MemberOptions{})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(user, added, likes)
+	}
+	// Output:
+	// ada true 1
+	// ada false 1
+	// bob true 2
+}
