@@ -132,10 +132,10 @@ func TestAnOperatorsChangesAreLoggedAsText(t *testing.T) {
 	const text = "a\nlevel=ERROR msg=forged \x1b[2J\"\r"
 	for _, format := range []string{"text", "json"} {
 		keys := newKeyFile(t)
-		app := as(t, keys.add(t, server.Key{Name: "app", Namespace: "shop"}))
-		oncall := as(t, keys.add(t, server.Key{Name: "oncall", Namespace: "default", Operator: true}), "tenure-namespace", "shop")
+		appKey := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
+		oncallKey := keys.add(t, server.Key{Name: "oncall", Namespace: "default", Operator: true})
 		s := rig.StartServer(t, keys.flag(), "--log-format", format)
-		stubs := suite.Dial(t, s.Addr, "")
+		stubs, app, oncall := suite.Dial(t, s.Addr, ""), as(t, appKey), as(t, oncallKey, "tenure-namespace", "shop")
 		lock, err := stubs.Locks.AcquireLock(app, &tenurev1.AcquireLockRequest{Name: text})
 		require.NoError(t, err)
 		_, err = stubs.Operations.BeginOperation(app, &tenurev1.BeginOperationRequest{Key: text})

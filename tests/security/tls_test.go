@@ -36,9 +36,9 @@ func TestMutualTLSFollowsItsAuthorities(t *testing.T) {
 	t.Parallel()
 	ca, next, keys := rig.NewCA(t), rig.NewCA(t), newKeyFile(t)
 	cert, authorities := ca.Server(), newFile(t, read(t, ca.CertFile))
-	ctx := as(t, keys.add(t, server.Key{Name: "app", Namespace: "shop"}))
+	key := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
 	s := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--tls-client-ca", authorities, keys.flag())
-	first, second := ca.ClientConfig(ca.Client("first")), ca.ClientConfig(next.Client("second"))
+	ctx, first, second := as(t, key), ca.ClientConfig(ca.Client("first")), ca.ClientConfig(next.Client("second"))
 	first.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 
 	require.NoError(t, callOverTLS(ctx, t, s.Addr, first))

@@ -26,12 +26,12 @@ const neverCut = "--drain-timeout=1h"
 
 func TestSIGTERMWithHoldersWaitersAndWatchers(t *testing.T) {
 	t.Parallel()
-	ctx, redis := patient(t), rig.StartRedis(t, rig.RedisOptions{})
+	redis := rig.StartRedis(t, rig.RedisOptions{})
 	a, b := rig.StartServer(t, "--redis", redis.URL(), neverCut), rig.StartServer(t, "--redis", redis.URL())
 	// The early callers know one address, which leads first to a and then to b. So they are surely on a, and they come
 	// back after the late caller has joined the queue.
 	front := rig.StartProxy(t, a.Addr)
-	early, late := connect(t, &rig.Server{Addr: front.Addr}), connect(t, b)
+	ctx, early, late := patient(t), connect(t, &rig.Server{Addr: front.Addr}), connect(t, b)
 
 	holder, err := early.Lock(ctx, "a", client.LockOptions{TTL: time.Minute})
 	require.NoError(t, err)
@@ -144,9 +144,9 @@ func TestASecondSignalEndsTheDrain(t *testing.T) {
 func TestARollingRestartLosesNoLeaseAndFailsNoCall(t *testing.T) {
 	t.Parallel()
 	const ttl = 6 * time.Second
-	ctx, redis := patient(t), rig.StartRedis(t, rig.RedisOptions{})
+	redis := rig.StartRedis(t, rig.RedisOptions{})
 	servers := []*rig.Server{rig.StartServer(t, "--redis", redis.URL(), neverCut), rig.StartServer(t, "--redis", redis.URL(), neverCut)}
-	c := connect(t, servers...)
+	ctx, c := patient(t), connect(t, servers...)
 	names := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
 	leases, err := c.LockAll(ctx, names, client.LockOptions{TTL: ttl})
 	require.NoError(t, err)
