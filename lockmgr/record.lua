@@ -57,7 +57,8 @@ local function remove(lock, holder)
   for _, other in ipairs(lock.holders) do
     last = other == holder and last or math.max(last, other.expires)
   end
-  redis.call('PEXPIREAT', lock.key, int(last))
+  keep_working(lock.key)
   redis.call('SETRANGE', lock.key, int(holder.at + 22), '0000000000000')
+  redis.call('PEXPIREAT', lock.key, int(last))
   return bridged
 end

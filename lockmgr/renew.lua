@@ -15,7 +15,8 @@ if (lock.mode == 'b') ~= (ARGV[3] == '1') then
 end
 
 local expires = math.max(holder.expires, now + tonumber(ARGV[2]))
--- This comes first because it needs no memory, which lets the next write through when there is none.
-redis.call('PEXPIREAT', lock.key, int(expires), 'GT')
+local bridged = lock.mode == 'b' and details(lock, holder) or ''
+keep_working(lock.key)
 redis.call('SETRANGE', lock.key, int(holder.at + 22), int(expires))
-return {'renewed', field(lock, holder, 37, 52), expires - now, lock.mode == 'b' and details(lock, holder) or ''}
+redis.call('PEXPIREAT', lock.key, int(expires), 'GT')
+return {'renewed', field(lock, holder, 37, 52), expires - now, bridged}

@@ -1,8 +1,9 @@
--- Every script begins with this. Three rules hold in all of them:
+-- Every script begins with this. Four rules hold in all of them:
 --  * Redis does not roll back, so nothing that can fail comes after the first write.
 --  * While a slot moves, a key that is gone cannot be touched again. So a script that can run then (one whose keys
 --    can all exist at once) empties a key only with its last command on that key.
 --  * When memory is full, Redis refuses only a first write that needs memory. Hence need_room and keep_working.
+--  * An expiry can pass while a script runs, and setting it then deletes the key. So it comes after any edit in place.
 
 local clock = redis.call('TIME')
 local now_us = tonumber(clock[1]) * 1000000 + tonumber(clock[2])
