@@ -30,16 +30,28 @@ func Build(t testing.TB, pkg string) string {
 // The overlay maps a path from the module's root to the file's new content.
 func BuildWithOverlay(t testing.TB, pkg string, overlay map[string]string) string {
 	t.Helper()
+	return buildOnce(t, pkg, overlay, raceEnabled())
+}
+
+// BuildWithoutRace is [Build] for a test that needs a program's real speed or
+// size.
+func BuildWithoutRace(t testing.TB, pkg string) string {
+	t.Helper()
+	return buildOnce(t, pkg, nil, false)
+}
+
+func buildOnce(t testing.TB, pkg string, overlay map[string]string, race bool) string {
+	t.Helper()
 	root := Root(t)
-	once, _ := binaries.LoadOrStore(fmt.Sprintf("%q %q", pkg, overlay), sync.OnceValues(func() (string, error) {
-		return build(root, pkg, overlay)
+	once, _ := binaries.LoadOrStore(fmt.Sprintf("%q %q %t", pkg, overlay, race), sync.OnceValues(func() (string, error) {
+		return build(root, pkg, overlay, race)
 	}))
 	binary, err := once.(func() (string, error))()
 	require.NoError(t, err)
 	return binary
 }
 
-func build(root, pkg string, overlay map[string]string) (string, error) {
+func build(root, pkg string, overlay map[string]string, race bool) (string, error) {
 	// The binary must outlive the test that first asks for it. It goes beside
 	// the test's own executable, in a folder that go test removes.
 	self, err := os.Executable()
@@ -55,8 +67,8 @@ func build(root, pkg string, overlay map[string]string) (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(dir, filepath.Base(pkg))
-	race := fmt.Sprintf("-race=%t", raceEnabled())
-	if _, err := goCommand(root, "build", race, "-buildvcs=false", "-overlay", overlayFile, "-o", binary, pkg); err != nil {
+	raceFlag := fmt.Sprintf("-race=%t", race)
+	if _, err := goCommand(root, "build", raceFlag, "-buildvcs=false", "-overlay", overlayFile, "-o", binary, pkg); err != nil {
 		return "", err
 	}
 	return binary, statSources(root, pkg)

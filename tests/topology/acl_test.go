@@ -98,6 +98,13 @@ func TestDocumentedACLCoversEveryScript(t *testing.T) {
 	}
 }
 
+func TestDoctorAcceptsTheDocumentedACL(t *testing.T) {
+	t.Parallel()
+	node := rig.StartRedis(t, restricted(rig.RedisOptions{}, documentedACL(t)...))
+	doctor := rig.StartProcess(t, rig.ProcessOptions{Binary: rig.Build(t, "./cmd/tenure"), Args: []string{"doctor", "--redis", node.URL()}})
+	require.Zero(t, doctor.Wait())
+}
+
 func TestDocumentedACLIsEnoughForACluster(t *testing.T) {
 	t.Parallel()
 	node := restricted(rig.RedisOptions{}, documentedACL(t, "`--min-replicas` above 0", "A Cluster")...)
