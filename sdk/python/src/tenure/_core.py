@@ -1,0 +1,183 @@
+"""What a client's calls share: its settings, its background work, and the rules for retrying."""
+
+import asyncio
+import contextlib
+import math
+import os
+import random
+import socket
+from collections.abc import Callable, Coroutine, Mapping
+from time import monotonic
+from typing import Any, TypedDict, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from tenure._servers import Servers
+from tenure._wire import M, invalid, seconds
+from tenure.errors import ClosedError, OverloadedError, TenureError, UnavailableError
+from tenure.v1.lock_pb2 import ReleaseLockRequest
+
+T = TypeVar("T")
+
+LONGEST_PAUSE = 1.0
+LONGEST_WAIT = 24 * 3600.0  # the most that a server waits in one call
+_FIRST_PAUSE = 0.02
+# Tells an attempt that was waiting its turn from one that was failing slowly. It is longer than a server waits for
+# Redis, and than the SDK waits for a connection.
+_STEADY = 5.0
+_TIDY_WAIT = 0.25  # how long a clean-up delays its caller; the rest goes on in the background
+_CLOSE_GRACE = 1.0  # how long closing lets clean-ups go on
+
+
+class Config(TypedDict, total=False):
+    """The keyword arguments of Client and AsyncClient. Times are in seconds."""
+
+    namespace: str
+    """Keeps these names apart from other applications'. The default is the API key's, or else "default"."""
+    api_key: str
+    """Sent with every call. Without TLS it travels in clear."""
+    tls: grpc.ChannelCredentials | None
+    """From grpc.ssl_channel_credentials. The default is plain text."""
+    owner: str
+    """Tells operators who holds a lock. The default is HOST:PID."""
+    attempt_timeout: float
+    """Limits one attempt at a call, on top of any wait that the call asks for. The default is 3."""
+    retry_for: float
+    """How long a failing call is repeated. Keep it well under the server's replay window. The default is 20."""
+    channel_options: Mapping[str, int | str]
+    """gRPC channel arguments, which override the SDK's own."""
+
+
+def new_request_id() -> bytes:
+    return os.urandom(16)
+
+
+def jitter(pause: float) -> float:
+    """Picks from the upper half, so that callers that failed together do not return together."""
+    return random.uniform(pause / 2, pause)
+
+
+class Core:
+    """Belongs to one event loop."""
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        namespace: str = "",
+        api_key: str = "",
+        tls: grpc.ChannelCredentials | None = None,
+        owner: str = "",
+        attempt_timeout: float = 3,
+        retry_for: float = 20,
+        channel_options: Mapping[str, int | str] | None = None,
+    ) -> None:
+        for field, value in ("attempt_timeout", attempt_timeout), ("retry_for", retry_for):
+            if not 0 < value < math.inf:
+                raise invalid(field, f"must be a positive number of seconds, not {value}")
+        self.owner = owner or f"{socket.gethostname()}:{os.getpid()}"
+        self.attempt_timeout = attempt_timeout
+        self.retry_for = retry_for
+        self.servers = Servers(address, namespace, api_key, tls, channel_options or {})
+        self.closing = False
+        self.on_close: set[Callable[[TenureError], None]] = set()
+        self._closed = asyncio.Event()
+        self._background: set[asyncio.Task[Any]] = set()
+
+    async def call(self, request: Message, reply_type: type[M]) -> M:
+        """Sends a copy of the request, with a request id if it takes one and has none, until it has an answer."""
+        copy: Any = type(request)()
+        copy.CopyFrom(request)
+        # A release's request_id is that of the acquire to withdraw.
+        if getattr(copy, "request_id", None) == b"" and not isinstance(copy, ReleaseLockRequest):
+            copy.request_id = new_request_id()
+        return await Attempts(self).send(copy, reply_type)
+
+    def check_open(self) -> None:
+        if self._closed.is_set():
+            raise ClosedError("the client is closed")
+
+    async def pause(self, duration: float) -> None:
+        """Sleeps, unless the client closes first."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(duration):
+                await self._closed.wait()
+        self.check_open()
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Starts work that outlives its caller's cancellation, and that close waits for."""
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._background.discard(task)
+        # What a failed clean-up leaves lapses by itself. Any other exception is a bug, for the loop to log.
+        if not task.cancelled() and not isinstance(task.exception(), TenureError):
+            task.result()
+
+    async def tidy(self, clean_up: Coroutine[Any, Any, object]) -> None:
+        """Runs a clean-up, which delays the caller for a moment at most."""
+        await asyncio.wait([self.spawn(clean_up)], timeout=_TIDY_WAIT)
+
+    async def close(self) -> None:
+        self.closing = True
+        for end in list(self.on_close):
+            end(ClosedError("the client is closed"))
+        try:
+            if self._background:
+                await asyncio.wait(self._background, timeout=_CLOSE_GRACE)
+        finally:
+            self._closed.set()
+            self.servers.close()
+        while self._background:
+            await asyncio.wait(self._background)
+
+
+class Attempts:
+    """The attempts at one request, which must be safe to repeat."""
+
+    def __init__(self, core: Core, budget: float = math.inf) -> None:
+        self.count = 0
+        self.sent_at = self._failing_since = monotonic()
+        self._core = core
+        self._budget = min(budget, core.retry_for)  # how long a run of failures may last
+        self._pause = 0.0
+        self._failure: TenureError | None = None
+
+    async def send(self, request: Any, reply_type: type[M]) -> M:
+        """Repeats until there is an answer. If the request has a wait, each attempt is told what is left of it."""
+        self._core.check_open()
+        start = self.sent_at = self._failing_since = monotonic()
+        wait = left = max(seconds(request.wait), 0) if hasattr(request, "wait") else 0
+        while True:
+            self.count += 1
+            try:
+                limit = min(left, LONGEST_WAIT) + self._core.attempt_timeout
+                return await self._core.servers.send(request, reply_type, limit)
+            except (UnavailableError, OverloadedError) as error:
+                failure = error
+            if left > 0 and monotonic() - self.sent_at > _STEADY:
+                self._failing_since, self._pause, self._failure = monotonic(), 0, None
+            await self._back_off(failure)
+            self.sent_at = monotonic()
+            if wait:
+                left = max(wait - (self.sent_at - start), 0)
+                request.wait.FromNanoseconds(round(left * 1e9))
+
+    async def _back_off(self, error: TenureError) -> None:
+        """Pauses if another attempt should follow, and otherwise raises the call's final error."""
+        self._core.check_open()
+        # OverloadedError says that nothing changed, which is not known once an earlier attempt went unanswered.
+        if not (isinstance(error, OverloadedError) and isinstance(self._failure, UnavailableError)):
+            self._failure = error
+        self._pause = min(max(2 * self._pause, _FIRST_PAUSE), LONGEST_PAUSE)
+        pause = error.retry_after + jitter(self._pause)
+        if monotonic() - self._failing_since + pause > self._budget:
+            raise self._failure
+        await self._core.pause(pause)
+        # A process that was frozen during the pause must not repeat a request that the server has forgotten.
+        if monotonic() - self._failing_since > self._budget + LONGEST_PAUSE:
+            raise self._failure

@@ -1,0 +1,101 @@
+"""The thread on which a blocking client runs its coroutines."""
+
+import asyncio
+import contextlib
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+from tenure._core import Core
+from tenure.errors import ClosedError, TenureError
+
+T = TypeVar("T")
+
+_INTERRUPT_WAIT = 1.0  # how long an interrupt is held back so that the call can clean up
+
+
+class _Job(Generic[T]):
+    """One call. It is started and aborted on the loop, and its result is read once done is set."""
+
+    def __init__(
+        self, core: Core, call: Callable[[], Awaitable[T]], undo: Callable[[T], Awaitable[object]] | None
+    ) -> None:
+        self.done = threading.Event()
+        self._core, self._call, self._undo = core, call, undo
+        self._task: asyncio.Task[T] | None = None
+
+    async def _run(self) -> T:
+        return await self._call()
+
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._run())
+        self._task.add_done_callback(lambda _: self.done.set())
+
+    def result(self) -> T:
+        assert self._task is not None
+        return self._task.result()
+
+    def abort(self) -> None:
+        if self._task:
+            # The call takes its first step before it is cancelled, so that a release is never dropped.
+            self._task.get_loop().call_soon(self._task.cancel)
+            self._core.spawn(self._discard(self._task))
+
+    async def _discard(self, task: asyncio.Task[T]) -> None:
+        result = await task
+        if self._undo:
+            await self._undo(result)
+
+
+class LoopThread:
+    """Keeps renewals going while the caller's own threads are at work."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._pid = os.getpid()
+        self._mutex = threading.Lock()  # so that nothing is handed to a loop that has stopped
+        self._closing = False
+        self._stop = asyncio.Event()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._serve, name="tenure", daemon=True)
+        self._thread.start()
+
+    def _serve(self) -> None:
+        self._loop.run_until_complete(self._stop.wait())
+        self._loop.run_until_complete(self._core.close())
+        while calls := asyncio.all_tasks(self._loop):
+            self._loop.run_until_complete(asyncio.wait(calls))
+        self._loop.close()
+
+    def run(self, call: Callable[[], Awaitable[T]], undo: Callable[[T], Awaitable[object]] | None = None) -> T:
+        """Waits for a call. An interrupt, such as Ctrl-C, cancels it, and undoes a result that came just then."""
+        if os.getpid() != self._pid:
+            raise TenureError("a client cannot be used after a fork: make one in each process")
+        job = _Job(self._core, call, undo)
+        try:
+            self._post(job.start)
+            job.done.wait()
+        except ClosedError:
+            raise
+        except BaseException:
+            with contextlib.suppress(ClosedError):
+                self._post(job.abort)
+                job.done.wait(_INTERRUPT_WAIT)
+            raise
+        return job.result()
+
+    def _post(self, step: Callable[[], object]) -> None:
+        with self._mutex:
+            if self._closing:
+                raise ClosedError("the client is closed")
+            self._loop.call_soon_threadsafe(step)
+
+    def close(self) -> None:
+        if os.getpid() != self._pid:
+            return
+        with self._mutex:
+            if not self._closing:
+                self._closing = True
+                self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join()

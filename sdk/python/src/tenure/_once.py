@@ -1,0 +1,157 @@
+"""Claims an idempotent operation, and settles the claim."""
+
+import asyncio
+import contextlib
+from typing import TypedDict
+
+from tenure._core import LONGEST_WAIT, Attempts, Core, new_request_id
+from tenure._keeper import DEFAULT_TTL, Grant, Keeper, Terms, raise_loss
+from tenure._wire import build, seconds
+from tenure.errors import ClaimLostError, FinalError, InProgressError, NotRecordedError, TenureError
+from tenure.v1 import idempotency_pb2 as pb
+
+_SHORTEST_TTL_MS = 100  # the least that a server accepts
+
+
+class OnceOptions(TypedDict, total=False):
+    """The keyword arguments of once. Times are in seconds."""
+
+    fingerprint: bytes
+    """What the key stands for, such as the request's body. With another, the key raises FingerprintMismatchError."""
+    claim_ttl: float
+    """How long the operation stays in progress after its worker dies: 0.1 s to 24 h. The default is 30."""
+    retention: float | None
+    """How long the result is kept: 1 s to 30 days. The default is 24 h."""
+    wait: float | None
+    """Limits the wait for another worker, up to 24 h, after which InProgressError is raised. 0 does not wait."""
+
+
+class Attempt(Grant):
+    """One run of an operation's work."""
+
+    number: int
+    """Counts from 1. Above 1, an earlier attempt may have done some or all of the work."""
+    key: str
+    """The same on every attempt. Pass it as the idempotency key of the systems that the work calls."""
+
+    def __init__(self, keeper: Keeper, started: pb.BeginOperationResponse.Started) -> None:
+        super().__init__(keeper)
+        self.number, self.key = started.attempt, started.downstream_key
+
+
+class Claim:
+    """The right to attempt an operation. It is extended until it is settled, so no duplicate takes over meanwhile."""
+
+    def __init__(self, core: Core, key: str, started: pb.BeginOperationResponse.Started, keeper: Keeper) -> None:
+        self.attempt, self.keeper = Attempt(keeper, started), keeper
+        self._core, self._key, self._id = core, key, started.claim_id
+
+    async def succeed(self, result: bytes) -> bytes:
+        """Stores the work's result, even if the caller is cancelled."""
+        try:
+            await asyncio.shield(self._core.spawn(self._complete(result, failed=False)))
+        except TenureError as failure:
+            raise not_recorded(result, failure) from failure
+        return result
+
+    async def fail(self, error: BaseException) -> None:
+        """Stores a final error, and frees the claim after any other. It raises if the caller should see another."""
+        if isinstance(error, FinalError):
+            try:
+                await asyncio.shield(self._core.spawn(self._complete(str(error).encode(errors="replace"), failed=True)))
+            except TenureError as failure:
+                error.add_note(f"This failure may not be recorded: {failure}")
+            return
+        await self.abandon()
+        raise_loss(self.keeper.loss, error)
+        if isinstance(error, NotRecordedError):
+            # It is that of an inner once, and would tell this one's caller that the work succeeded.
+            raise TenureError(f"an inner operation: {error}") from error
+
+    async def abandon(self) -> None:
+        self.keeper.stop()
+        abandoning = _abandon(self._core, self._key, self._id, self.keeper.terms.ttl)
+        await asyncio.shield(self._core.spawn(abandoning))
+
+    async def _complete(self, result: bytes, *, failed: bool) -> None:
+        # It is worth trying after a loss: a lapsed claim may not have been taken over.
+        try:
+            if not isinstance(result, bytes):
+                raise TenureError(f"the work returned {type(result).__name__}, not bytes")
+            request = build(pb.CompleteOperationRequest, key=self._key, claim_id=self._id, result=result, failed=failed)
+            await self._core.call(request, pb.CompleteOperationResponse)
+        finally:
+            self.keeper.stop()
+
+
+def not_recorded(result: bytes, failure: TenureError) -> NotRecordedError:
+    error = NotRecordedError(f"the work succeeded, but its result may not be recorded: {failure}")
+    error.result = result
+    return error
+
+
+async def begin(
+    core: Core,
+    key: str,
+    *,
+    fingerprint: bytes = b"",
+    claim_ttl: float = DEFAULT_TTL,
+    retention: float | None = None,
+    wait: float | None = None,
+) -> Claim | bytes:
+    """Returns the stored result, or a claim to run the work."""
+    while True:
+        request = build(
+            pb.BeginOperationRequest,
+            key=key,
+            fingerprint=fingerprint,
+            claim_ttl=claim_ttl,
+            retention=retention,
+            wait=LONGEST_WAIT if wait is None else wait,
+            request_id=new_request_id(),
+        )
+        attempts = Attempts(core)
+        try:
+            reply = await attempts.send(request, pb.BeginOperationResponse)
+        except asyncio.CancelledError:
+            await core.tidy(_withdraw(core, request))
+            raise
+        if reply.HasField("started"):
+            return await _claim(core, request, reply.started, attempts.sent_at)
+        if reply.completed.failed:
+            raise FinalError(reply.completed.result.decode(errors="replace"))
+        if reply.HasField("completed"):
+            return reply.completed.result
+        if wait is not None:
+            error = InProgressError("the operation is in progress")
+            error.retry_after = seconds(reply.in_progress.retry_after)
+            raise error
+
+
+async def _claim(
+    core: Core, request: pb.BeginOperationRequest, started: pb.BeginOperationResponse.Started, sent_at: float
+) -> Claim:
+    ttl = seconds(request.claim_ttl) or DEFAULT_TTL
+    renewal = pb.ExtendOperationRequest(key=request.key, claim_id=started.claim_id, claim_ttl=request.claim_ttl)
+    terms = Terms("claim", ttl, ClaimLostError, renewal, pb.ExtendOperationResponse, lambda reply: seconds(reply.ttl))
+    try:
+        keeper = await Keeper.start(core, terms, sent_at, seconds(started.waited), seconds(started.ttl))
+    except (TenureError, asyncio.CancelledError):
+        await core.tidy(_abandon(core, request.key, started.claim_id, ttl))
+        raise
+    return Claim(core, request.key, started, keeper)
+
+
+async def _withdraw(core: Core, request: pb.BeginOperationRequest) -> None:
+    """A cancelled request may have won a claim, which would hold up every duplicate. Only a repeat can tell."""
+    request.claim_ttl.FromMilliseconds(_SHORTEST_TTL_MS)
+    request.ClearField("wait")
+    reply = await Attempts(core, budget=0).send(request, pb.BeginOperationResponse)
+    if reply.HasField("started"):
+        await _abandon(core, request.key, reply.started.claim_id, DEFAULT_TTL)
+
+
+async def _abandon(core: Core, key: str, claim_id: str, ttl: float) -> None:
+    request = pb.AbandonOperationRequest(key=key, claim_id=claim_id, request_id=new_request_id())
+    with contextlib.suppress(TenureError):  # The claim then lapses by itself.
+        await Attempts(core, ttl).send(request, pb.AbandonOperationResponse)

@@ -1,0 +1,84 @@
+"""One-time tokens and short codes."""
+
+from dataclasses import dataclass, field
+
+from tenure._core import Core
+from tenure._wire import build, seconds
+from tenure.v1 import token_pb2 as pb
+
+
+@dataclass(frozen=True)
+class TokenInfo:
+    """What a token was issued with."""
+
+    subject: str
+    payload: bytes = field(repr=False)
+    remaining: float = 0
+    """For how many seconds it can still be used, so zero once it is consumed."""
+
+
+class TokenCalls:
+    _core: Core
+
+    async def issue_token(
+        self, purpose: str, *, subject: str = "", payload: bytes = b"", ttl: float | None = None, replace: bool = False
+    ) -> str:
+        """Makes a secret that works once, for this purpose, within ttl (15 min). It is safe to put in a URL.
+
+        replace ends the subject's earlier tokens for the same purpose.
+        """
+        request = build(
+            pb.IssueTokenRequest, purpose=purpose, subject=subject, payload=payload, ttl=ttl, replace=replace
+        )
+        return (await self._core.call(request, pb.IssueTokenResponse)).token
+
+    async def consume_token(self, purpose: str, token: str) -> TokenInfo:
+        """Spends a token. One call succeeds, and all others raise TokenNotFoundError."""
+        request = build(pb.ConsumeTokenRequest, purpose=purpose, token=token)
+        reply = await self._core.call(request, pb.ConsumeTokenResponse)
+        return TokenInfo(reply.subject, reply.payload)
+
+    async def peek_token(self, purpose: str, token: str) -> TokenInfo:
+        """Reads a token and does not spend it."""
+        reply = await self._core.call(build(pb.PeekTokenRequest, purpose=purpose, token=token), pb.PeekTokenResponse)
+        return TokenInfo(reply.subject, reply.payload, seconds(reply.remaining))
+
+    async def revoke_token(self, purpose: str, token: str) -> bool:
+        """Ends a token unused, and tells whether it was live."""
+        request = build(pb.RevokeTokenRequest, purpose=purpose, token=token)
+        return (await self._core.call(request, pb.RevokeTokenResponse)).revoked
+
+    async def revoke_all_tokens(self, purpose: str, subject: str) -> int:
+        """Ends a subject's tokens and code for one purpose in one step, and counts them."""
+        request = build(pb.RevokeAllTokensRequest, purpose=purpose, subject=subject)
+        return (await self._core.call(request, pb.RevokeAllTokensResponse)).revoked
+
+    async def issue_code(
+        self,
+        purpose: str,
+        subject: str,
+        *,
+        digits: int = 6,
+        max_attempts: int = 5,
+        payload: bytes = b"",
+        ttl: float | None = None,
+    ) -> str:
+        """Makes a numeric code, good for ttl (10 min), in place of the subject's last. Wrong guesses still count."""
+        request = build(
+            pb.IssueCodeRequest,
+            purpose=purpose,
+            subject=subject,
+            digits=digits,
+            max_attempts=max_attempts,
+            payload=payload,
+            ttl=ttl,
+        )
+        return (await self._core.call(request, pb.IssueCodeResponse)).code
+
+    async def consume_code(self, purpose: str, subject: str, guess: str) -> bytes:
+        """Spends the subject's code and returns its payload, if the guess is right.
+
+        Raises WrongCodeError, TooManyAttemptsError, or TokenNotFoundError if there is no code.
+        """
+        request = build(pb.ConsumeCodeRequest, purpose=purpose, subject=subject, code=guess)
+        return (await self._core.call(request, pb.ConsumeCodeResponse)).payload

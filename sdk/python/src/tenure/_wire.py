@@ -1,0 +1,114 @@
+"""Turns Python values into requests, and statuses into errors."""
+
+import math
+from typing import TypeVar
+
+import grpc
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2, status_pb2
+
+from tenure import errors
+
+M = TypeVar("M", bound=Message)
+
+_LARGEST_FIELD = 1 << 20
+
+_BY_REASON: dict[str, type[errors.TenureError]] = {
+    "ERROR_REASON_INVALID_ARGUMENT": errors.InvalidArgumentError,
+    "ERROR_REASON_REQUEST_ID_REUSED": errors.RequestIdReusedError,
+    "ERROR_REASON_STORE_UNAVAILABLE": errors.UnavailableError,
+    "ERROR_REASON_TOO_FEW_REPLICAS": errors.UnavailableError,
+    "ERROR_REASON_DRAINING": errors.UnavailableError,
+    "ERROR_REASON_STORE_FULL": errors.StoreFullError,
+    "ERROR_REASON_OVERLOADED": errors.OverloadedError,
+    "ERROR_REASON_LIMIT_REACHED": errors.LimitReachedError,
+    "ERROR_REASON_UNAUTHENTICATED": errors.UnauthenticatedError,
+    "ERROR_REASON_PERMISSION_DENIED": errors.PermissionDeniedError,
+    "ERROR_REASON_RECIPE_DISABLED": errors.RecipeDisabledError,
+    "ERROR_REASON_INTERNAL": errors.InternalError,
+    "ERROR_REASON_LOCK_HELD": errors.LockHeldError,
+    "ERROR_REASON_ACQUIRE_WITHDRAWN": errors.AcquireWithdrawnError,
+    "ERROR_REASON_LEASE_LOST": errors.LeaseLostError,
+    "ERROR_REASON_MAX_HOLDERS_MISMATCH": errors.MaxHoldersMismatchError,
+    "ERROR_REASON_BRIDGE_MISMATCH": errors.BridgeMismatchError,
+    "ERROR_REASON_CLAIM_LOST": errors.ClaimLostError,
+    "ERROR_REASON_FINGERPRINT_MISMATCH": errors.FingerprintMismatchError,
+    "ERROR_REASON_RESULT_MISMATCH": errors.ResultMismatchError,
+    "ERROR_REASON_OPERATION_NOT_FOUND": errors.OperationNotFoundError,
+    "ERROR_REASON_SESSION_NOT_FOUND": errors.SessionNotFoundError,
+    "ERROR_REASON_STALE_VERSION": errors.StaleVersionError,
+    "ERROR_REASON_SUBJECT_MISMATCH": errors.SubjectMismatchError,
+    "ERROR_REASON_TOKEN_NOT_FOUND": errors.TokenNotFoundError,
+    "ERROR_REASON_WRONG_CODE": errors.WrongCodeError,
+    "ERROR_REASON_TOO_MANY_ATTEMPTS": errors.TooManyAttemptsError,
+}
+
+# A status without a reason comes from the transport or a proxy. A deadline or a cancellation here is one attempt's.
+_BY_CODE: dict[grpc.StatusCode, type[errors.TenureError]] = {
+    grpc.StatusCode.UNAVAILABLE: errors.UnavailableError,
+    grpc.StatusCode.DEADLINE_EXCEEDED: errors.UnavailableError,
+    grpc.StatusCode.CANCELLED: errors.UnavailableError,
+    grpc.StatusCode.UNAUTHENTICATED: errors.UnauthenticatedError,
+    grpc.StatusCode.PERMISSION_DENIED: errors.PermissionDeniedError,
+}
+
+
+def seconds(duration: Duration) -> float:
+    return duration.ToNanoseconds() / 1e9
+
+
+def build(kind: type[M], /, **fields: object) -> M:
+    """Makes a request. None leaves a field unset, and a duration is given in seconds."""
+    request = kind()
+    for name, value in fields.items():
+        try:
+            request.MergeFrom(kind(**{name: _sendable(kind, name, value)}))
+        except UnicodeError:
+            raise invalid(name, "must be valid UTF-8") from None
+        except (ValueError, OverflowError) as error:
+            raise invalid(name, f"cannot be sent: {error}") from None
+        except TypeError:
+            raise TypeError(f"{name} cannot be of type {type(value).__name__}") from None
+    return request
+
+
+def _sendable(kind: type[Message], name: str, value: object) -> object:
+    # gRPC refuses a huge request before a server could name the field.
+    if isinstance(value, str | bytes) and len(value) > _LARGEST_FIELD:
+        raise ValueError(f"no field takes more than {_LARGEST_FIELD} bytes")
+    if value is None or kind.DESCRIPTOR.fields_by_name[name].message_type is not Duration.DESCRIPTOR:
+        return value
+    if not isinstance(value, int | float):
+        raise TypeError
+    if not math.isfinite(value):
+        raise ValueError(f"{value} is not a number of seconds")
+    duration = Duration()
+    duration.FromNanoseconds(round(value * 1e9))
+    return duration
+
+
+def invalid(field: str, problem: str) -> errors.InvalidArgumentError:
+    """The error for a value that the SDK refuses by itself, in the form that a server would give it."""
+    error = errors.InvalidArgumentError(f"{field} {problem}")
+    error.code, error.reason = grpc.StatusCode.INVALID_ARGUMENT, "ERROR_REASON_INVALID_ARGUMENT"
+    error.metadata = {"field": field}
+    return error
+
+
+def error_of(call: grpc.Call) -> errors.TenureError:
+    """Reads a failed call's status."""
+    info, retry = error_details_pb2.ErrorInfo(), error_details_pb2.RetryInfo()
+    for key, value in call.trailing_metadata() or ():
+        if key == "grpc-status-details-bin":
+            for detail in status_pb2.Status.FromString(value).details:
+                detail.Unpack(info)
+                detail.Unpack(retry)
+    if info.domain != "tenure.dev":
+        info.Clear()
+    code = call.code()
+    kind = _BY_REASON.get(info.reason) or _BY_CODE.get(code, errors.TenureError)
+    error = kind(call.details() if info.reason else f"{code.name}: {call.details()}")
+    error.code, error.reason, error.metadata = code, info.reason, dict(info.metadata)
+    error.retry_after = seconds(retry.retry_delay)
+    return error

@@ -1,0 +1,141 @@
+"""What a call can raise. Each condition has a class, and all derive from TenureError."""
+
+from collections.abc import Mapping
+
+import grpc
+
+
+class TenureError(Exception):
+    """A failed call. A reason that has no class of its own is raised as this one."""
+
+    code: grpc.StatusCode | None = None
+    """The gRPC status, or None if the SDK itself found the fault."""
+    reason: str = ""
+    """The name of a tenure.v1.ErrorReason, such as "ERROR_REASON_LOCK_HELD". Empty if no server answered."""
+    metadata: Mapping[str, str] = {}
+    """What the reason documents, such as the "field" of an invalid argument."""
+    retry_after: float = 0
+    """For how many seconds the server asked the caller to stay away."""
+
+
+class UnavailableError(TenureError):
+    """No server gave an answer in time. The call may or may not have taken effect."""
+
+
+class InternalError(TenureError):
+    """A fault in the server, whose log has the details. The call may or may not have taken effect."""
+
+
+class ClosedError(TenureError):
+    """The client was closed."""
+
+
+class OverloadedError(TenureError):
+    """The servers refused every attempt for lack of room."""
+
+
+class InvalidArgumentError(TenureError, ValueError):
+    """A value is bad or past its limit. The metadata's "field" names it."""
+
+
+class RequestIdReusedError(TenureError):
+    """A request id came again with other arguments."""
+
+
+class StoreFullError(TenureError):
+    """Redis has no memory for anything new."""
+
+
+class LimitReachedError(TenureError):
+    """A lock has all the waiters it can, or a subject all its sessions or tokens."""
+
+
+class UnauthenticatedError(TenureError):
+    """The API key is missing or unknown."""
+
+
+class PermissionDeniedError(TenureError):
+    """The API key does not cover the call or the namespace."""
+
+
+class RecipeDisabledError(TenureError):
+    """The server's operator has turned off the recipe that the call belongs to."""
+
+
+class LockHeldError(TenureError):
+    """The lock is held or has waiters ahead, and the wait, if any, is over."""
+
+
+class AcquireWithdrawnError(TenureError):
+    """A release named this acquire's request id."""
+
+
+class LeaseLostError(TenureError):
+    """The lease lapsed, was revoked, or could not be renewed in time."""
+
+
+class MaxHoldersMismatchError(TenureError):
+    """The lock's holders took it with another max_holders."""
+
+
+class BridgeMismatchError(TenureError):
+    """The servers disagree about the namespace's redislock bridge."""
+
+
+class ClaimLostError(TenureError):
+    """The claim lapsed, was taken over, or could not be extended in time."""
+
+
+class FingerprintMismatchError(TenureError):
+    """The key was first used with another fingerprint."""
+
+
+class ResultMismatchError(TenureError):
+    """The claim has already stored another result."""
+
+
+class OperationNotFoundError(TenureError):
+    """The operation is unknown or past its retention."""
+
+
+class InProgressError(TenureError):
+    """Another worker's claim is live, and the wait, if any, is over."""
+
+
+class NotRecordedError(TenureError):
+    """The work succeeded, but its result may not be stored, so a duplicate may run it again."""
+
+    result: bytes = b""
+    """What the work returned."""
+
+
+class FinalError(TenureError):
+    """Work raises this for a failure that another attempt would not mend. Duplicates get one with the same text."""
+
+
+class SessionNotFoundError(TenureError):
+    """The session is unknown, expired or revoked, or its token was rotated away."""
+
+
+class StaleVersionError(TenureError):
+    """The session changed since that version was read."""
+
+
+class SubjectMismatchError(TenureError):
+    """The session already belongs to another subject."""
+
+
+class TokenNotFoundError(TenureError):
+    """The token or code is unknown, expired, revoked or spent, or has another purpose."""
+
+
+class WrongCodeError(TenureError):
+    """The guess was wrong, and counted. The metadata has "attempts_left"."""
+
+
+class TooManyAttemptsError(TenureError):
+    """No guess is compared until retry_after has passed."""
+
+
+class RateLimitedError(TenureError):
+    """The allowance would not have come back within the wait. See retry_after."""

@@ -1,0 +1,68 @@
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from typing import ClassVar as _ClassVar
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ERROR_REASON_UNSPECIFIED: _ClassVar[ErrorReason]
+    ERROR_REASON_INVALID_ARGUMENT: _ClassVar[ErrorReason]
+    ERROR_REASON_REQUEST_ID_REUSED: _ClassVar[ErrorReason]
+    ERROR_REASON_STORE_UNAVAILABLE: _ClassVar[ErrorReason]
+    ERROR_REASON_TOO_FEW_REPLICAS: _ClassVar[ErrorReason]
+    ERROR_REASON_DRAINING: _ClassVar[ErrorReason]
+    ERROR_REASON_STORE_FULL: _ClassVar[ErrorReason]
+    ERROR_REASON_OVERLOADED: _ClassVar[ErrorReason]
+    ERROR_REASON_LIMIT_REACHED: _ClassVar[ErrorReason]
+    ERROR_REASON_UNAUTHENTICATED: _ClassVar[ErrorReason]
+    ERROR_REASON_PERMISSION_DENIED: _ClassVar[ErrorReason]
+    ERROR_REASON_INTERNAL: _ClassVar[ErrorReason]
+    ERROR_REASON_LOCK_HELD: _ClassVar[ErrorReason]
+    ERROR_REASON_ACQUIRE_WITHDRAWN: _ClassVar[ErrorReason]
+    ERROR_REASON_LEASE_LOST: _ClassVar[ErrorReason]
+    ERROR_REASON_MAX_HOLDERS_MISMATCH: _ClassVar[ErrorReason]
+    ERROR_REASON_BRIDGE_MISMATCH: _ClassVar[ErrorReason]
+    ERROR_REASON_CLAIM_LOST: _ClassVar[ErrorReason]
+    ERROR_REASON_FINGERPRINT_MISMATCH: _ClassVar[ErrorReason]
+    ERROR_REASON_RESULT_MISMATCH: _ClassVar[ErrorReason]
+    ERROR_REASON_OPERATION_NOT_FOUND: _ClassVar[ErrorReason]
+    ERROR_REASON_SESSION_NOT_FOUND: _ClassVar[ErrorReason]
+    ERROR_REASON_STALE_VERSION: _ClassVar[ErrorReason]
+    ERROR_REASON_SUBJECT_MISMATCH: _ClassVar[ErrorReason]
+    ERROR_REASON_TOKEN_NOT_FOUND: _ClassVar[ErrorReason]
+    ERROR_REASON_WRONG_CODE: _ClassVar[ErrorReason]
+    ERROR_REASON_TOO_MANY_ATTEMPTS: _ClassVar[ErrorReason]
+    ERROR_REASON_COUNTER_OVERFLOW: _ClassVar[ErrorReason]
+    ERROR_REASON_RECIPE_DISABLED: _ClassVar[ErrorReason]
+    ERROR_REASON_FLAG_NOT_FOUND: _ClassVar[ErrorReason]
+ERROR_REASON_UNSPECIFIED: ErrorReason
+ERROR_REASON_INVALID_ARGUMENT: ErrorReason
+ERROR_REASON_REQUEST_ID_REUSED: ErrorReason
+ERROR_REASON_STORE_UNAVAILABLE: ErrorReason
+ERROR_REASON_TOO_FEW_REPLICAS: ErrorReason
+ERROR_REASON_DRAINING: ErrorReason
+ERROR_REASON_STORE_FULL: ErrorReason
+ERROR_REASON_OVERLOADED: ErrorReason
+ERROR_REASON_LIMIT_REACHED: ErrorReason
+ERROR_REASON_UNAUTHENTICATED: ErrorReason
+ERROR_REASON_PERMISSION_DENIED: ErrorReason
+ERROR_REASON_INTERNAL: ErrorReason
+ERROR_REASON_LOCK_HELD: ErrorReason
+ERROR_REASON_ACQUIRE_WITHDRAWN: ErrorReason
+ERROR_REASON_LEASE_LOST: ErrorReason
+ERROR_REASON_MAX_HOLDERS_MISMATCH: ErrorReason
+ERROR_REASON_BRIDGE_MISMATCH: ErrorReason
+ERROR_REASON_CLAIM_LOST: ErrorReason
+ERROR_REASON_FINGERPRINT_MISMATCH: ErrorReason
+ERROR_REASON_RESULT_MISMATCH: ErrorReason
+ERROR_REASON_OPERATION_NOT_FOUND: ErrorReason
+ERROR_REASON_SESSION_NOT_FOUND: ErrorReason
+ERROR_REASON_STALE_VERSION: ErrorReason
+ERROR_REASON_SUBJECT_MISMATCH: ErrorReason
+ERROR_REASON_TOKEN_NOT_FOUND: ErrorReason
+ERROR_REASON_WRONG_CODE: ErrorReason
+ERROR_REASON_TOO_MANY_ATTEMPTS: ErrorReason
+ERROR_REASON_COUNTER_OVERFLOW: ErrorReason
+ERROR_REASON_RECIPE_DISABLED: ErrorReason
+ERROR_REASON_FLAG_NOT_FOUND: ErrorReason

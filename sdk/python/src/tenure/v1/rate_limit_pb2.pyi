@@ -1,0 +1,92 @@
+from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class RateLimitAlgorithm(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    RATE_LIMIT_ALGORITHM_UNSPECIFIED: _ClassVar[RateLimitAlgorithm]
+    RATE_LIMIT_ALGORITHM_TOKEN_BUCKET: _ClassVar[RateLimitAlgorithm]
+    RATE_LIMIT_ALGORITHM_FIXED_WINDOW: _ClassVar[RateLimitAlgorithm]
+    RATE_LIMIT_ALGORITHM_SLIDING_WINDOW: _ClassVar[RateLimitAlgorithm]
+RATE_LIMIT_ALGORITHM_UNSPECIFIED: RateLimitAlgorithm
+RATE_LIMIT_ALGORITHM_TOKEN_BUCKET: RateLimitAlgorithm
+RATE_LIMIT_ALGORITHM_FIXED_WINDOW: RateLimitAlgorithm
+RATE_LIMIT_ALGORITHM_SLIDING_WINDOW: RateLimitAlgorithm
+
+class RateLimitDecision(_message.Message):
+    __slots__ = ("allowed", "remaining", "retry_after", "reset_after")
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_FIELD_NUMBER: _ClassVar[int]
+    RETRY_AFTER_FIELD_NUMBER: _ClassVar[int]
+    RESET_AFTER_FIELD_NUMBER: _ClassVar[int]
+    allowed: bool
+    remaining: int
+    retry_after: _duration_pb2.Duration
+    reset_after: _duration_pb2.Duration
+    def __init__(self, allowed: bool = ..., remaining: _Optional[int] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., reset_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class UseRateLimitRequest(_message.Message):
+    __slots__ = ("name", "algorithm", "limit", "period", "burst", "cost", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ALGORITHM_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    BURST_FIELD_NUMBER: _ClassVar[int]
+    COST_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    algorithm: RateLimitAlgorithm
+    limit: int
+    period: _duration_pb2.Duration
+    burst: int
+    cost: int
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[_Union[RateLimitAlgorithm, str]] = ..., limit: _Optional[int] = ..., period: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., burst: _Optional[int] = ..., cost: _Optional[int] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class UseRateLimitResponse(_message.Message):
+    __slots__ = ("decision",)
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    decision: RateLimitDecision
+    def __init__(self, decision: _Optional[_Union[RateLimitDecision, _Mapping]] = ...) -> None: ...
+
+class PeekRateLimitRequest(_message.Message):
+    __slots__ = ("name", "algorithm", "limit", "period", "burst", "cost")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ALGORITHM_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    BURST_FIELD_NUMBER: _ClassVar[int]
+    COST_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    algorithm: RateLimitAlgorithm
+    limit: int
+    period: _duration_pb2.Duration
+    burst: int
+    cost: int
+    def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[_Union[RateLimitAlgorithm, str]] = ..., limit: _Optional[int] = ..., period: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., burst: _Optional[int] = ..., cost: _Optional[int] = ...) -> None: ...
+
+class PeekRateLimitResponse(_message.Message):
+    __slots__ = ("decision",)
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    decision: RateLimitDecision
+    def __init__(self, decision: _Optional[_Union[RateLimitDecision, _Mapping]] = ...) -> None: ...
+
+class ResetRateLimitRequest(_message.Message):
+    __slots__ = ("name", "algorithm", "period", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ALGORITHM_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    algorithm: RateLimitAlgorithm
+    period: _duration_pb2.Duration
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., algorithm: _Optional[_Union[RateLimitAlgorithm, str]] = ..., period: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class ResetRateLimitResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

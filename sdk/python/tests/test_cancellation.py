@@ -1,0 +1,127 @@
+import asyncio
+import contextlib
+import random
+import signal
+import threading
+
+import pytest
+from rig import PATIENCE, eventually, soon, state
+
+import tenure
+
+FOREVER = 3600  # a TTL that no test could wait out
+
+
+async def cancel(task):
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+
+
+async def test_cancel_and_release_race_acquire(server, client, name):
+    chance = random.Random(1)
+    tasks_before = asyncio.all_tasks()
+
+    async def take_turn(lock):
+        async with racer.lock(lock, ttl=FOREVER):
+            await asyncio.sleep(0)
+
+    async def race(lock):
+        for _ in range(100):
+            turn = asyncio.create_task(take_turn(lock))
+            await asyncio.wait([turn], timeout=chance.random() ** 3 / 10)
+            turn.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await turn
+
+    locks = [f"{name}/{n}" for n in range(5)]
+    async with tenure.AsyncClient(server.address) as racer:
+        await asyncio.gather(*map(race, locks * 2))
+        for lock in locks:
+            await soon(lambda lock=lock: not state(client, lock).holders and not state(client, lock).waiters)
+        assert not racer._core.on_close, "a lease is still being renewed"
+    assert asyncio.all_tasks() == tasks_before
+
+
+async def test_a_cancelled_waiter_leaves_the_queue(server, client, name):
+    async with tenure.AsyncClient(server.address) as waiters:
+        async with waiters.lock(name):
+            first = asyncio.create_task(waiters.acquire(name, ttl=FOREVER))
+            await soon(lambda: state(client, name).waiters == 1)
+            second = asyncio.create_task(waiters.acquire(name))
+            await soon(lambda: state(client, name).waiters == 2)
+            await cancel(first)
+        await (await second).release()
+
+
+async def test_a_waiter_cancelled_as_it_wins_gives_the_lock_back(proxy, client, name):
+    async with tenure.AsyncClient(proxy.address, attempt_timeout=PATIENCE) as waiter:
+        grant = proxy.hold_reply()
+        acquire = asyncio.create_task(waiter.acquire(name, ttl=FOREVER))
+        await soon(grant.caught.is_set)
+        assert state(client, name).holders
+        await cancel(acquire)
+        grant.released.set()
+        await soon(lambda: not state(client, name).holders)
+
+
+async def test_a_timeout_around_a_block_stays_a_timeout(server, client, name):
+    async with tenure.AsyncClient(server.address) as holder:
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(None) as timeout, holder.lock(name, ttl=FOREVER):
+                timeout.reschedule(0)
+                await asyncio.Event().wait()
+    assert not state(client, name).holders
+
+
+async def test_cancelled_work_keeps_its_lease_while_it_stops(server, name):
+    entered = asyncio.Event()
+
+    async def hold():
+        async with client.lock(name, ttl=3) as lease:
+            entered.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                first = lease.deadline
+                await soon(lambda: lease.deadline > first)
+
+    async with tenure.AsyncClient(server.address) as client:
+        holder = asyncio.create_task(hold())
+        await entered.wait()
+        await cancel(holder)
+
+
+async def test_a_cancelled_begin_gives_its_claim_back(proxy, client, name):
+    async with tenure.AsyncClient(proxy.address, attempt_timeout=PATIENCE) as worker:
+        claim = proxy.hold_reply()
+        once = asyncio.create_task(worker.once(name, pytest.fail, claim_ttl=FOREVER))
+        await soon(claim.caught.is_set)
+        await cancel(once)
+        claim.released.set()
+        assert await asyncio.to_thread(client.once, name, lambda _: b"mine", wait=PATIENCE) == b"mine"
+
+
+def test_ctrl_c_gives_back_a_lock_that_was_just_won(proxy, proxied, client, name, threads):
+    grant, main = proxy.hold_reply(), threading.get_ident()
+    threads.submit(lambda: grant.caught.wait(PATIENCE) and signal.pthread_kill(main, signal.SIGUSR1))
+    signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        proxied.acquire(name, ttl=FOREVER)
+    grant.released.set()
+    eventually(lambda: not state(client, name).holders)
+
+
+def test_closing_a_blocking_client_ends_its_calls_and_its_thread(server, client, name, threads):
+    before = set(threading.enumerate())
+    closing = tenure.Client(server.address)
+    [loop] = [thread for thread in set(threading.enumerate()) - before if thread.name == "tenure"]
+    with pytest.raises(tenure.ClosedError), closing.lock(name):
+        waiter = threads.submit(closing.acquire, name)
+        eventually(lambda: state(client, name).waiters == 1)
+        closing.close()
+    assert isinstance(waiter.exception(PATIENCE), tenure.ClosedError)
+    assert not loop.is_alive()
+    closing.close()
+    with pytest.raises(tenure.ClosedError):
+        closing.get_session("any")
