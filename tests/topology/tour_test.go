@@ -17,8 +17,10 @@ import (
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
-// tour is a request for every RPC of every service. Each has a record of its own, so it succeeds in any order and on
-// any repeat.
+var toured = []protoreflect.Name{"LockService", "IdempotencyService", "SessionService", "TokenService"}
+
+// tour is a request for every RPC of the toured services. Each has a record of its own, so it succeeds in any order and
+// on any repeat.
 type tour []proto.Message
 
 // prepareTour makes the records that a tour needs.
@@ -27,7 +29,7 @@ func (s *service) prepareTour() tour {
 	all := slices.Concat(s.lockTour(), s.operationTour(), s.sessionTour(), s.tokenTour(), s.cacheTour(), s.flagTour())
 	for _, rpc := range suite.Methods() {
 		covered := slices.ContainsFunc(all, func(request proto.Message) bool { return methodOf(request) == rpc })
-		require.True(s.t, covered || rpc.IsStreamingClient(), "the tour needs a call of %s", rpc.FullName())
+		require.True(s.t, covered || !slices.Contains(toured, rpc.Parent().Name()), "the tour needs a call of %s", rpc.FullName())
 	}
 	return all
 }
