@@ -70,6 +70,8 @@ type Client struct {
 	rateLimits tenurev1.RateLimitServiceClient
 	cache      tenurev1.CacheServiceClient
 	flags      tenurev1.FlagServiceClient
+	ids        tenurev1.IdServiceClient
+	presence   tenurev1.PresenceServiceClient
 
 	flights flights
 
@@ -116,6 +118,8 @@ func New(address string, config Config) (*Client, error) {
 	c.rateLimits = tenurev1.NewRateLimitServiceClient(c.conn)
 	c.cache = tenurev1.NewCacheServiceClient(c.conn)
 	c.flags = tenurev1.NewFlagServiceClient(c.conn)
+	c.ids = tenurev1.NewIdServiceClient(c.conn)
+	c.presence = tenurev1.NewPresenceServiceClient(c.conn)
 	return c, nil
 }
 

@@ -109,6 +109,7 @@ var sentinels = map[tenurev1.ErrorReason]error{
 	tenurev1.ErrorReason_ERROR_REASON_TOO_MANY_ATTEMPTS:    ErrTooManyAttempts,
 	tenurev1.ErrorReason_ERROR_REASON_COUNTER_OVERFLOW:     ErrCounterOverflow,
 	tenurev1.ErrorReason_ERROR_REASON_FLAG_NOT_FOUND:       ErrFlagNotFound,
+	tenurev1.ErrorReason_ERROR_REASON_IDS_EXHAUSTED:        ErrIDsExhausted,
 }
 
 // bareSentinels are for statuses without a reason, which come from the transport or a proxy. The end of the caller's

@@ -20,6 +20,7 @@ import (
 	"github.com/tenure-dev/tenure/recipes/cache"
 	"github.com/tenure-dev/tenure/recipes/counters"
 	"github.com/tenure-dev/tenure/recipes/flags"
+	"github.com/tenure-dev/tenure/recipes/ids"
 	"github.com/tenure-dev/tenure/session"
 	"github.com/tenure-dev/tenure/tokens"
 )
@@ -75,6 +76,7 @@ var statuses = []statusRow{
 
 	{cache.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
 	{flags.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_FLAG_NOT_FOUND},
+	{ids.ErrExhausted, codes.ResourceExhausted, tenurev1.ErrorReason_ERROR_REASON_IDS_EXHAUSTED},
 }
 
 const (

@@ -25,6 +25,8 @@ var recipes = []recipe{
 	{"ratelimits", &tenurev1.RateLimitService_ServiceDesc, false, newRateLimitService},
 	{"cache", &tenurev1.CacheService_ServiceDesc, true, newCacheService},
 	{"flags", &tenurev1.FlagService_ServiceDesc, false, newFlagService},
+	{"ids", &tenurev1.IdService_ServiceDesc, false, newIDService},
+	{"presence", &tenurev1.PresenceService_ServiceDesc, false, newPresenceService},
 }
 
 // inBackground runs a recipe's own work. Its context ends when the drain begins, and the stores stay open until it

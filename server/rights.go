@@ -25,6 +25,8 @@ const (
 	useRateLimits
 	useCache
 	useFlags
+	useIDs
+	usePresence
 
 	public rights = 0
 	// closed is held by nobody.
@@ -41,6 +43,8 @@ var serviceRights = map[string]rights{
 	"ratelimits":  useRateLimits,
 	"cache":       useCache,
 	"flags":       useFlags,
+	"ids":         useIDs,
+	"presence":    usePresence,
 }
 
 // needs gives the rights for a method, or else for its service. Whatever is not here is closed, with or without keys.
@@ -58,6 +62,8 @@ var needs = map[string]rights{
 	"tenure.v1.RateLimitService":   useRateLimits,
 	"tenure.v1.CacheService":       useCache,
 	"tenure.v1.FlagService":        useFlags,
+	"tenure.v1.IdService":          useIDs,
+	"tenure.v1.PresenceService":    usePresence,
 
 	tenurev1.LockService_ListLocks_FullMethodName:              useLocks | operator,
 	tenurev1.LockService_RevokeLock_FullMethodName:             useLocks | operator,

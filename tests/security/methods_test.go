@@ -24,6 +24,8 @@ var (
 		"tenure.v1.IdempotencyService":             "idempotency",
 		"tenure.v1.SessionService":                 "sessions",
 		"tenure.v1.TokenService":                   "tokens",
+		"tenure.v1.IdService":                      "ids",
+		"tenure.v1.PresenceService":                "presence",
 		"tenure.v1.CacheService":                   "cache",
 		"tenure.v1.FlagService":                    "flags",
 		"tenure.v1.CounterService":                 "counters",

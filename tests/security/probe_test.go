@@ -120,6 +120,9 @@ func makeRecords(ctx context.Context, t *testing.T, stubs *suite.Stubs) records 
 	code, err := stubs.Tokens.IssueCode(ctx, &tenurev1.IssueCodeRequest{Purpose: "a", Subject: "a", Ttl: hour, Digits: 12, Payload: payload})
 	require.NoError(t, err)
 
+	_, err = tenurev1.NewPresenceServiceClient(stubs.Conn).SendHeartbeat(ctx, &tenurev1.SendHeartbeatRequest{Name: "a", Member: "a", Ttl: hour})
+	require.NoError(t, err)
+
 	r.leaseID, r.fence, r.claimID = lock.GetLease().GetLeaseId(), lock.GetLease().GetFence(), operation.GetStarted().GetClaimId()
 	r.cacheClaimID = makeCacheRecords(ctx, t, stubs, payload)
 	r.session, r.version, r.token, r.code = session.GetToken(), session.GetSession().GetVersion(), token.GetToken(), code.GetCode()
@@ -138,6 +141,9 @@ func (r records) request(t *testing.T, m rpc) proto.Message {
 		"name": "a", "key": "a", "subject": "a", "purpose": "a",
 		"lease_id": r.leaseID, "fence": r.fence, "claim_id": r.claimID, "version": r.version, "token": r.token, "code": r.code,
 		"fingerprint": []byte(r.payload), "result": []byte(r.payload), "data": []byte(r.payload), "payload": []byte(r.payload),
+	}
+	if m.service() == "tenure.v1.PresenceService" {
+		values["member"] = "a"
 	}
 	if m.service() == "tenure.v1.SessionService" {
 		values["token"] = r.session

@@ -86,6 +86,8 @@ const (
 	ErrorReason_ERROR_REASON_TOO_MANY_ATTEMPTS ErrorReason = 26
 	// OUT_OF_RANGE: the counter cannot hold the result of the add, and nothing changed.
 	ErrorReason_ERROR_REASON_COUNTER_OVERFLOW ErrorReason = 30
+	// RESOURCE_EXHAUSTED: the sequence is at the int64 maximum, or the pool has issued half of all codes of that length.
+	ErrorReason_ERROR_REASON_IDS_EXHAUSTED ErrorReason = 40
 	// UNIMPLEMENTED: the server's operator has turned this recipe off.
 	ErrorReason_ERROR_REASON_RECIPE_DISABLED ErrorReason = 50
 	// NOT_FOUND: the flag was never set, or was deleted.
@@ -123,6 +125,7 @@ var (
 		25: "ERROR_REASON_WRONG_CODE",
 		26: "ERROR_REASON_TOO_MANY_ATTEMPTS",
 		30: "ERROR_REASON_COUNTER_OVERFLOW",
+		40: "ERROR_REASON_IDS_EXHAUSTED",
 		50: "ERROR_REASON_RECIPE_DISABLED",
 		51: "ERROR_REASON_FLAG_NOT_FOUND",
 	}
@@ -155,6 +158,7 @@ var (
 		"ERROR_REASON_WRONG_CODE":           25,
 		"ERROR_REASON_TOO_MANY_ATTEMPTS":    26,
 		"ERROR_REASON_COUNTER_OVERFLOW":     30,
+		"ERROR_REASON_IDS_EXHAUSTED":        40,
 		"ERROR_REASON_RECIPE_DISABLED":      50,
 		"ERROR_REASON_FLAG_NOT_FOUND":       51,
 	}
@@ -191,7 +195,7 @@ var File_tenure_v1_errors_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\xf1\a\n" +
+	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\x91\b\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\"\n" +
@@ -221,7 +225,8 @@ const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\x1cERROR_REASON_TOKEN_NOT_FOUND\x10\x18\x12\x1b\n" +
 	"\x17ERROR_REASON_WRONG_CODE\x10\x19\x12\"\n" +
 	"\x1eERROR_REASON_TOO_MANY_ATTEMPTS\x10\x1a\x12!\n" +
-	"\x1dERROR_REASON_COUNTER_OVERFLOW\x10\x1e\x12 \n" +
+	"\x1dERROR_REASON_COUNTER_OVERFLOW\x10\x1e\x12\x1e\n" +
+	"\x1aERROR_REASON_IDS_EXHAUSTED\x10(\x12 \n" +
 	"\x1cERROR_REASON_RECIPE_DISABLED\x102\x12\x1f\n" +
 	"\x1bERROR_REASON_FLAG_NOT_FOUND\x103Ba\n" +
 	"\rdev.tenure.v1B\vErrorsProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"

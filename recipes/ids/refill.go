@@ -1,0 +1,96 @@
+package ids
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/bsm/redislock"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	// A pool with fewer than lowWater codes is offered refillSize more.
+	lowWater, refillSize = 500, 1000
+	// lockTTL is how long an instance that dies in a refill holds up the others.
+	lockTTL = 2 * time.Second
+)
+
+// KeepFilled refills the pools that takes have left low, until ctx ends. Without it, takes would wait for refills.
+func (m *Manager) KeepFilled(ctx context.Context) {
+	for {
+		select {
+		case p := <-m.low:
+			if _, err := m.refill(ctx, p); err != nil && ctx.Err() == nil {
+				m.log.Warn("a pool of short codes was not refilled", "error", store.Detail(err))
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// refillSoon may drop the request: the pool's next take makes it again.
+func (m *Manager) refillSoon(p pool) {
+	select {
+	case m.low <- p:
+	default:
+	}
+}
+
+// refill reports false if another caller is at it. The lock only saves work. It can lapse, or be lost in a failover,
+// and codes are still unique: see refill.lua.
+func (m *Manager) refill(ctx context.Context, p pool) (bool, error) {
+	lock, err := m.tryLock(ctx, p)
+	if lock == nil {
+		return false, err
+	}
+	defer m.unlock(ctx, lock)
+	_, err = m.store.Run(ctx, store.Call{
+		Script: refillScript, Partition: p.scope.Partition, Keys: p.keys(),
+		Args: append([]any{lowWater, p.capacity()}, candidates(p.length)...),
+	})
+	return true, err
+}
+
+// tryLock returns no lock and no error if the lock is held.
+func (m *Manager) tryLock(ctx context.Context, p pool) (lock *redislock.Lock, err error) {
+	err = m.store.WithClient(ctx, func(ctx context.Context, client redis.Scripter) error {
+		// Without a deadline the library would impose the TTL as one.
+		ctx, cancel := context.WithTimeout(ctx, refillPatience)
+		defer cancel()
+		lock, err = redislock.Obtain(ctx, client, p.key("coderefill"), lockTTL, nil)
+		if errors.Is(err, redislock.ErrNotObtained) {
+			return nil
+		}
+		return err
+	})
+	return lock, err
+}
+
+// unlock only saves time: a lock that it fails to release lapses.
+func (m *Manager) unlock(ctx context.Context, lock *redislock.Lock) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTTL)
+	defer cancel()
+	_ = m.store.WithClient(ctx, func(ctx context.Context, _ redis.Scripter) error { return lock.Release(ctx) })
+}
+
+// candidates are uniform over the code space. ChaCha8 is a cryptographic generator, so some tell nothing of the others.
+func candidates(length int) []any {
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:]) // It never fails.
+	random := rand.New(rand.NewChaCha8(seed))
+	codes := make([]any, refillSize)
+	for i := range codes {
+		code := make([]byte, length)
+		for j := range code {
+			code[j] = alphabet[random.IntN(len(alphabet))]
+		}
+		codes[i] = code
+	}
+	return codes
+}

@@ -1,0 +1,3 @@
+-- ARGV: member
+local left = remaining(ARGV[1])
+return left and {'online', left} or {'offline'}

@@ -1,0 +1,148 @@
+// Package presence knows which members of a group are online: those whose last heartbeat has not expired.
+package presence
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	// maxOnline bounds the pause in which Redis frees a group that expires.
+	maxOnline = 100_000
+	// One page looks at no more members than this, however many of them have expired.
+	maxLooks = 2000
+)
+
+var pageSizes = store.Counts{Min: 1, Max: 1000, Default: 100}
+
+var (
+	//go:embed group.lua
+	groupSource string
+	//go:embed heartbeat.lua
+	heartbeatSource string
+	//go:embed leave.lua
+	leaveSource string
+	//go:embed get.lua
+	getSource string
+	//go:embed count.lua
+	countSource string
+	//go:embed list.lua
+	listSource string
+
+	heartbeatScript = store.NewScript(groupSource, heartbeatSource)
+	leaveScript     = store.NewOnceScript(groupSource, leaveSource)
+	getScript       = store.NewScript(groupSource, getSource)
+	countScript     = store.NewScript(groupSource, countSource)
+	listScript      = store.NewScript(groupSource, listSource)
+)
+
+// Manager keeps groups. It is safe for concurrent use.
+type Manager struct{ store *store.Store }
+
+// New makes a Manager.
+func New(s *store.Store) *Manager { return &Manager{store: s} }
+
+// Member is one that is online.
+type Member struct {
+	Name      string
+	Remaining time.Duration
+}
+
+// Heartbeat puts a member online for ttl from now.
+func (m *Manager) Heartbeat(ctx context.Context, ns store.Namespace, group, member string, ttl *time.Duration) error {
+	lasts, err := store.LeaseTTL.Check("ttl", ttl)
+	if err := cmp.Or(checkMember(group, member), err); err != nil {
+		return err
+	}
+	reply, err := m.store.Run(ctx, call(heartbeatScript, ns, group, member, lasts.Milliseconds(), maxOnline))
+	if reply.Status == "limit" {
+		return fmt.Errorf("%w: the group has %d members online", store.ErrLimit, maxOnline)
+	}
+	return err
+}
+
+// Leave takes a member offline, and reports whether it was online.
+func (m *Manager) Leave(ctx context.Context, ns store.Namespace, group, member string, requestID []byte) (bool, error) {
+	id, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(checkMember(group, member), err); err != nil {
+		return false, err
+	}
+	leave := call(leaveScript, ns, group, member)
+	leave.Receipt, leave.Essential = id.Receipt(ns.Locate(group), "leave group", member), true
+	reply, err := m.store.Run(ctx, leave)
+	return reply.Status == "left", err
+}
+
+// Get reports whether a member is online, and for how long.
+func (m *Manager) Get(ctx context.Context, ns store.Namespace, group, member string) (remaining time.Duration, online bool, err error) {
+	if err := checkMember(group, member); err != nil {
+		return 0, false, err
+	}
+	reply, err := m.store.Run(ctx, call(getScript, ns, group, member))
+	if reply.Status != "online" {
+		return 0, false, err
+	}
+	return reply.Duration(0), true, nil
+}
+
+// Count counts the members that are online.
+func (m *Manager) Count(ctx context.Context, ns store.Namespace, group string) (int, error) {
+	if err := store.CheckName("name", group); err != nil {
+		return 0, err
+	}
+	reply, err := m.store.Run(ctx, call(countScript, ns, group))
+	if err != nil {
+		return 0, err
+	}
+	return int(reply.Int(0)), nil
+}
+
+// List gives a page of the members that are online, in byte order, and the token of the next page if there is one.
+func (m *Manager) List(ctx context.Context, ns store.Namespace, group string, page store.Page) ([]Member, string, error) {
+	size, sizeErr := pageSizes.Check("page_size", page.Size)
+	from, tokenErr := pageStart(page)
+	if err := cmp.Or(store.CheckName("name", group), store.CheckText("prefix", page.Prefix), sizeErr, tokenErr); err != nil {
+		return nil, "", err
+	}
+	// No UTF-8 has the byte 0xff, so this is past every member with the prefix.
+	reply, err := m.store.Run(ctx, call(listScript, ns, group, from, "("+page.Prefix+"\xff", size, maxLooks))
+	if err != nil {
+		return nil, "", err
+	}
+	var members []Member
+	for i := 1; i < reply.Len(); i += 2 {
+		members = append(members, Member{Name: reply.Text(i), Remaining: reply.Duration(i + 1)})
+	}
+	return members, base64.RawURLEncoding.EncodeToString([]byte(reply.Text(0))), nil
+}
+
+// pageStart is the lower end of a page, as ZRANGEBYLEX takes it. A token is the last member that was looked at.
+func pageStart(page store.Page) (string, error) {
+	if page.Token == "" {
+		return "[" + page.Prefix, nil
+	}
+	last, err := base64.RawURLEncoding.DecodeString(page.Token)
+	if err != nil || store.CheckName("", string(last)) != nil || !strings.HasPrefix(string(last), page.Prefix) {
+		return "", store.ErrBadPageToken
+	}
+	return "(" + string(last), nil
+}
+
+func checkMember(group, member string) error {
+	return cmp.Or(store.CheckName("name", group), store.CheckName("member", member))
+}
+
+func call(script *store.Script, ns store.Namespace, group string, args ...any) store.Call {
+	scope := ns.Locate(group)
+	return store.Call{
+		Script: script, Partition: scope.Partition, Args: args,
+		Keys: []string{scope.Key("presence", group), scope.Key("presencenames", group)},
+	}
+}
