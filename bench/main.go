@@ -31,7 +31,7 @@ type options struct {
 
 // groups lists what is measured, in order. Each has a file.
 func groups(o options) []group {
-	return []group{lockGroup(), hotGroup(), unaryGroup(), serviceGroup(), replicaGroup(), memoryGroup(o), growthGroup(o)}
+	return []group{lockGroup(), hotGroup(), unaryGroup(), serviceGroup(), limiterGroup(), replicaGroup(), memoryGroup(o), growthGroup(o)}
 }
 
 func main() {
