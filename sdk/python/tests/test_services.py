@@ -31,9 +31,9 @@ def test_a_session_from_login_to_logout(client, name):
 
 
 def test_a_listing_has_every_page(client, name):
-    ids = [client.create_session(subject=name)[1].id for _ in range(101)]
+    ids = [client.create_session(subject=name, data=bytes(64 << 10))[1].id for _ in range(40)]  # a page is 2 MiB
     assert sorted(session.id for session in client.list_sessions(name)) == sorted(ids)
-    assert client.revoke_all_sessions(name, except_id=ids[0]) == 100
+    assert client.revoke_all_sessions(name, except_id=ids[0]) == 39
     assert [session.id for session in client.list_sessions(name)] == ids[:1]
 
 
@@ -92,7 +92,7 @@ def test_counters_are_exact_to_64_bits(client, name):
     assert add(2**63 - 2**53 - 2) == 2**63 - 1
     with pytest.raises(tenure.TenureError) as caught:
         add(1)
-    assert "OVERFLOW" in caught.value.reason
+    assert caught.value.reason == "ERROR_REASON_COUNTER_OVERFLOW"
     assert add(-1) == 2**63 - 2
 
 
