@@ -19,11 +19,11 @@ var strikes = map[string]func(*rig.Redis){
 	"paused": func(node *rig.Redis) { node.Pause() },
 }
 
-// requireRecovery takes a lease, and strikes. One caller then keeps renewing it, with no time-out of its own, and must
+// requireRecovery locks "a", and strikes. One caller then keeps renewing the lease, with no short deadline, and must
 // succeed within 2 s of the moment when replace returns.
-func (s *service) requireRecovery(name string, strike, replace func()) {
+func (s *service) requireRecovery(strike, replace func()) {
 	s.t.Helper()
-	lease := s.lock(name)
+	lease := s.lock("a")
 	handOver := s.queueBehind(lease)
 	strike()
 	renewed := make(chan error, 1)
@@ -78,7 +78,7 @@ func TestSentinelFailover(t *testing.T) {
 			group := rig.StartSentinel(t, rig.SentinelOptions{})
 			s := serve(t, group.URL(), "--min-replicas", "1")
 			var replicas []*rig.Redis
-			s.requireRecovery("a", func() {
+			s.requireRecovery(func() {
 				group.WaitWhole()
 				replicas = group.Replicas()
 				strike(group.Primary())
@@ -95,7 +95,7 @@ func TestClusterFailover(t *testing.T) {
 			cluster := rig.StartCluster(t, rig.ClusterOptions{Replicas: 2})
 			s := serve(t, cluster.URL(), "--min-replicas", "1")
 			var replicas []*rig.Redis
-			s.requireRecovery("a", func() {
+			s.requireRecovery(func() {
 				cluster.WaitWhole()
 				primary := cluster.Primary(keyOf("a"))
 				replicas = cluster.Replicas(primary)
@@ -109,7 +109,7 @@ func TestEndpointSwitchesAndTheOldPrimaryAnswersReadOnly(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, build rig.RedisOptions) {
 		m := startManaged(t, build)
 		s := serve(t, m.url(), "--min-replicas", "1")
-		s.requireRecovery("a", func() {
+		s.requireRecovery(func() {
 			m.Promote()
 			m.Rejoin()
 		}, func() {
@@ -126,7 +126,7 @@ func TestGroupWithOneReplicaStopsUntilItHasOneAgain(t *testing.T) {
 	group := rig.StartSentinel(t, rig.SentinelOptions{Replicas: 1})
 	s, careless := serve(t, group.URL(), "--min-replicas", "1"), serve(t, group.URL(), "--min-replicas", "0")
 	var old *rig.Redis
-	s.requireRecovery("a", func() {
+	s.requireRecovery(func() {
 		group.WaitWhole()
 		old = group.Primary()
 		old.Kill()
