@@ -3,6 +3,11 @@
 -- that have expired.
 local expiries, names = KEYS[1], KEYS[2]
 
+-- A member as the second set has it. The embedded store takes a range that ends at a bare + or - for an open one.
+local function entry(member)
+  return ':' .. member
+end
+
 -- The milliseconds that a member has left, or nil if it is offline.
 local function remaining(member)
   local expires = tonumber(redis.call('ZSCORE', expiries, member) or 0)
@@ -14,8 +19,12 @@ local function count()
 end
 
 local function remove(members)
+  local entries = {}
+  for i, member in ipairs(members) do
+    entries[i] = entry(member)
+  end
   redis.call('ZREM', expiries, unpack(members))
-  redis.call('ZREM', names, unpack(members))
+  redis.call('ZREM', names, unpack(entries))
 end
 
 -- Makes the group live as long as its last member.

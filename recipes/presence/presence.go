@@ -107,12 +107,11 @@ func (m *Manager) Count(ctx context.Context, ns store.Namespace, group string) (
 // List gives a page of the members that are online, in byte order, and the token of the next page if there is one.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, group string, page store.Page) ([]Member, string, error) {
 	size, sizeErr := pageSizes.Check("page_size", page.Size)
-	from, tokenErr := pageStart(page)
+	after, tokenErr := lastSeen(page)
 	if err := cmp.Or(store.CheckName("name", group), store.CheckText("prefix", page.Prefix), sizeErr, tokenErr); err != nil {
 		return nil, "", err
 	}
-	// No UTF-8 has the byte 0xff, so this is past every member with the prefix.
-	reply, err := m.store.Run(ctx, call(listScript, ns, group, from, "("+page.Prefix+"\xff", size, maxLooks))
+	reply, err := m.store.Run(ctx, call(listScript, ns, group, page.Prefix, after, size, maxLooks))
 	if err != nil {
 		return nil, "", err
 	}
@@ -123,16 +122,16 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, group string, pa
 	return members, base64.RawURLEncoding.EncodeToString([]byte(reply.Text(0))), nil
 }
 
-// pageStart is the lower end of a page, as ZRANGEBYLEX takes it. A token is the last member that was looked at.
-func pageStart(page store.Page) (string, error) {
+// lastSeen decodes a page token, which is the last member that the previous page looked at.
+func lastSeen(page store.Page) (string, error) {
 	if page.Token == "" {
-		return "[" + page.Prefix, nil
+		return "", nil
 	}
 	last, err := base64.RawURLEncoding.DecodeString(page.Token)
 	if err != nil || store.CheckName("", string(last)) != nil || !strings.HasPrefix(string(last), page.Prefix) {
 		return "", store.ErrBadPageToken
 	}
-	return "(" + string(last), nil
+	return string(last), nil
 }
 
 func checkMember(group, member string) error {
