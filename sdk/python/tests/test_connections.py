@@ -66,13 +66,16 @@ def test_a_holder_and_a_waiter_outlive_their_server(start_server, proxy, client,
         successor.release()
 
 
-def test_a_repeated_wait_asks_for_what_is_left(proxy, proxied, client, name, threads):
-    with client.lock(name):
-        waiter = threads.submit(proxied.acquire, name, wait=600)
-        eventually(lambda: state(client, name).waiters == 1)
-        proxy.heal()
-        eventually(lambda: len(proxy.requests) == 2)
-    waiter.result(PATIENCE).release()
+def test_a_long_wait_keeps_its_retries_and_asks_for_what_is_left(proxy, client, name, threads):
+    with tenure.Client(proxy.address, retry_for=5) as patient:
+        with client.lock(name):
+            waiter = threads.submit(patient.acquire, name, wait=600)
+            eventually(lambda: state(client, name).waiters == 1)
+            with pytest.raises(TimeoutError):
+                waiter.result(5.1)
+            proxy.heal()
+            eventually(lambda: len(proxy.requests) == 2)
+        waiter.result(PATIENCE).release()
     first, second = map(lock_pb2.AcquireLockRequest.FromString, proxy.requests[:2])
     assert first.request_id == second.request_id
     assert 0 < second.wait.seconds < first.wait.seconds

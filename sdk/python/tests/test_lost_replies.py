@@ -126,3 +126,16 @@ def test_any_method_gets_a_new_request_id_for_each_call(lost, proxied, name):
     for value in 1, 2:
         with lost():
             assert proxied.call(request, counter_pb2.AddCounterResponse).value == value
+
+
+def test_a_lease_that_a_delayed_attempt_brought_back_is_lost(proxy, proxied, client, name):
+    lease = proxied.acquire(name, ttl=9)
+    request = lock_pb2.AcquireLockRequest.FromString(proxy.requests[0])
+    granted = client.call(request, lock_pb2.AcquireLockResponse).lease
+    client.call(lock_pb2.ReleaseLockRequest(name=name, lease_id=granted.lease_id), lock_pb2.ReleaseLockResponse)
+    again = client.call(request, lock_pb2.AcquireLockResponse).lease
+    assert again.lease_id == granted.lease_id
+    assert again.fence > lease.fence
+    assert lease.wait_ended(PATIENCE)
+    with pytest.raises(tenure.LeaseLostError):
+        lease.release()
