@@ -22,7 +22,7 @@ type Workload struct {
 }
 
 // All are the workloads that every client runs.
-var All = []Workload{Locks, Operations, Sessions, Tokens, Counters}
+var All = []Workload{Locks, Operations, Sessions, Tokens, Counters, IDs}
 
 // Check checks the calls of all workloads.
 func Check(calls []history.Call) []history.Violation {
