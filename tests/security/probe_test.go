@@ -174,6 +174,8 @@ func outline(response proto.Message, err error) []string {
 		switch {
 		case field.IsList() && field.Kind() == protoreflect.BoolKind:
 			fields = append(fields, value.List().Get(0).String())
+		case field.IsList() && field.Kind() == protoreflect.Int64Kind && value.List().Get(0).Int() != 0:
+			fields = append(fields, string(field.FullName())+"[0]")
 		case field.Message() == nil || field.Message().ParentFile().Package() == "google.protobuf":
 		case field.IsList():
 			fields = append(fields, outline(value.List().Get(0).Message().Interface(), nil)...)
