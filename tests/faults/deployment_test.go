@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/faults/history"
@@ -99,12 +100,16 @@ func (d *deployment) probe(server *rig.Server) {
 	sdk, err := client.New(server.Addr, client.Config{Namespace: "probe"})
 	require.NoError(d.t, err)
 	defer func() { _ = sdk.Close() }()
-	for range 16 {
-		rig.Eventually(d.t, "service to resume on "+server.Addr, func() bool {
-			name := fmt.Sprint(rand.Int())
-			return sdk.WithLock(d.t.Context(), name, client.LockOptions{}, func(context.Context, int64) error { return nil }) == nil
-		})
-	}
+	rig.Eventually(d.t, "service to resume on "+server.Addr, func() bool {
+		var names errgroup.Group
+		for range 16 {
+			names.Go(func() error {
+				return sdk.WithLock(d.t.Context(), fmt.Sprint(rand.Int()), client.LockOptions{},
+					func(context.Context, int64) error { return nil })
+			})
+		}
+		return names.Wait() == nil
+	})
 }
 
 // fromNow returns a function that waits for a call that begins after this moment.

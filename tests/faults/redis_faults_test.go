@@ -2,10 +2,12 @@ package faults
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/redis/go-redis/v9"
+
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
@@ -48,14 +50,24 @@ var replicaKilled = fault{"replica killed", func(d *deployment) {
 // The slots are those of keys that the clients will soon come back to, and they stay half moved for a while.
 var slotsMoved = fault{"slots moved", func(d *deployment) {
 	cluster := d.backend.cluster
-	to := cluster.Primary(d.shard())
-	var moves []*rig.SlotMove
-	for _, key := range d.recentPartitions(32) {
-		if cluster.Primary(key) != to {
-			move := cluster.BeginMove(key, to)
-			move.MoveKeys(d.rand.IntN(3))
-			moves = append(moves, move)
+	primaries := cluster.Primaries()
+	first := d.rand.IntN(len(primaries))
+	from, to := primaries[first], primaries[(first+1)%len(primaries)]
+
+	keys := map[int]string{}
+	rig.Eventually(d.t, "slots that are in use", func() bool {
+		for _, key := range d.recentKeys(from) {
+			if len(keys) < movedSlots {
+				keys[cluster.Slot(key)] = key
+			}
 		}
+		return len(keys) >= movedSlots/4
+	})
+	var moves []*rig.SlotMove
+	for slot, key := range keys {
+		move := cluster.BeginMove(key, to)
+		move.MoveKeys(slot % 4)
+		moves = append(moves, move)
 	}
 	d.linger()
 	for _, move := range moves {
@@ -64,20 +76,24 @@ var slotsMoved = fault{"slots moved", func(d *deployment) {
 	cluster.WaitWhole()
 }}
 
-// recentPartitions returns a key in each of up to n partitions that calls used in the last seconds.
-func (d *deployment) recentPartitions(n int) []string {
-	d.read()
-	since := d.calls[len(d.calls)-1].End.Add(-3 * time.Second)
-	var keys []string
-	for _, c := range d.calls {
-		if c.End < since {
-			continue
-		}
-		if key := store.Namespace("default").Locate(c.Key).Partition.Key(""); len(keys) < n && !slices.Contains(keys, key) {
-			keys = append(keys, key)
-		}
+const movedSlots = 24
+
+// recentKeys samples the keys that were used in the last three seconds.
+func (d *deployment) recentKeys(node *rig.Redis) []string {
+	ctx, picks, ages := d.t.Context(), node.Client.Pipeline(), node.Client.Pipeline()
+	for range 500 {
+		picks.RandomKey(ctx)
 	}
-	return keys
+	// A key that has gone meanwhile is an error, and is left out.
+	picked, _ := picks.Exec(ctx)
+	sample := map[string]*redis.DurationCmd{}
+	for _, pick := range picked {
+		key := pick.(*redis.StringCmd).Val()
+		sample[key] = ages.ObjectIdleTime(ctx, key)
+	}
+	_, _ = ages.Exec(ctx)
+	maps.DeleteFunc(sample, func(_ string, age *redis.DurationCmd) bool { return age.Err() != nil || age.Val() > 3*time.Second })
+	return slices.Collect(maps.Keys(sample))
 }
 
 // shard returns a key that picks a shard at random.
