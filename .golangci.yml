@@ -50,6 +50,7 @@ linters:
             - google.golang.org/protobuf
             - google.golang.org/genproto/googleapis/rpc/errdetails
             - github.com/tenure-dev/tenure/proto
+            - github.com/tenure-dev/tenure/client
         # The store is the bottom layer.
         store:
           list-mode: lax

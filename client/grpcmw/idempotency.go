@@ -1,0 +1,87 @@
+package grpcmw
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/client/internal/guard"
+)
+
+// IdempotencyOptions are the optional settings of [Idempotency].
+type IdempotencyOptions struct {
+	// Required says which methods answer INVALID_ARGUMENT to a call without a key. By default none does.
+	Required func(fullMethod string) bool
+	// ClaimTTL and Retention are as in [client.OnceOptions]: by default 30 s and 24 h.
+	ClaimTTL, Retention time.Duration
+	// Logger is told when Tenure fails. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Idempotency serves a call with an idempotency-key header once. A duplicate gets the first outcome, with its headers
+// and trailers and "idempotent-replayed: true"; or ABORTED while that is in flight; or FAILED_PRECONDITION if its method
+// or request differs.
+//
+// caller names who makes the call, so that nobody can get another's response. Where it gives "", a key is refused.
+//
+// A response is stored, and so is an error that a retry would not mend: INVALID_ARGUMENT, NOT_FOUND, ALREADY_EXISTS,
+// PERMISSION_DENIED, FAILED_PRECONDITION or OUT_OF_RANGE. Any other, or a panic, frees the key, and a duplicate runs the
+// handler again: pass the key of [Attempt] downstream. set-cookie is never stored. A response of 1 MiB or more is sent
+// the first time, and duplicates get ALREADY_EXISTS. The handler's context keeps the call's deadline, but does not end
+// when the caller hangs up.
+func Idempotency(c *client.Client, caller func(context.Context) string, options IdempotencyOptions) grpc.UnaryServerInterceptor {
+	once := guard.OnceOptions{ClaimTTL: options.ClaimTTL, Retention: options.Retention, Logger: options.Logger}
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, failure error) {
+		keys := metadata.ValueFromIncomingContext(ctx, "idempotency-key")
+		if len(keys) == 0 && (options.Required == nil || !options.Required(info.FullMethod)) {
+			return handler(ctx, request)
+		}
+		if len(keys) != 1 {
+			return nil, refusal(guard.ErrBadKey)
+		}
+		body, err := proto.MarshalOptions{Deterministic: true}.Marshal(request.(proto.Message))
+		if err != nil {
+			return nil, err
+		}
+		r := guard.Request{Caller: caller(ctx), Key: keys[0], Fingerprint: guard.Fingerprint(body, info.FullMethod)}
+		earlier, err := guard.Once(ctx, c, r, once, func(ctx context.Context) (*outcome, guard.Fate) {
+			first := &recorder{ServerTransportStream: grpc.ServerTransportStreamFromContext(ctx)}
+			reply, failure = handler(grpc.NewContextWithServerTransportStream(ctx, first), request)
+			return first.conclude(reply, failure)
+		})
+		if err != nil {
+			return nil, refusal(err)
+		}
+		if earlier != nil {
+			return earlier.replay(ctx)
+		}
+		return reply, failure
+	}
+}
+
+// Attempt gives a handler under [Idempotency] its attempt. It is false for a call without a key.
+func Attempt(ctx context.Context) (client.Attempt, bool) { return guard.Attempt(ctx) }
+
+func refusal(err error) error {
+	switch {
+	case errors.Is(err, guard.ErrBadKey):
+		return status.Error(codes.InvalidArgument, "idempotency-key: "+err.Error())
+	case errors.Is(err, guard.ErrNoCaller):
+		return status.Error(codes.PermissionDenied, err.Error())
+	case errors.Is(err, guard.ErrTooLarge):
+		return status.Error(codes.AlreadyExists, err.Error())
+	case errors.Is(err, client.ErrInProgress):
+		return status.Error(codes.Aborted, "a call with this idempotency-key is in progress")
+	case errors.Is(err, client.ErrFingerprintMismatch):
+		return status.Error(codes.FailedPrecondition, "this idempotency-key was used for another call")
+	}
+	return status.Error(codes.Unavailable, "the idempotency-key cannot be checked now")
+}
