@@ -13,7 +13,6 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
-	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
@@ -101,11 +100,6 @@ func refused(t *testing.T, d *pb.RateLimitDecision, remaining int32) {
 }
 
 func thousandCallsAdmitExactlyTheLimit(t *testing.T, env *suite.Env) {
-	if env.Backend == "embedded" {
-		// That store starts a Lua interpreter for each call, so on a busy machine this rush outlasts the default timeout.
-		env.A = suite.Dial(t, rig.StartServer(t, "--redis-timeout", "20s").Addr, env.Namespace)
-		env.B = env.A
-	}
 	eachAlgorithm(t, env, 100, func(_ *testing.T, a allowance) { a.rush(1000) })
 }
 

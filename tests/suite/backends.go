@@ -62,10 +62,11 @@ func chosenBackends(t *testing.T) []backend {
 
 func (b backend) startServers(t *testing.T) (addrs []string) {
 	t.Helper()
+	// The stubs never retry, so a starved store must not look like a dead one.
+	flags := []string{"--redis-timeout", "20s"}
 	if b.start == nil {
-		return []string{rig.StartServer(t).Addr}
+		return []string{rig.StartServer(t, flags...).Addr}
 	}
-	// The stubs never retry, so a starved Redis must not look like a dead one.
-	flags := append(b.start(t), "--redis-timeout", "20s")
+	flags = append(flags, b.start(t)...)
 	return []string{rig.StartServer(t, flags...).Addr, rig.StartServer(t, flags...).Addr}
 }
