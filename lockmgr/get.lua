@@ -5,7 +5,7 @@
 if ARGV[1] == '1' then
   keep_working(alive)
   redis.call('ZADD', alive, int(now + LIVENESS), 'watch')
-  redis.call('PEXPIREAT', alive, int(now + LIVENESS))
+  keep_queue()
 end
 local waiters = redis.call('ZCOUNT', alive, int(now), '+inf')
 if tonumber(redis.call('ZSCORE', alive, 'watch') or '0') >= now then

@@ -58,7 +58,7 @@ local function prune()
   end
 end
 
--- Both sets expire with their last member's liveness.
+-- Both sets expire with their last liveness, and together: refresh.lua takes a waiter in `alive` to be in `queue` too.
 local function keep_queue()
   redis.call('PEXPIREAT', queue, int(now + LIVENESS))
   redis.call('PEXPIREAT', alive, int(now + LIVENESS))
