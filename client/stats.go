@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/stats"
+	"google.golang.org/protobuf/proto"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -15,6 +16,9 @@ import (
 func (b *batcher) observe(ctx context.Context, channel *grpc.ClientConn, method string, request, reply any) error {
 	if b.stats == nil {
 		return b.invoke(ctx, channel, method, request, reply)
+	}
+	if proto.Size(request.(proto.Message)) > maxBatchRequest {
+		return errUnbatched // Finding this out later would show the handler a failure, and then the plain call.
 	}
 	began := time.Now()
 	ctx = b.stats.TagRPC(ctx, &stats.RPCTagInfo{FullMethodName: method, FailFast: true})

@@ -259,3 +259,15 @@ func TestInterceptorsAndStatsHandlerSeeEachCall(t *testing.T) {
 	assert.EqualValues(t, 2*crowdSize, handler.began.Load())
 	assert.EqualValues(t, crowdSize, handler.failed.Load())
 }
+
+func TestStatsHandlerSeesACallThatIsTooLargeToBatchOnce(t *testing.T) {
+	t.Parallel()
+	handler := &tagger{}
+	c := connect(t, startServer(t).Addr, client.Config{StatsHandler: handler})
+	ctx := context.WithValue(t.Context(), namespaceKey{}, "default")
+	crowd(func(key string) {
+		_, err := c.TryLock(ctx, key, client.LockOptions{Metadata: make([]byte, 65<<10)})
+		assert.ErrorContains(t, err, "metadata must be at most 4096 bytes")
+	})
+	assert.EqualValues(t, crowdSize, handler.began.Load())
+}
