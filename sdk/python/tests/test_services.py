@@ -9,7 +9,7 @@ import pytest
 
 import tenure
 import tenure.v1
-from tenure.v1 import counter_pb2, counter_pb2_grpc
+from tenure.v1 import cache_pb2, counter_pb2, counter_pb2_grpc
 
 
 def test_a_session_from_login_to_logout(client, name):
@@ -94,6 +94,15 @@ def test_counters_are_exact_to_64_bits(client, name):
         add(1)
     assert caught.value.reason == "ERROR_REASON_COUNTER_OVERFLOW"
     assert add(-1) == 2**63 - 2
+
+
+def test_a_request_id_that_names_another_request_is_not_made_up(client, name):
+    def fetch():
+        return client.call(cache_pb2.FetchCacheEntryRequest(name=name), cache_pb2.FetchCacheEntryResponse).claim_id
+
+    abandon = cache_pb2.AbandonCacheClaimRequest(name=name, claim_id=fetch())
+    client.call(abandon, cache_pb2.AbandonCacheClaimResponse)
+    assert fetch()
 
 
 def test_a_plain_stub_works(server, name):

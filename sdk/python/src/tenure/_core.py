@@ -16,6 +16,7 @@ from google.protobuf.message import Message
 from tenure._servers import Servers
 from tenure._wire import M, invalid, seconds
 from tenure.errors import ClosedError, OverloadedError, TenureError, UnavailableError
+from tenure.v1.cache_pb2 import AbandonCacheClaimRequest
 from tenure.v1.lock_pb2 import ReleaseLockRequest
 
 T = TypeVar("T")
@@ -28,6 +29,7 @@ _FIRST_PAUSE = 0.02
 _STEADY = 5.0
 _TIDY_WAIT = 0.25  # how long a clean-up delays its caller; the rest goes on in the background
 _CLOSE_GRACE = 1.0  # how long closing lets clean-ups go on
+_WITHDRAWALS = ReleaseLockRequest, AbandonCacheClaimRequest  # their request_id names an earlier request
 
 
 class Config(TypedDict, total=False):
@@ -89,8 +91,7 @@ class Core:
         """Sends a copy of the request, with a request id if it takes one and has none, until it has an answer."""
         copy: Any = type(request)()
         copy.CopyFrom(request)
-        # A release's request_id is that of the acquire to withdraw.
-        if getattr(copy, "request_id", None) == b"" and not isinstance(copy, ReleaseLockRequest):
+        if getattr(copy, "request_id", None) == b"" and not isinstance(copy, _WITHDRAWALS):
             copy.request_id = new_request_id()
         return await Attempts(self).send(copy, reply_type)
 
