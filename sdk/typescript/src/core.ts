@@ -1,0 +1,124 @@
+import type { DescMessage, DescMethod, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+
+import type { Signals } from "./abort.js";
+import type { ConnectionOptions } from "./dial.js";
+import { ClosedError, type TenureError } from "./errors.js";
+import { Retrier } from "./retrier.js";
+import { Servers } from "./servers.js";
+import { invalid } from "./status.js";
+import { pause } from "./time.js";
+import { encode } from "./wire.js";
+
+export interface CoreOptions extends ConnectionOptions {
+  /** Limits one attempt at a call, on top of any wait that the call asks for. The default is 3 s. */
+  attemptTimeoutMs?: number;
+  /**
+   * How long a failing call is repeated. Keep it well under the server's replay window (60 s by default), beyond which
+   * a repeat can take effect again. The default is 20 s.
+   */
+  retryForMs?: number;
+}
+
+export interface CallOptions {
+  /** Gives the call up, which then throws the signal's reason. It may or may not have taken effect. */
+  signal?: AbortSignal;
+}
+
+export type Method<I extends DescMessage, O extends DescMessage> = DescMethod & { input: I; output: O };
+
+/** The most that a server waits in one call. */
+export const longestWaitMs = 24 * 60 * 60 * 1000;
+/** How long a failed call delays its caller in order to clean up. The rest goes on in the background. */
+const tidyWaitMs = 250;
+/** How long close lets those clean-ups go on. */
+const closeGraceMs = 1000;
+
+/** What all of a client's calls share: the servers, the retry settings, and the work that close must end. */
+export class Core {
+  readonly attemptTimeoutMs: number;
+  readonly retryForMs: number;
+  readonly keepers = new Set<{ lose(cause: TenureError): void }>();
+  readonly #servers: Servers;
+  readonly #life = new AbortController();
+  readonly #background = new Set<Promise<unknown>>();
+  #closing = false;
+
+  constructor(addresses: string | readonly string[], options: CoreOptions) {
+    const { attemptTimeoutMs = 3000, retryForMs = 20_000 } = options;
+    if (!(Number.isFinite(attemptTimeoutMs) && attemptTimeoutMs > 0)) {
+      throw invalid("attemptTimeoutMs", "must be a finite number above zero");
+    }
+    if (!(Number.isFinite(retryForMs) && retryForMs >= 0)) {
+      throw invalid("retryForMs", "must be a finite number, and not negative");
+    }
+    this.attemptTimeoutMs = attemptTimeoutMs;
+    this.retryForMs = retryForMs;
+    this.#servers = new Servers(addresses, options);
+  }
+
+  /** Aborts when the connections close. */
+  get life(): AbortSignal {
+    return this.#life.signal;
+  }
+
+  throwIfClosing(): void {
+    if (this.#closing) throw closed();
+  }
+
+  /** A retrier that goes on for retryForMs, or for limitMs if that is less. */
+  retrier(signal?: AbortSignal, limitMs = Infinity): Retrier {
+    return new Retrier(Math.min(limitMs, this.retryForMs), [signal, this.life]);
+  }
+
+  /** Makes one attempt, in which the server may block for waitMs. */
+  async attempt<I extends DescMessage, O extends DescMessage>(
+    method: Method<I, O>,
+    request: MessageInitShape<I>,
+    signals: Signals,
+    waitMs = 0,
+  ): Promise<MessageShape<O>> {
+    const timeoutMs = Math.min(Math.max(waitMs, 0), longestWaitMs) + this.attemptTimeoutMs;
+    return (await this.#servers.send(method, encode<I>(method.input, request), timeoutMs, signals)) as MessageShape<O>;
+  }
+
+  /** Sends a request that is safe to repeat until it has an answer, or the retrier gives up. */
+  call<I extends DescMessage, O extends DescMessage>(
+    method: Method<I, O>,
+    request: MessageInitShape<I>,
+    retrier: Retrier,
+  ): Promise<MessageShape<O>> {
+    return retrier.run(0, () => this.attempt(method, request, retrier.signals));
+  }
+
+  stream(method: DescMethod, request: MessageInitShape<DescMessage>, signal?: AbortSignal): AsyncIterable<unknown> {
+    return this.#servers.stream(method, encode(method.input, request), [signal, this.life]);
+  }
+
+  /** Runs a clean-up, and waits for it a moment at most. What it fails to take back lapses by itself. */
+  async tidy(clean: () => Promise<unknown>): Promise<void> {
+    if (this.#closing) return;
+    const task = clean()
+      .catch(() => {})
+      .finally(() => this.#background.delete(task));
+    this.#background.add(task);
+    await atMost(tidyWaitMs, task);
+  }
+
+  async close(): Promise<void> {
+    this.#closing = true;
+    for (const keeper of this.keepers) keeper.lose(closed());
+    await atMost(closeGraceMs, Promise.all(this.#background));
+    this.#life.abort(closed());
+    this.#servers.close();
+  }
+}
+
+function closed(): ClosedError {
+  return new ClosedError("the client is closed");
+}
+
+async function atMost(ms: number, task: Promise<unknown>): Promise<void> {
+  const timer = new AbortController();
+  await Promise.race([task, pause(ms, [timer.signal])]);
+  timer.abort();
+}

@@ -1,0 +1,11 @@
+export { Client, type ClientOptions } from "./client.js";
+export type { CallOptions } from "./core.js";
+export * from "./errors.js";
+export type { Hold, Lease } from "./lease.js";
+export type { LockOptions } from "./lock.js";
+export type { Attempt, OnceOptions, OnceWork } from "./once.js";
+export type { RateDecision, RateLimit, RateLimits } from "./rate-limits.js";
+export type { RotateOptions, Session, SessionOptions, Sessions } from "./sessions.js";
+export type { Stub } from "./stub.js";
+export type { CodeOptions, TokenInfo, TokenOptions, Tokens } from "./tokens.js";
+export type { Bytes } from "./wire.js";

@@ -1,0 +1,156 @@
+import { onAbort, type Signals } from "./abort.js";
+import type { Core } from "./core.js";
+import type { ErrorClass, TenureError } from "./errors.js";
+import { longestPauseMs } from "./retrier.js";
+import { jitter } from "./time.js";
+
+export const defaultTtlMs = 30_000;
+
+/** A lease or a claim as a server gave it. Times are on the clock of performance.now. */
+export interface Grant {
+  noun: "lease" | "claim";
+  /** The class of a loss. A renewal that fails with it is the last. */
+  Lost: ErrorClass;
+  ttlMs: number;
+  /** When the attempt that won was sent. */
+  sentAt: number;
+  /** The reply's wait and TTL. */
+  waitedMs: number;
+  leftMs: number;
+  /** Makes one attempt, and returns the reply's TTL. */
+  renew(signals: Signals): Promise<number>;
+}
+
+/** Renews a grant until stop, and aborts its signal before anyone else could be given it. */
+export class Keeper {
+  readonly #work = new AbortController();
+  // Renewal outlasts the caller's signal, because aborted work takes time to stop.
+  readonly #renewals = new AbortController();
+  #unfollow = (): void => {};
+  #renewalTimer: NodeJS.Timeout | undefined;
+  #deadlineTimer: NodeJS.Timeout | undefined;
+  /** The earliest at which Redis could end the grant. */
+  #expiry: number;
+  #failure: Error | undefined;
+  #over = false;
+  #loss: TenureError | undefined;
+
+  private constructor(
+    private readonly core: Core,
+    private readonly grant: Grant,
+  ) {
+    this.#expiry = Math.min(grant.sentAt + grant.waitedMs, performance.now()) + grant.leftMs;
+  }
+
+  /** A grant that arrived late is renewed first, under signal. After an error the caller should give it back. */
+  static async start(core: Core, grant: Grant, signal: AbortSignal | undefined): Promise<Keeper> {
+    const keeper = new Keeper(core, grant);
+    // The server's clock measured the wait, so over a long one its drift from ours could outgrow the margin.
+    if (keeper.#expiry - performance.now() < grant.ttlMs / 2 || grant.waitedMs > 10 * grant.ttlMs) {
+      await keeper.#confirm(signal);
+    }
+    core.throwIfClosing();
+    core.keepers.add(keeper);
+    keeper.#schedule();
+    return keeper;
+  }
+
+  /** For the work that the grant protects. Reading it checks the deadline, whose timer a blocked event loop delays. */
+  get signal(): AbortSignal {
+    this.#alive();
+    return this.#work.signal;
+  }
+
+  /** The margin covers the drift between clocks, a late timer, and the time that work takes to notice its signal. */
+  get deadline(): number {
+    return this.#expiry - this.grant.ttlMs / 10;
+  }
+
+  /** Makes the work's signal abort with parent too. */
+  follow(parent: AbortSignal | undefined): void {
+    if (parent?.aborted) this.#work.abort(parent.reason);
+    else this.#unfollow = onAbort([parent], (reason) => this.#work.abort(reason));
+  }
+
+  /** Ends the signal and the renewals. It returns the cause if the grant was lost first, and is safe to repeat. */
+  stop(): TenureError | undefined {
+    if (this.#alive()) this.#finish(undefined);
+    return this.#loss;
+  }
+
+  lose(cause: TenureError): void {
+    if (this.#alive()) this.#finish(cause);
+  }
+
+  async #confirm(signal: AbortSignal | undefined): Promise<void> {
+    const { noun, Lost, ttlMs } = this.grant;
+    const retrier = this.core.retrier(signal, ttlMs);
+    const leftMs = await retrier.run(0, () => this.grant.renew(retrier.signals));
+    this.#expiry = retrier.sentAt + leftMs;
+    if (this.deadline <= performance.now()) {
+      throw new Lost(`the ${noun} is lost: the server takes longer to answer than the TTL of ${ttlMs} ms allows`);
+    }
+  }
+
+  #schedule(): void {
+    this.#renewIn(this.#expiry - (this.grant.ttlMs * 2) / 3 - performance.now());
+    this.#watchDeadline();
+  }
+
+  #renewIn(ms: number): void {
+    clearTimeout(this.#renewalTimer);
+    this.#renewalTimer = setTimeout(() => void this.#renew(), Math.max(ms, 0));
+  }
+
+  // Node can fire a timer a little early, and then it is set again.
+  #watchDeadline(): void {
+    clearTimeout(this.#deadlineTimer);
+    const check = (): unknown => this.#alive() && this.#watchDeadline();
+    this.#deadlineTimer = setTimeout(check, Math.max(this.deadline - performance.now(), 0));
+  }
+
+  // The next attempt is set before this one is made. So a silent server does not use up the time in which another
+  // could answer, and a slow answer still counts.
+  async #renew(): Promise<void> {
+    if (!this.#alive()) return;
+    this.#renewIn(jitter(Math.min(this.grant.ttlMs / 12, longestPauseMs)));
+    const sentAt = performance.now();
+    try {
+      const expiry = sentAt + (await this.grant.renew([this.#renewals.signal]));
+      if (!this.#alive() || expiry <= this.#expiry) return;
+      this.#expiry = expiry;
+      this.#failure = undefined;
+      this.#schedule();
+    } catch (error) {
+      if (error instanceof this.grant.Lost) this.lose(error);
+      else this.#failure = error as Error;
+    }
+  }
+
+  /** Ends the grant if its deadline has passed, which a process that was frozen can see before the timer fires. */
+  #alive(): boolean {
+    if (!this.#over && this.deadline <= performance.now()) {
+      const why = this.#failure ? `: ${this.#failure.message}` : "";
+      this.#finish(new this.grant.Lost(`the ${this.grant.noun} is lost: it was not renewed in time${why}`));
+    }
+    return !this.#over;
+  }
+
+  #finish(loss: TenureError | undefined): void {
+    this.#over = true;
+    this.#loss = loss;
+    clearTimeout(this.#renewalTimer);
+    clearTimeout(this.#deadlineTimer);
+    this.#unfollow();
+    this.core.keepers.delete(this);
+    this.#work.abort(loss);
+    this.#renewals.abort();
+  }
+}
+
+/** What to throw for work that failed: its error, or after a loss the loss, with that error as the cause. */
+export function blame(error: unknown, loss: TenureError | undefined): unknown {
+  if (loss === undefined || loss === error) return error;
+  const { code, reason, metadata } = loss;
+  return new (loss.constructor as ErrorClass)(loss.message, { code, reason, metadata, cause: error });
+}

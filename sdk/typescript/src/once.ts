@@ -1,0 +1,179 @@
+import type { Signals } from "./abort.js";
+import { type CallOptions, type Core, longestWaitMs } from "./core.js";
+import { ClaimLostError, FinalError, InProgressError, NotRecordedError } from "./errors.js";
+import {
+  type BeginOperationResponse,
+  type BeginOperationResponse_Started as Started,
+  IdempotencyService,
+} from "./gen/tenure/v1/idempotency_pb.js";
+import { blame, defaultTtlMs, Keeper } from "./keeper.js";
+import type { Retrier } from "./retrier.js";
+import { millis } from "./time.js";
+import { type Bytes, bytes, duration, newRequestId } from "./wire.js";
+
+/** How to run an operation. The defaults wait for a duplicate's result, which is kept for 24 h. */
+export interface OnceOptions extends CallOptions {
+  /** What the key stands for, such as the request's body. The same key with another is a FingerprintMismatchError. */
+  fingerprint?: Bytes;
+  /** How long the operation stays in progress after its worker dies: 100 ms to 24 h. The default is 30 s. */
+  claimTtlMs?: number;
+  /** How long the result is kept: 1 s to 30 days. */
+  retentionMs?: number;
+  /** Limits the wait for another worker, up to 24 h, after which the error is InProgressError. Zero does not wait. */
+  waitMs?: number;
+}
+
+/** One run of an operation's work. */
+export interface Attempt {
+  /** Counts from 1. Above 1, an earlier attempt may have done some or all of the work. */
+  readonly number: bigint;
+  /** The same on every attempt. Pass it as the idempotency key of the systems that the work calls. */
+  readonly key: string;
+  /** Aborts with the caller's signal, or with a ClaimLostError before another worker can take over. */
+  readonly signal: AbortSignal;
+  /** When the signal will abort unless the claim is extended first, on the clock of `performance.now()`. */
+  readonly deadline: number;
+}
+
+export type OnceWork = (attempt: Attempt) => Bytes | void | Promise<Bytes | void>;
+
+const rpc = IdempotencyService.method;
+const shortestTtlMs = 100;
+
+export async function once(core: Core, key: string, options: OnceOptions, work: OnceWork): Promise<Buffer> {
+  for (;;) {
+    const retrier = core.retrier(options.signal);
+    const { outcome } = await begin(core, key, options, retrier);
+    if (outcome.case === "started") {
+      const claim = new Claim(core, key, outcome.value, options.claimTtlMs ?? defaultTtlMs);
+      return claim.run(await claim.keep(retrier.sentAt, options.signal), work);
+    }
+    if (outcome.case === "completed") {
+      const result = Buffer.from(outcome.value.result);
+      if (outcome.value.failed) throw new FinalError(result.toString());
+      return result;
+    }
+    if (options.waitMs !== undefined) {
+      throw new InProgressError("the operation is in progress", { retryAfterMs: millis(outcome.value?.retryAfter) });
+    }
+  }
+}
+
+async function begin(core: Core, key: string, options: OnceOptions, retrier: Retrier): Promise<BeginOperationResponse> {
+  const request = {
+    key,
+    fingerprint: bytes("fingerprint", options.fingerprint),
+    claimTtl: duration("claimTtlMs", options.claimTtlMs),
+    retention: duration("retentionMs", options.retentionMs),
+    requestId: newRequestId(),
+  };
+  try {
+    return await retrier.run(options.waitMs ?? longestWaitMs, (left) =>
+      core.attempt(rpc.beginOperation, { ...request, wait: duration("waitMs", left) }, retrier.signals, left),
+    );
+  } catch (error) {
+    if (retrier.attempts === 0 || !options.signal?.aborted) throw error;
+    // The request may have won a claim, which would hold up every duplicate for its TTL. Only a repeat can tell.
+    await core.tidy(async () => {
+      const probe = { ...request, claimTtl: duration("claimTtlMs", shortestTtlMs) };
+      const { outcome } = await core.attempt(rpc.beginOperation, probe, [core.life]);
+      if (outcome.case === "started") await new Claim(core, key, outcome.value, defaultTtlMs).abandon();
+    });
+    throw error;
+  }
+}
+
+/** The right to attempt an operation. */
+class Claim {
+  readonly #id: { key: string; claimId: string };
+
+  constructor(
+    private readonly core: Core,
+    key: string,
+    private readonly started: Started,
+    private readonly ttlMs: number,
+  ) {
+    this.#id = { key, claimId: started.claimId };
+  }
+
+  async keep(sentAt: number, signal: AbortSignal | undefined): Promise<Keeper> {
+    const grant = {
+      noun: "claim" as const,
+      Lost: ClaimLostError,
+      ttlMs: this.ttlMs,
+      sentAt,
+      waitedMs: millis(this.started.waited),
+      leftMs: millis(this.started.ttl),
+      renew: (signals: Signals) => this.#extend(signals),
+    };
+    try {
+      const keeper = await Keeper.start(this.core, grant, signal);
+      keeper.follow(signal);
+      return keeper;
+    } catch (error) {
+      await this.core.tidy(() => this.abandon());
+      throw error;
+    }
+  }
+
+  /** The claim is extended until the end, so that no duplicate takes over while the completion is being retried. */
+  async run(keeper: Keeper, work: OnceWork): Promise<Buffer> {
+    try {
+      const result = await this.#work(keeper, work);
+      await this.#complete(result, false).catch((cause: unknown) => {
+        throw new NotRecordedError(result, cause);
+      });
+      return result;
+    } finally {
+      keeper.stop();
+    }
+  }
+
+  /** Reports no failure, because the claim then lapses by itself. */
+  async abandon(): Promise<void> {
+    const request = { ...this.#id, requestId: newRequestId() };
+    await this.core.call(rpc.abandonOperation, request, this.core.retrier(undefined, this.ttlMs)).catch(() => {});
+  }
+
+  async #work(keeper: Keeper, work: OnceWork): Promise<Buffer> {
+    const attempt = {
+      number: this.started.attempt,
+      key: this.started.downstreamKey,
+      get signal() {
+        return keeper.signal;
+      },
+      get deadline() {
+        return keeper.deadline;
+      },
+    };
+    try {
+      return bytes("result", (await work(attempt)) ?? undefined);
+    } catch (error) {
+      throw await (error instanceof FinalError ? this.#failForGood(error) : this.#failForNow(keeper, error));
+    }
+  }
+
+  #failForGood(error: FinalError): Promise<FinalError> {
+    return this.#complete(Buffer.from(error.message), true).then(
+      () => error,
+      (cause: unknown) => new FinalError(`${error.message}; storing this failure: ${String(cause)}`, { cause }),
+    );
+  }
+
+  async #failForNow(keeper: Keeper, error: unknown): Promise<unknown> {
+    const loss = keeper.stop();
+    await this.abandon();
+    // That of an inner once would tell this one's caller that the work succeeded.
+    return blame(error instanceof NotRecordedError ? new Error(error.message, { cause: error }) : error, loss);
+  }
+
+  async #extend(signals: Signals): Promise<number> {
+    const request = { ...this.#id, claimTtl: duration("claimTtlMs", this.ttlMs) };
+    return millis((await this.core.attempt(rpc.extendOperation, request, signals)).ttl);
+  }
+
+  /** Ignores the caller's signal, and is worth trying after a loss: a lapsed claim may not have been taken over. */
+  #complete(result: Buffer, failed: boolean): Promise<unknown> {
+    return this.core.call(rpc.completeOperation, { ...this.#id, result, failed }, this.core.retrier());
+  }
+}

@@ -1,0 +1,67 @@
+import { type Signals, throwIfAborted } from "./abort.js";
+import { OverloadedError, type TenureError, UnavailableError } from "./errors.js";
+import { transient } from "./status.js";
+import { jitter, pause } from "./time.js";
+
+const firstPauseMs = 20;
+export const longestPauseMs = 1000;
+/**
+ * Tells an attempt that was waiting its turn from one that was failing slowly. It is longer than a server waits for
+ * Redis, and than the SDK waits for a connection.
+ */
+const steadyMs = 5000;
+
+/** The state of one request's attempts. */
+export class Retrier {
+  attempts = 0;
+  /** When the latest attempt was sent. */
+  sentAt = 0;
+  #failingSince = 0;
+  #pauseMs = 0;
+  #failure: TenureError | undefined;
+
+  /** A run of failures may last for budgetMs. */
+  constructor(
+    private readonly budgetMs: number,
+    readonly signals: Signals,
+  ) {}
+
+  /** Repeats attempt until it has an answer. The server may block for waitMs over all attempts. */
+  async run<Reply>(waitMs: number, attempt: (waitLeftMs: number) => Promise<Reply>): Promise<Reply> {
+    throwIfAborted(this.signals);
+    const start = (this.sentAt = this.#failingSince = performance.now());
+    for (let waitLeft = waitMs; ; waitLeft = Math.max(waitMs - (this.sentAt - start), 0)) {
+      this.attempts++;
+      try {
+        return await attempt(waitLeft);
+      } catch (error) {
+        if (waitLeft > 0 && performance.now() - this.sentAt > steadyMs) this.#recovered();
+        await this.#backOff(error);
+      }
+      this.sentAt = performance.now();
+    }
+  }
+
+  #recovered(): void {
+    this.#failingSince = performance.now();
+    this.#pauseMs = 0;
+    this.#failure = undefined;
+  }
+
+  /** Pauses if another attempt should follow, and otherwise throws the call's final error. */
+  async #backOff(error: unknown): Promise<void> {
+    if (!transient(error)) throw error;
+    throwIfAborted(this.signals);
+    // OverloadedError says that nothing changed, which is not known once an earlier attempt went unanswered.
+    const earlier = this.#failure;
+    const failure = error instanceof OverloadedError && earlier instanceof UnavailableError ? earlier : error;
+    this.#failure = failure;
+    this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, firstPauseMs), longestPauseMs);
+    const ms = error.retryAfterMs + jitter(this.#pauseMs);
+    if (performance.now() - this.#failingSince + ms > this.budgetMs) throw failure;
+    await pause(ms, this.signals);
+    throwIfAborted(this.signals);
+    // A process that was frozen during the pause must not repeat a request that the server has forgotten.
+    if (performance.now() - this.#failingSince > this.budgetMs + longestPauseMs) throw failure;
+  }
+}

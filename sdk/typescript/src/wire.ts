@@ -1,0 +1,69 @@
+import { randomBytes } from "node:crypto";
+
+import { create, type DescMessage, type MessageInitShape, ScalarType, toBinary } from "@bufbuild/protobuf";
+import { reflect } from "@bufbuild/protobuf/reflect";
+import { type Duration, DurationSchema } from "@bufbuild/protobuf/wkt";
+
+import { invalid } from "./status.js";
+
+/** A payload. A string stands for its UTF-8. */
+export type Bytes = Uint8Array | string;
+
+/** The limit of the largest field of any request. */
+const largestField = 1 << 20;
+
+/** Names one request. All attempts at it send the same id. */
+export function newRequestId(): Uint8Array {
+  return randomBytes(16);
+}
+
+/** Leaves an undefined duration unset, so that the server's default applies. */
+export function duration(option: string, ms: number | undefined): Duration | undefined {
+  if (ms === undefined) return undefined;
+  if (typeof ms !== "number" || !(Math.abs(ms) <= Number.MAX_SAFE_INTEGER)) {
+    throw invalid(option, `must be a finite number of milliseconds, not ${String(ms)}`);
+  }
+  return create(DurationSchema, { seconds: BigInt(Math.trunc(ms / 1000)), nanos: Math.trunc((ms % 1000) * 1e6) });
+}
+
+/** Copies a payload, so that every attempt sends the same bytes whatever the caller then does with its own. */
+export function bytes(field: string, value: Bytes = ""): Buffer {
+  if (value instanceof Uint8Array) return Buffer.from(value);
+  if (typeof value !== "string") throw invalid(field, "must be a string or a Uint8Array");
+  if (!value.isWellFormed()) throw invalid(field, "must be valid Unicode");
+  return Buffer.from(value);
+}
+
+/** Encodes a request. It refuses what would be changed on the way, or turned away without the name of the field. */
+export function encode<Desc extends DescMessage>(schema: Desc, request: MessageInitShape<Desc>): Buffer {
+  const message = create(schema, request);
+  for (const field of reflect(schema, message).fields) {
+    const value = (message as Record<string, unknown>)[field.localName];
+    for (const item of Array.isArray(value) ? value : [value]) {
+      const problem = item === undefined ? undefined : unsendable(field.scalar, item);
+      if (problem) throw invalid(field.name, problem);
+    }
+  }
+  return Buffer.from(toBinary(schema, message));
+}
+
+function unsendable(type: ScalarType | undefined, value: unknown): string | undefined {
+  switch (type) {
+    case ScalarType.STRING:
+      if (typeof value !== "string") return "must be a string";
+      // A lone surrogate would be sent as U+FFFD, so two names would be one.
+      return value.isWellFormed() ? oversized(Buffer.byteLength(value)) : "must be valid Unicode";
+    case ScalarType.BYTES:
+      return value instanceof Uint8Array ? oversized(value.length) : "must be a Uint8Array";
+    case ScalarType.INT32:
+      return typeof value === "number" && (value | 0) === value ? undefined : "must be a whole number of 32 bits";
+    case ScalarType.INT64:
+      return typeof value === "bigint" && BigInt.asIntN(64, value) === value ? undefined : "must be a bigint of 64 bits";
+    default:
+      return undefined;
+  }
+}
+
+function oversized(size: number): string | undefined {
+  return size > largestField ? `has ${size} bytes, and no field takes more than ${largestField}` : undefined;
+}
