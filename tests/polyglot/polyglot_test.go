@@ -57,7 +57,10 @@ func sdkContender(t *testing.T, language, installed string) []string {
 	if _, err := os.Stat(filepath.Join(rig.Root(t), installed)); err != nil {
 		rig.Skip(t, "sdk/"+language+"/run setup has not been run")
 	}
-	return []string{filepath.Join(rig.Root(t), "sdk", language, "run"), "contender"}
+	sdk := filepath.Join(rig.Root(t), "sdk", language)
+	// go test replays a cached pass unless a file that the test itself looked at has changed.
+	require.NoError(t, filepath.Walk(sdk, func(_ string, _ os.FileInfo, err error) error { return err }))
+	return []string{filepath.Join(sdk, "run"), "contender"}
 }
 
 // awaitTurns waits until each language has taken turnsEach more turns.
