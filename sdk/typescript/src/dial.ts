@@ -37,7 +37,7 @@ const channelDefaults: ChannelOptions = {
 /** Returns, for each address, a function that opens a channel to it. Under TLS each is verified by its own host. */
 export function dialers(addresses: string | readonly string[], options: ConnectionOptions): (() => Client)[] {
   const list = typeof addresses === "string" ? addresses.split(",") : addresses;
-  if (list.length === 0) throw invalid("address", "must name a server");
+  if (!list?.length) throw invalid("address", "must name a server");
   const security = transport(options.tls);
   return list
     .map((address) => target(address.trim()))
