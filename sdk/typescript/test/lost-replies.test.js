@@ -8,16 +8,13 @@ import { Rig, unique } from "./rig.js";
 const rig = await Rig.start();
 after(() => rig.stop());
 
+const toRedis = await rig.proxy(rig.redis);
 const hops = {
-  "the server's reply": () => rig.proxied(),
-  "Redis's reply": async () => {
-    const proxy = await rig.proxy(rig.redis);
-    return { proxy, client: rig.client((await rig.server([], proxy.address)).address) };
-  },
+  "the server's reply": await rig.proxied(),
+  "Redis's reply": { proxy: toRedis, client: rig.client((await rig.server([], toRedis.address)).address) },
 };
 
-for (const [hop, connect] of Object.entries(hops)) {
-  const { client, proxy } = await connect();
+for (const [hop, { client, proxy }] of Object.entries(hops)) {
   const { sessions, tokens, rateLimits } = client;
   const lossy = async (call) => {
     let dropped = false;
@@ -27,7 +24,7 @@ for (const [hop, connect] of Object.entries(hops)) {
     return result;
   };
 
-  await describe(`one effect and the first answer, when ${hop} is lost`, () => {
+  describe(`one effect and the first answer, when ${hop} is lost`, () => {
     test("locks", async () => {
       const name = unique();
       const lease = await lossy(() => client.tryLock(name));
