@@ -82,6 +82,8 @@ func refusal(err error) error {
 		return status.Error(codes.Aborted, "a call with this idempotency-key is in progress")
 	case errors.Is(err, client.ErrFingerprintMismatch):
 		return status.Error(codes.FailedPrecondition, "this idempotency-key was used for another call")
+	case errors.Is(err, guard.ErrNoAnswer):
+		return status.Error(codes.Unavailable, err.Error())
 	}
-	return status.Error(codes.Unavailable, "the idempotency-key cannot be checked now")
+	return status.Error(codes.Internal, "the idempotency-key cannot be checked")
 }

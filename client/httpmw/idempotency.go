@@ -34,9 +34,9 @@ type IdempotencyOptions struct {
 //
 // caller names who makes the request, so that nobody can get another's response. Where it gives "", a key is refused.
 //
-// A panic, or a status of 408, 425, 429 or 5xx, frees the key, and a duplicate runs the handler again: pass the key of
-// [Attempt] downstream. Set-Cookie is sent the first time and never stored. A response over 512 KiB is sent the first
-// time, and duplicates get 410. The handler's context does not end when the caller hangs up.
+// A panic, or a status of 401, 408, 409, 425, 429 or 5xx, frees the key, and a duplicate runs the handler again: pass
+// the key of [Attempt] downstream. Set-Cookie is sent the first time and never stored. A response over 512 KiB is sent
+// the first time, and duplicates get 410. The handler's context does not end when the caller hangs up.
 func Idempotency(c *client.Client, caller func(*http.Request) string, options IdempotencyOptions) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler { return &idempotent{c, caller, options, next} }
 }
@@ -62,15 +62,13 @@ func (h *idempotent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request := guard.Request{
-		Caller: h.caller(r), Key: parseKey(keys),
+		Caller: h.caller(withBody(r.Context(), r, body)), Key: parseKey(keys),
 		Fingerprint: guard.Fingerprint(body, r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.Header.Get("Content-Type")),
 	}
 	first := newRecorder(w)
 	options := guard.OnceOptions{ClaimTTL: h.options.ClaimTTL, Retention: h.options.Retention, Logger: h.options.Logger}
 	earlier, err := guard.Once(r.Context(), h.client, request, options, func(ctx context.Context) (*response, guard.Fate) {
-		claimed := r.WithContext(ctx)
-		claimed.Body = io.NopCloser(bytes.NewReader(body))
-		h.next.ServeHTTP(first, claimed)
+		h.next.ServeHTTP(first, withBody(ctx, r, body))
 		return first.conclude(ctx)
 	})
 	switch {
@@ -85,6 +83,12 @@ func (h *idempotent) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func withBody(ctx context.Context, r *http.Request, body []byte) *http.Request {
+	r = r.WithContext(ctx)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return r
+}
+
 func safe(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
 }
@@ -95,6 +99,10 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, bool
 		problem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body must be at most %d bytes", tooLarge.Limit))
 	} else if err != nil {
 		problem(w, http.StatusBadRequest, "the body could not be read")
+	} else if len(body) == 0 && (r.ContentLength > 0 || len(r.PostForm) > 0 || r.MultipartForm != nil) {
+		// Every such request would look the same, and get the first one's response.
+		problem(w, http.StatusInternalServerError, "other middleware read the body before the Idempotency-Key was checked")
+		return nil, false
 	}
 	return body, err == nil
 }
@@ -128,7 +136,9 @@ func refuse(w http.ResponseWriter, err error) {
 		problem(w, http.StatusConflict, "a request with this Idempotency-Key is in progress")
 	case errors.Is(err, client.ErrFingerprintMismatch):
 		problem(w, http.StatusUnprocessableEntity, "this Idempotency-Key was used for another request")
+	case errors.Is(err, guard.ErrNoAnswer):
+		problem(w, http.StatusServiceUnavailable, err.Error())
 	default:
-		problem(w, http.StatusServiceUnavailable, "the Idempotency-Key cannot be checked now")
+		problem(w, http.StatusInternalServerError, "the Idempotency-Key cannot be checked")
 	}
 }

@@ -4,11 +4,17 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/tenure-dev/tenure/client/internal/guard"
 )
 
 const maxKeptBody = 512 << 10
+
+// passing are the refusals that the same request may not meet again.
+var passing = []int{
+	http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooEarly, http.StatusTooManyRequests,
+}
 
 // response is what is stored for duplicates. Its field names are part of the stored form.
 type response struct {
@@ -66,8 +72,8 @@ func (r *recorder) conclude(ctx context.Context) (*response, guard.Fate) {
 		r.WriteHeader(http.StatusServiceUnavailable) // A handler that gave up in silence has not succeeded.
 	}
 	r.WriteHeader(http.StatusOK)
-	switch s := r.Status; {
-	case s >= 500, s == http.StatusRequestTimeout, s == http.StatusTooEarly, s == http.StatusTooManyRequests:
+	switch {
+	case r.Status >= http.StatusInternalServerError, slices.Contains(passing, r.Status):
 		return nil, guard.Retry
 	case r.spilled:
 		return nil, guard.Omit

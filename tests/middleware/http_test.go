@@ -71,6 +71,13 @@ func httpRefusals(t *testing.T, b backend) {
 		},
 		403: {s.ask("POST /pay", "", keyHeader, "k")},
 		413: {s.ask("POST /pay", "eleven", keyed...)},
+		500: {
+			idempotent(t, b.up, httpmw.IdempotencyOptions{ClaimTTL: time.Nanosecond}, count).ask("POST /pay", "", keyed...),
+			serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.ReadAll(r.Body)
+				s.Config.Handler.ServeHTTP(w, r)
+			})).ask("POST /pay", "ten", keyed...),
+		},
 		503: {idempotent(t, b.down, httpmw.IdempotencyOptions{}, count).ask("POST /pay", "", keyed...)},
 	} {
 		for _, a := range answers {
@@ -108,7 +115,7 @@ func httpInFlight(t *testing.T, b backend) {
 }
 
 func httpFailures(t *testing.T, b backend) {
-	statuses := []int{0, 500, 503, 429, 408, 402}
+	statuses := []int{0, 500, 503, 429, 408, 401, 409, 402}
 	s := idempotent(t, b.up, httpmw.IdempotencyOptions{}, func(w http.ResponseWriter, r *http.Request) {
 		attempt, _ := httpmw.Attempt(r.Context())
 		if attempt.Number == 1 {

@@ -19,8 +19,9 @@ const (
 	defaultTimeout = time.Second
 )
 
-// ErrNoAnswer means that Tenure could not be asked, and that the policy is to refuse then.
-var ErrNoAnswer = errors.New("the rate limit cannot be checked now")
+// ErrNoAnswer means that a request is refused because Tenure cannot be asked now. Other failures will not pass by
+// themselves.
+var ErrNoAnswer = errors.New("the request cannot be checked now")
 
 // Policy says what happens to a request when Tenure gives no answer. The zero value is not a choice.
 type Policy int

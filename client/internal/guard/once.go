@@ -83,6 +83,9 @@ func Once[Response any](ctx context.Context, c *client.Client, r Request, option
 		return nil, err
 	case err != nil:
 		log.ErrorContext(ctx, "cannot check an idempotency key", "error", err)
+		if outage(err) {
+			err = ErrNoAnswer
+		}
 		return nil, err
 	case len(stored) == 0:
 		return nil, ErrTooLarge
