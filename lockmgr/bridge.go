@@ -49,7 +49,7 @@ func parseBridges(prefixes map[string]string) (map[store.Namespace]string, error
 		case prefix == "" || len(prefix) > maxPrefix:
 			return nil, fmt.Errorf("bridge %q: the prefix must be 1 to %d bytes", name, maxPrefix)
 		case overlap(prefix, "tenure:"):
-			return nil, fmt.Errorf("bridge %q: the prefix %q overlaps Tenure's own keys, which begin with tenure:", name, prefix)
+			return nil, fmt.Errorf("bridge %q: the prefix %q overlaps Tenure's own keys, which begin with %q", name, prefix, "tenure:")
 		}
 		for other, taken := range bridges {
 			if overlap(prefix, taken) {
