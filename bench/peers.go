@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"runtime"
 	"strings"
 	"time"
 
@@ -71,6 +72,7 @@ func serveNoop(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
+	defer runtime.KeepAlive(make([]byte, 32<<20)) // as in tenure serve
 	server := grpc.NewServer(grpc.StaticStreamWindowSize(2<<20), grpc.StaticConnWindowSize(16<<20), grpc.NumStreamWorkers(manyCallers))
 	tenurev1.RegisterLockServiceServer(server, noopLocks{})
 	defer context.AfterFunc(ctx, server.Stop)()

@@ -24,17 +24,17 @@ type grant struct {
 }
 
 // keeper renews a grant until stop, and ends ctx before anyone else could be given it. Between renewals it is only
-// two timers.
+// timers.
 type keeper struct {
 	grant
 	client *Client
 
-	ctx    context.Context // for the work that the grant protects
-	cancel context.CancelCauseFunc
-	// Renewal outlasts the caller's context, because cancelled work takes time to stop.
+	ctx          context.Context // for the work that the grant protects
+	cancel       context.CancelCauseFunc
+	renewalTimer *time.Timer
+	// Most grants end before their first renewal, so these are made then, under mu.
 	renewals      context.Context
 	stopRenewals  context.CancelFunc
-	renewalTimer  *time.Timer
 	deadlineTimer *time.Timer
 
 	mu      sync.Mutex
@@ -61,9 +61,7 @@ func (c *Client) keep(ctx, parent context.Context, g grant) (*keeper, error) {
 		return nil, ErrClosed
 	}
 	k.ctx, k.cancel = context.WithCancelCause(parent)
-	k.renewals, k.stopRenewals = context.WithCancel(context.WithoutCancel(parent))
 	k.renewalTimer = time.AfterFunc(k.untilRenewal(), k.renewOnce)
-	k.deadlineTimer = time.AfterFunc(k.untilDeadline(), k.checkDeadline)
 	return k, nil
 }
 
@@ -127,6 +125,11 @@ func (k *keeper) scheduleRetry() bool {
 	if !k.alive() {
 		return false
 	}
+	if k.renewals == nil {
+		// Renewal outlasts the caller's context, because cancelled work takes time to stop.
+		k.renewals, k.stopRenewals = context.WithCancel(context.WithoutCancel(k.ctx))
+		k.deadlineTimer = time.AfterFunc(k.untilDeadline(), k.checkDeadline)
+	}
 	k.renewalTimer.Reset(jitter(min(k.ttl/12, longestPause)))
 	return true
 }
@@ -171,9 +174,11 @@ func (k *keeper) lose(cause error) {
 func (k *keeper) finish(loss error) {
 	k.over, k.loss = true, loss
 	k.cancel(loss)
-	k.stopRenewals()
 	k.renewalTimer.Stop()
-	k.deadlineTimer.Stop()
+	if k.renewals != nil {
+		k.stopRenewals()
+		k.deadlineTimer.Stop()
+	}
 	k.client.forget(k)
 }
 

@@ -8,10 +8,6 @@ local note_key, fence_key, bridges = KEYS[4], KEYS[5], KEYS[6]
 local id, kind, ttl, about, action = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
 local MAX_WAITERS, MAX_HOLDERS = 10000, 1000
 
-if action ~= 'ask' and redis.call('EXISTS', lock_key, alive, note_key, bridges) == 0 then
-  return {'granted', grant(lock_key, nil, fence_key, id, kind, ttl, about), ttl}
-end
-
 for _, prefix in ipairs(redis.call('ZRANGEBYSCORE', bridges, int(now), '+inf')) do
   if prefix ~= ARGV[7] then
     return {'bridge'}

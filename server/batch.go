@@ -27,6 +27,7 @@ type batchService struct {
 	grpc      grpc.ServiceRegistrar
 	intercept grpc.UnaryServerInterceptor
 	routes    map[string]route // by path
+	workers   workers
 }
 
 type route struct {

@@ -69,7 +69,9 @@ func (t *batch) start(message *tenurev1.BatchRequest) error {
 		number := int32(len(t.cancels))
 		t.cancels = append(t.cancels, cancel)
 		t.owed++
-		t.running.Go(func() {
+		t.running.Add(1)
+		t.workers.run(func() {
+			defer t.running.Done()
 			defer cancel()
 			response, err := t.run(ctx, call)
 			t.answer(number, response, err)

@@ -33,6 +33,7 @@ type Server struct {
 
 	grpc    *grpc.Server
 	methods map[string]*method // by path
+	workers workers
 	files   *files
 	keys    *keyring
 	health  *healthService
@@ -111,7 +112,8 @@ func (s *Server) assemble(transport credentials.TransportCredentials, config Con
 	s.metrics = s.newMetrics()
 	s.grpc = grpc.NewServer(append(transportOptions(),
 		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
-	batches := &batchService{grpc: s.grpc, intercept: s.unary, routes: map[string]route{}}
+	s.workers = startWorkers()
+	batches := &batchService{grpc: s.grpc, intercept: s.unary, routes: map[string]route{}, workers: s.workers}
 	s.registerServices(batches)
 	s.registerRecipes(batches, config.DisabledRecipes)
 	if !config.DisableBatching {
@@ -148,6 +150,7 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 			s.grpc.Stop()
 		})
 		s.grpc.GracefulStop()
+		s.workers.stop()
 		s.background.Wait()
 		s.locks.Close()
 		if !inTime() {

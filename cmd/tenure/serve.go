@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -71,6 +72,10 @@ func (o *serveOptions) serve(ctx context.Context, address *net.TCPAddr) error {
 	defer stopSignals()
 	// Once the first signal has begun the drain, a second ends the process.
 	context.AfterFunc(ctx, stopSignals)
+
+	// The live heap is so small that the collector would run a hundred times a second. This is never touched, so it takes
+	// no memory itself, and lets that much garbage gather.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 
 	flushTraces, err := o.startTracing(ctx)
 	if err != nil {

@@ -17,9 +17,15 @@ const Partitions = 1024
 type Partition uint16
 
 // Key names a key that belongs to the partition itself. Its name has no colon, so it cannot be a record's key.
-func (p Partition) Key(name string) string {
-	return "tenure:v1:{" + strconv.Itoa(int(p)) + "}:" + name
-}
+func (p Partition) Key(name string) string { return tags[p] + name }
+
+// tags begin the keys of each partition.
+var tags = func() (tags [Partitions]string) {
+	for p := range tags {
+		tags[p] = "tenure:v1:{" + strconv.Itoa(p) + "}:"
+	}
+	return tags
+}()
 
 // Namespace separates the records of unrelated callers. It has no colon, brace or glob character.
 type Namespace string
@@ -48,7 +54,7 @@ func (ns Namespace) Locate(name string) Scope {
 
 // In is the namespace's scope in a given partition.
 func (ns Namespace) In(p Partition) Scope {
-	return Scope{Partition: p, prefix: p.Key(string(ns) + ":")}
+	return Scope{Partition: p, prefix: tags[p] + string(ns) + ":"}
 }
 
 // Key names a record. The name comes last and nothing before it has a stray colon, so it can be any text. A name made

@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"crypto/rand"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -31,11 +32,14 @@ type Receipt struct {
 // Receipt is for one kind of action on the record that the scope was located by. The same id with other arguments is
 // an error; for another action or record it is another request.
 func (id RequestID) Receipt(scope Scope, action string, arguments ...any) Receipt {
-	parts := []string{string(id)}
+	parts := append(make([]string, 0, 8), string(id))
 	for _, argument := range arguments {
-		if data, ok := argument.([]byte); ok {
-			parts = append(parts, string(data))
-		} else {
+		switch argument := argument.(type) {
+		case []byte:
+			parts = append(parts, string(argument))
+		case int64:
+			parts = append(parts, strconv.FormatInt(argument, 10))
+		default:
 			parts = append(parts, fmt.Sprint(argument))
 		}
 	}

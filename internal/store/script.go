@@ -27,7 +27,18 @@ type Script struct {
 
 // NewScript joins prelude.lua and the given sources: shared functions first, the script's own body last.
 func NewScript(sources ...string) *Script {
-	source := prelude + "\n" + strings.Join(sources, "\n")
+	return scriptOf(prelude + "\n" + strings.Join(sources, "\n"))
+}
+
+// WithShortcut puts a common case before all else, the prelude included. Lua defines a script's functions anew on each
+// run, and that and reading the clock cost as much as several commands.
+func (s *Script) WithShortcut(source string) *Script {
+	script := scriptOf(source + "\n" + s.source)
+	script.once = s.once
+	return script
+}
+
+func scriptOf(source string) *Script {
 	sum := sha1.Sum([]byte(source))
 	return &Script{source: source, sha: hex.EncodeToString(sum[:])}
 }
