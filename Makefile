@@ -10,11 +10,17 @@ BIN := $(CURDIR)/.tools/bin
 # Arguments for go test, as in: make test ARGS='-run Fence ./lockmgr'
 ARGS := ./...
 
-.PHONY: test faults bench lint generate check-generated
+.PHONY: test test-sdks faults bench lint generate check-generated
 
 test:
 	@scripts/install-tools.sh $(GRPCURL)
 	@scripts/test.sh $(ARGS)
+
+# The Python and TypeScript SDKs, which need micromamba and Node.js. Once they are set up, make test uses them too.
+test-sdks:
+	go build -o bin/tenure ./cmd/tenure
+	TENURE_BINARY=bin/tenure sdk/python/run test
+	TENURE_BINARY=bin/tenure sdk/typescript/run test
 
 # The fault suite alone, with its figures. LONG=1 is the long run, of at least 1,000,000 calls and 200 faults.
 faults:
