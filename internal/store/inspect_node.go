@@ -74,7 +74,6 @@ var usedCommands = []string{
 	"PEXPIRE K 1", "PEXPIREAT K 1", "PING", "PTTL K", "PUBLISH " + hintChannel + " 1", "SCAN 0", "SET K 1",
 	"SETRANGE K 0 1", "STRLEN K", "SUBSCRIBE " + hintChannel, "TIME", "ZADD K 1 1", "ZCARD K", "ZCOUNT K 0 1",
 	"ZRANGE K 0 1", "ZRANGEBYSCORE K 0 1", "ZREM K 1", "ZREMRANGEBYSCORE K 0 1", "ZSCORE K 1",
-	"BITCOUNT K", "BITOP OR K K", "GETBIT K 0", "SETBIT K 0 1", "HDEL K 1", "HEXISTS K 1", "HGET K 1", "HGETALL K", "HLEN K", "HSET K 1 1",
 }
 
 // aclScript asks about the commands without running them, which needs no right but EVAL.
