@@ -73,22 +73,3 @@ func (cl claim) abandon(ctx context.Context) {
 		return cl.client.operations.AbandonOperation(ctx, request)
 	})
 }
-
-// tidy runs a clean-up that outlives ctx. Like a lock's withdrawal, it delays the caller for a moment at most.
-func (c *Client) tidy(ctx context.Context, clean func(context.Context)) {
-	if !c.enter() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.retryFor)
-	stop := context.AfterFunc(c.life, cancel)
-	go func() {
-		defer c.background.Done()
-		clean(ctx)
-		stop()
-		cancel()
-	}()
-	select {
-	case <-ctx.Done():
-	case <-time.After(withdrawalWait):
-	}
-}

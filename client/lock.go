@@ -11,10 +11,6 @@ import (
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
-// withdrawalWait is how long a failed acquire delays its caller in order to leave the lock clean. The rest of the
-// withdrawal goes on in the background.
-const withdrawalWait = 250 * time.Millisecond
-
 // LockOptions says how to take a lock. The zero value waits for an exclusive lease of 30 s.
 type LockOptions struct {
 	// TTL is how long the lock stays taken after its holder dies: 100 ms to 24 h. A live holder renews it. The
@@ -121,18 +117,7 @@ func refused(err error) bool {
 // withdraw takes back an acquire that may have won, may be in the queue, or may be yet to arrive. What it fails to
 // take back lapses by itself.
 func (c *Client) withdraw(ctx context.Context, name string, requestID []byte) {
-	if !c.enter() {
-		return
-	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	go func() {
-		defer c.background.Done()
-		defer cancel()
-		defer context.AfterFunc(c.life, cancel)()
+	c.tidy(ctx, func(ctx context.Context) {
 		_, _ = call(ctx, c, c.locks.ReleaseLock, &tenurev1.ReleaseLockRequest{Name: name, RequestId: requestID})
-	}()
-	select {
-	case <-ctx.Done():
-	case <-time.After(withdrawalWait):
-	}
+	})
 }
