@@ -17,19 +17,20 @@ import (
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
-var toured = []protoreflect.Name{"LockService", "IdempotencyService", "SessionService", "TokenService"}
+// A batch only carries other calls, and short codes need rights of their own in Redis.
+var untoured = []protoreflect.Name{"Batch", "TakeShortCodes"}
 
-// tour is a request for every RPC of the toured services. Each has a record of its own, so it succeeds in any order and
-// on any repeat.
+// tour is a request for every RPC. Each succeeds in any order and on any repeat.
 type tour []proto.Message
 
 // prepareTour makes the records that a tour needs.
 func (s *service) prepareTour() tour {
 	s.t.Helper()
-	all := slices.Concat(s.lockTour(), s.operationTour(), s.sessionTour(), s.tokenTour(), s.cacheTour(), s.flagTour())
+	all := slices.Concat(s.lockTour(), s.operationTour(), s.sessionTour(), s.tokenTour(), s.cacheTour(), s.flagTour(),
+		s.counterTour(), s.rateLimitTour(), s.presenceTour())
 	for _, rpc := range suite.Methods() {
 		covered := slices.ContainsFunc(all, func(request proto.Message) bool { return methodOf(request) == rpc })
-		require.True(s.t, covered || !slices.Contains(toured, rpc.Parent().Name()), "the tour needs a call of %s", rpc.FullName())
+		require.True(s.t, covered || slices.Contains(untoured, rpc.Name()), "the tour needs a call of %s", rpc.FullName())
 	}
 	return all
 }
