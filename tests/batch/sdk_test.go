@@ -144,11 +144,11 @@ func TestWaitersHoldUpNobodyAndAreCancelledAlone(t *testing.T) {
 			assert.NoError(t, c.WithLock(t.Context(), "x", client.LockOptions{TTL: time.Hour}, func(context.Context, int64) error { return nil }))
 		})
 	}
-	awaitWaiters(t, stubs, "x", waiters)
+	awaitWaiters(t, stubs, waiters)
 	assert.Positive(t, c.batched.Load())
 	c.cycle()
 	giveUp()
-	awaitWaiters(t, stubs, "x", waiters/10)
+	awaitWaiters(t, stubs, waiters/10)
 	require.NoError(t, holder.Unlock(t.Context()))
 	callers.Wait()
 }

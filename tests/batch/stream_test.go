@@ -89,10 +89,11 @@ func (s *stream) end() error {
 	}
 }
 
-func awaitWaiters(t *testing.T, stubs *suite.Stubs, name string, n int32) {
+// awaitWaiters watches the lock "x".
+func awaitWaiters(t *testing.T, stubs *suite.Stubs, n int32) {
 	t.Helper()
 	rig.Eventually(t, "the queue to have its length", func() bool {
-		state, err := stubs.Locks.GetLock(t.Context(), &tenurev1.GetLockRequest{Name: name})
+		state, err := stubs.Locks.GetLock(t.Context(), &tenurev1.GetLockRequest{Name: "x"})
 		require.NoError(t, err)
 		return state.Waiters == n
 	})
@@ -116,12 +117,12 @@ func TestEachCallHasItsOwnFate(t *testing.T) {
 	assert.Equal(t, codes.Unimplemented, status.Code(s.outcome(n+6)))
 	assert.Equal(t, codes.InvalidArgument, status.Code(s.outcome(n+7)))
 
-	awaitWaiters(t, stubs, "x", 2)
+	awaitWaiters(t, stubs, 2)
 	require.NoError(t, s.Send(&tenurev1.BatchRequest{Cancel: []int32{n, 0, -1, 999}}))
 	assert.Equal(t, codes.Canceled, status.Code(s.outcome(n)))
-	awaitWaiters(t, stubs, "x", 1)
+	awaitWaiters(t, stubs, 1)
 	s.hangUp()
-	awaitWaiters(t, stubs, "x", 0)
+	awaitWaiters(t, stubs, 0)
 }
 
 func TestStreamEndsWithItsLastAnswer(t *testing.T) {

@@ -67,7 +67,7 @@ func ttlsAreJittered(t *testing.T, env *suite.Env) {
 
 func entriesGoStaleThenExpire(t *testing.T, env *suite.Env) {
 	c, _ := sdks(t, env)
-	setStale(t, c, "a", "old")
+	setStale(t, c, "a")
 	require.Equal(t, client.CacheEntry{Value: []byte("old"), Stale: true}, must(c.GetCacheEntry(env.Ctx, "a", 0)))
 
 	// A claim keeps the key, and must not keep the value.
@@ -119,7 +119,7 @@ func claimsAreExtendedAndAbandoned(t *testing.T, env *suite.Env) {
 			Name: "a", ClaimId: claimID, ClaimTtl: durationpb.New(100 * time.Millisecond),
 		}))
 	}
-	setStale(t, c, "a", "old")
+	setStale(t, c, "a")
 	first := must(cache.FetchCacheEntry(env.Ctx, &pb.FetchCacheEntryRequest{Name: "a", ClaimTtl: hour, RequestId: id})).GetClaimId()
 	must(cache.AbandonCacheClaim(env.Ctx, &pb.AbandonCacheClaimRequest{Name: "a", RequestId: id}))
 	requireClaimLost(t, extend(first))

@@ -205,7 +205,7 @@ func largestSizes(t *testing.T, s *suite.Single) {
 func fullMemory(t *testing.T, s *suite.Single) {
 	_, c := sdks(t, s.Env)
 	bitmap := client.Bitmap{Name: "a"}
-	setStale(t, c, "stale", "old")
+	setStale(t, c, "stale")
 	must(c.SetBits(s.Ctx, bitmap, []int64{1, 2}, forever))
 	s.FillMemory()
 

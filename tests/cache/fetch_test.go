@@ -50,7 +50,7 @@ func thousandMissesLoadOnce(t *testing.T, env *suite.Env) {
 
 func staleIsServedWhileOneRefreshes(t *testing.T, env *suite.Env) {
 	a, b := sdks(t, env)
-	setStale(t, a, "a", "old")
+	setStale(t, a, "a")
 	finish := holdLoad(t, a, "a", lasting, "new")
 	for _, c := range []*client.Client{a, b} {
 		require.Equal(t, outcome{value: "old"}, <-goFetch(env.Ctx, c, "a", lasting, loading("second refresh")))

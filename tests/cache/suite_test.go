@@ -81,9 +81,9 @@ func requireMiss(t *testing.T, c *client.Client, name string) {
 }
 
 // setStale stores an entry, and waits until it is stale.
-func setStale(t *testing.T, c *client.Client, name, value string) {
+func setStale(t *testing.T, c *client.Client, name string) {
 	t.Helper()
-	require.NoError(t, c.SetCacheEntry(t.Context(), name, []byte(value), client.CacheOptions{TTL: time.Millisecond, StaleTTL: time.Hour}))
+	require.NoError(t, c.SetCacheEntry(t.Context(), name, []byte("old"), client.CacheOptions{TTL: time.Millisecond, StaleTTL: time.Hour}))
 	rig.Eventually(t, "a stale entry", func() bool { return must(c.GetCacheEntry(t.Context(), name, 0)).Stale })
 }
 

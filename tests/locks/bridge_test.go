@@ -66,7 +66,9 @@ func TestBridgedLeaseAndPlainKeyGoTogether(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
 	a, b := bridged(t, redis.URL()), bridged(t, redis.URL())
-	obtain := func() (*redislock.Lock, error) { return redislock.Obtain(t.Context(), redis.Client, "legacy:x", long, nil) }
+	obtain := func() (*redislock.Lock, error) {
+		return redislock.Obtain(t.Context(), redis.Client, "legacy:x", long, nil)
+	}
 
 	plain, err := obtain()
 	require.NoError(t, err)

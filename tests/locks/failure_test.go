@@ -117,7 +117,9 @@ func TestLostRedisReplyTakesEffectOnce(t *testing.T) {
 		}
 
 		var l *lease
-		losing(func() { l = s.take(&request{Name: "guarded", Ttl: dur(long), Mode: tenurev1.LockMode_LOCK_MODE_SHARED}) })
+		losing(func() {
+			l = s.take(&request{Name: "guarded", Ttl: dur(long), Mode: tenurev1.LockMode_LOCK_MODE_SHARED})
+		})
 		assert.Equal(t, []int64{l.Fence}, fences(s.get("guarded").Holders))
 		losing(func() { require.NoError(t, errorOf(s.renew(l, long))) })
 		losing(func() { assert.True(t, s.revoke(l, true)) })
@@ -181,7 +183,7 @@ func TestGrantToACallerWithoutRequestIDIsUndoneIfItLeft(t *testing.T) {
 	// This needs no Redis, and follows the cancellation on the same connection.
 	require.Equal(t, codes.InvalidArgument, status.Code(errorOf(s.try(&request{}))))
 	trap.Release()
-	direct.awaitHolders("guarded", 0)
+	direct.awaitFree("guarded")
 }
 
 func TestFullMemoryRefusesOnlyNewState(t *testing.T) {

@@ -121,9 +121,9 @@ func (s server) awaitWaiters(name string, n int) {
 	rig.Eventually(s.t, "the queue to have its length", func() bool { return int(s.get(name).Waiters) == n })
 }
 
-func (s server) awaitHolders(name string, n int) {
+func (s server) awaitFree(name string) {
 	s.t.Helper()
-	rig.Eventually(s.t, "the lock to have its holders", func() bool { return len(s.get(name).Holders) == n })
+	rig.Eventually(s.t, "the lock to be free", func() bool { return len(s.get(name).Holders) == 0 })
 }
 
 // waiter is an acquire in progress.

@@ -63,7 +63,7 @@ func lapsedLeaseIsNotRevived(t *testing.T, env *suite.Env) {
 	a, b := both(t, env)
 	asked := time.Now()
 	lapsed := a.take(lasting(200*time.Millisecond, exclusive("x")))
-	b.awaitHolders("x", 0)
+	b.awaitFree("x")
 	assert.GreaterOrEqual(t, time.Since(asked), 200*time.Millisecond)
 
 	_, err := a.renew(lapsed, long)

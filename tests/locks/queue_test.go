@@ -64,13 +64,13 @@ func longWaitGivesAWholeLease(t *testing.T, env *suite.Env) {
 	sent := time.Now()
 	w := b.queue(lasting(ttl, exclusive("x")))
 	a.take(lasting(3*ttl, exclusive("timer")))
-	a.awaitHolders("timer", 0)
+	a.awaitFree("timer")
 	a.release(holder)
 
 	assert.Equal(t, ttl, w.granted().Ttl.AsDuration())
 	assert.GreaterOrEqual(t, w.resp.Waited.AsDuration(), 3*ttl)
 	deadline := sent.Add(w.resp.Waited.AsDuration() + ttl)
-	a.awaitHolders("x", 0)
+	a.awaitFree("x")
 	assert.False(t, time.Now().Before(deadline), "the lease ended before the deadline that its holder was given")
 }
 
