@@ -1,7 +1,7 @@
 package server
 
 // workerCount covers the calls in flight on a busy instance.
-const workerCount = 512
+const workerCount = 256
 
 // workers run batched calls on goroutines whose stacks have already grown, which saves an eighth of a call's cost. When
 // all are busy or blocked, a call gets a goroutine of its own.
