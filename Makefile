@@ -1,7 +1,8 @@
 # Tools are pinned here, not in go.mod, so that importers of the SDK never see them.
-BUF           := github.com/bufbuild/buf/cmd/buf@v1.75.0
-GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
+# The first three must be versions that conda-forge has.
+BUF           := github.com/bufbuild/buf/cmd/buf@v1.66.0
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
 PLUGINS       := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12 \
                  google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
@@ -10,7 +11,7 @@ BIN := $(CURDIR)/.tools/bin
 # Arguments for go test, as in: make test ARGS='-run Fence ./lockmgr'
 ARGS := ./...
 
-.PHONY: test test-sdks faults bench lint generate check-generated
+.PHONY: test test-sdks faults bench lint generate check-generated prebuilt-tools
 
 test:
 	@scripts/install-tools.sh $(GRPCURL)
@@ -50,3 +51,7 @@ generate:
 check-generated:
 	@scripts/install-tools.sh $(BUF) $(PLUGINS)
 	@PATH="$(BIN):$$PATH" scripts/check-generated.sh
+
+# Saves the other targets from building the large tools. It needs micromamba.
+prebuilt-tools:
+	@scripts/install-tools.sh --prebuilt $(BUF) $(GOLANGCI_LINT) $(GRPCURL)
