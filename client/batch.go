@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -23,10 +24,11 @@ const (
 
 // batchCall is one call in a batch.
 type batchCall struct {
-	ctx     context.Context
-	message tenurev1.BatchCall
-	number  int32
-	over    bool // answered, failed or abandoned
+	ctx      context.Context
+	deadline time.Time // of the attempt; ctx may have an earlier one
+	message  tenurev1.BatchCall
+	number   int32
+	over     bool // answered, failed or abandoned
 
 	// One of these is set before done is closed.
 	answer *tenurev1.BatchAnswer
@@ -41,6 +43,8 @@ type batch struct {
 	hangUp context.CancelFunc
 	work   chan struct{} // tells the sender to look
 
+	expiry      *time.Timer // calls expire
+	expiresAt   time.Time   // zero while that is not set
 	taken, live int
 	queued      []*batchCall
 	sent        []*batchCall // by number; nil once over
@@ -56,8 +60,10 @@ func (b *batcher) startBatch(channel *grpc.ClientConn) *batch {
 		defer b.mu.Unlock()
 		t.retire()
 	})
+	t.expiry = time.AfterFunc(longestWait, t.expire)
 	b.running.Go(func() {
 		defer timer.Stop()
+		defer t.expiry.Stop()
 		defer cancel()
 		t.fail(t.run(ctx, channel))
 	})
@@ -109,9 +115,11 @@ func (t *batch) next() (message *tenurev1.BatchRequest, finished bool) {
 		if c.over {
 			continue
 		}
+		timeout := c.deadline.Sub(now)
 		if deadline, ok := c.ctx.Deadline(); ok {
-			c.message.Timeout = durationpb.New(deadline.Sub(now))
+			timeout = min(timeout, deadline.Sub(now))
 		}
+		c.message.Timeout = durationpb.New(timeout)
 		c.number, t.sent = int32(len(t.sent)), append(t.sent, c)
 		message.Calls = append(message.Calls, &c.message)
 		size += len(c.message.GetRequest()) + len(c.message.GetHeaders())*maxBatchHeaders
@@ -157,7 +165,9 @@ func (t *batch) await(c *batchCall, reply proto.Message) error {
 	select {
 	case <-c.done:
 	case <-c.ctx.Done():
-		t.abandon(c)
+		t.mu.Lock()
+		t.abandon(c, c.ctx.Err())
+		t.mu.Unlock()
 	}
 	if c.err != nil {
 		return c.err
@@ -172,9 +182,33 @@ func (t *batch) await(c *batchCall, reply proto.Message) error {
 	return proto.Unmarshal(c.answer.GetResponse(), reply)
 }
 
-func (t *batch) abandon(c *batchCall) {
+// expire abandons the calls whose attempts have run out of time.
+func (t *batch) expire() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.expiresAt = time.Time{}
+	now := time.Now()
+	for _, c := range slices.Concat(t.sent, t.queued) {
+		switch {
+		case c == nil || c.over:
+		case c.deadline.After(now):
+			t.expireBy(c.deadline)
+		default:
+			t.abandon(c, context.DeadlineExceeded)
+		}
+	}
+}
+
+// The callers of the methods below hold mu.
+
+func (t *batch) expireBy(deadline time.Time) {
+	if t.expiresAt.IsZero() || deadline.Before(t.expiresAt) {
+		t.expiresAt = deadline
+		t.expiry.Reset(time.Until(deadline))
+	}
+}
+
+func (t *batch) abandon(c *batchCall, cause error) {
 	if c.over {
 		return
 	}
@@ -182,15 +216,14 @@ func (t *batch) abandon(c *batchCall) {
 		t.cancels = append(t.cancels, c.number)
 		t.nudge()
 	}
-	t.end(c, nil, status.FromContextError(c.ctx.Err()).Err())
+	t.end(c, nil, status.FromContextError(cause).Err())
 }
-
-// The callers of the methods below hold mu.
 
 func (t *batch) take(c *batchCall) {
 	t.taken++
 	t.live++
 	t.queued = append(t.queued, c)
+	t.expireBy(c.deadline)
 	t.nudge()
 }
 

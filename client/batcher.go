@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/stats"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -33,10 +34,12 @@ const (
 var errUnbatched = errors.New("not batched")
 
 // batcher carries calls that come close together over a shared stream. It is the innermost interceptor, so that the
-// user's own still see each call.
+// user's own still see each call. It also limits each attempt's time, because a batch needs only one timer for that.
 type batcher struct {
-	stats   stats.Handler // may be nil
-	running sync.WaitGroup
+	attemptTimeout time.Duration
+	disabled       bool
+	stats          stats.Handler // may be nil
+	running        sync.WaitGroup
 
 	mu       sync.Mutex // guards the batches too
 	open     *batch
@@ -48,12 +51,26 @@ type batcher struct {
 func (b *batcher) intercept(ctx context.Context, method string, request, reply any, channel *grpc.ClientConn,
 	plain grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
-	if strings.HasPrefix(method, "/tenure.v1.") && !slices.ContainsFunc(options, needsOwnStream) && b.busy() {
-		if err := b.observe(ctx, channel, method, request, reply); !errors.Is(err, errUnbatched) {
+	now := time.Now()
+	deadline := now.Add(waitOf(request) + b.attemptTimeout)
+	if !b.disabled && strings.HasPrefix(method, "/tenure.v1.") && !slices.ContainsFunc(options, needsOwnStream) && b.busy(now) {
+		c := &batchCall{ctx: ctx, deadline: deadline, number: unsent}
+		c.message.Method = method
+		if err := b.observe(channel, c, request.(proto.Message), reply.(proto.Message)); !errors.Is(err, errUnbatched) {
 			return err
 		}
 	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
 	return plain(ctx, method, request, reply, channel, options...)
+}
+
+// waitOf is how long a request lets the server block.
+func waitOf(request any) time.Duration {
+	if r, ok := request.(interface{ GetWait() *durationpb.Duration }); ok {
+		return min(max(r.GetWait().AsDuration(), 0), longestWait)
+	}
+	return 0
 }
 
 func needsOwnStream(option grpc.CallOption) bool {
@@ -65,8 +82,7 @@ func needsOwnStream(option grpc.CallOption) bool {
 }
 
 // busy reports whether a stream would pay. For one call in a window it costs more than a plain call.
-func (b *batcher) busy() bool {
-	now := time.Now()
+func (b *batcher) busy(now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	busy := now.Sub(b.lastCall) < batchWindow && now.After(b.resume)
@@ -74,19 +90,18 @@ func (b *batcher) busy() bool {
 	return busy
 }
 
-func (b *batcher) invoke(ctx context.Context, channel *grpc.ClientConn, method string, request, reply any) error {
-	encoded, err := proto.Marshal(request.(proto.Message))
-	headers, size := headersOf(ctx)
+func (b *batcher) invoke(channel *grpc.ClientConn, c *batchCall, request, reply proto.Message) error {
+	encoded, err := proto.Marshal(request)
+	headers, size := headersOf(c.ctx)
 	if err != nil || len(encoded) > maxBatchRequest || size > maxBatchHeaders {
 		return errUnbatched
 	}
-	c := &batchCall{ctx: ctx, done: make(chan struct{}), number: unsent}
-	c.message.Method, c.message.Request, c.message.Headers = method, encoded, headers
+	c.message.Request, c.message.Headers, c.done = encoded, headers, make(chan struct{})
 	carrier := b.enqueue(channel, c)
 	if carrier == nil {
 		return errUnbatched
 	}
-	return carrier.await(c, reply.(proto.Message))
+	return carrier.await(c, reply)
 }
 
 func headersOf(ctx context.Context) (headers []*tenurev1.BatchHeader, size int) {

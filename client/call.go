@@ -78,9 +78,7 @@ func retry[Reply any](ctx context.Context, r *retrier, attempt func(context.Cont
 	var failure error
 	for waitLeft := r.wait; ; waitLeft = max(r.wait-r.sentAt.Sub(start), 0) {
 		r.attempts++
-		limited, cancel := context.WithTimeout(ctx, min(max(waitLeft, 0), longestWait)+r.attemptTimeout)
-		reply, err := attempt(limited, waitLeft)
-		cancel()
+		reply, err := attempt(ctx, waitLeft) // The batcher limits its time.
 		if err == nil {
 			return reply, nil
 		}

@@ -94,14 +94,16 @@ func New(address string, config Config) (*Client, error) {
 	if config.AttemptTimeout < 0 || config.RetryFor < 0 {
 		return nil, invalid("Config", "cannot have a negative AttemptTimeout or RetryFor")
 	}
-	batches := &batcher{stats: config.StatsHandler}
+	batches := &batcher{
+		attemptTimeout: cmp.Or(config.AttemptTimeout, defaultAttemptTimeout), disabled: config.DisableBatching, stats: config.StatsHandler,
+	}
 	channel, err := dial(address, config, batches)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
 		owner:          cmp.Or(config.Owner, defaultOwner()),
-		attemptTimeout: cmp.Or(config.AttemptTimeout, defaultAttemptTimeout),
+		attemptTimeout: batches.attemptTimeout,
 		retryFor:       cmp.Or(config.RetryFor, defaultRetryFor),
 		channel:        channel,
 		batcher:        batches,

@@ -57,10 +57,7 @@ func dial(address string, config Config, batches *batcher) (*grpc.ClientConn, er
 	if config.StatsHandler != nil {
 		options = append(options, grpc.WithStatsHandler(callsOnly{config.StatsHandler}))
 	}
-	if !config.DisableBatching {
-		options = append(options, grpc.WithChainUnaryInterceptor(batches.intercept))
-	}
-	channel, err := grpc.NewClient(target, options...)
+	channel, err := grpc.NewClient(target, append(options, grpc.WithChainUnaryInterceptor(batches.intercept))...)
 	if err != nil {
 		return nil, fmt.Errorf("tenure: %w", err)
 	}

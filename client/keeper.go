@@ -99,10 +99,8 @@ func (k *keeper) renewOnce() {
 	if !k.scheduleRetry() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(k.renewals, k.client.attemptTimeout)
-	defer cancel()
 	sentAt := time.Now()
-	left, err := k.renew(ctx)
+	left, err := k.renew(k.renewals)
 
 	k.mu.Lock()
 	defer k.mu.Unlock()

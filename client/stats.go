@@ -13,18 +13,18 @@ import (
 
 // observe shows a batched call to the stats handler, as gRPC does a plain one. That is where a tracer starts the call's
 // span and adds its headers.
-func (b *batcher) observe(ctx context.Context, channel *grpc.ClientConn, method string, request, reply any) error {
+func (b *batcher) observe(channel *grpc.ClientConn, c *batchCall, request, reply proto.Message) error {
 	if b.stats == nil {
-		return b.invoke(ctx, channel, method, request, reply)
+		return b.invoke(channel, c, request, reply)
 	}
-	if proto.Size(request.(proto.Message)) > maxBatchRequest {
+	if proto.Size(request) > maxBatchRequest {
 		return errUnbatched // Finding this out later would show the handler a failure, and then the plain call.
 	}
 	began := time.Now()
-	ctx = b.stats.TagRPC(ctx, &stats.RPCTagInfo{FullMethodName: method, FailFast: true})
-	b.stats.HandleRPC(ctx, &stats.Begin{Client: true, BeginTime: began, FailFast: true})
-	err := b.invoke(ctx, channel, method, request, reply)
-	b.stats.HandleRPC(ctx, &stats.End{Client: true, BeginTime: began, EndTime: time.Now(), Error: err})
+	c.ctx = b.stats.TagRPC(c.ctx, &stats.RPCTagInfo{FullMethodName: c.message.GetMethod(), FailFast: true})
+	b.stats.HandleRPC(c.ctx, &stats.Begin{Client: true, BeginTime: began, FailFast: true})
+	err := b.invoke(channel, c, request, reply)
+	b.stats.HandleRPC(c.ctx, &stats.End{Client: true, BeginTime: began, EndTime: time.Now(), Error: err})
 	return err
 }
 

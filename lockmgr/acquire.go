@@ -157,7 +157,7 @@ func action(stay bool) string {
 
 func (a *attempt) ask(ctx context.Context, action string, d details) (store.Reply, error) {
 	l := a.lock
-	call := l.call(acquireScript, l.Key("note", a.id), l.Partition.Key("fence"), l.Key("bridges", ""))
+	call := l.call(acquireScript, l.Key("lock-note", a.id), l.Partition.Key("fence"), l.Key("lock-bridges", ""))
 	call.Args = []any{a.id, a.kind, a.ttl.Milliseconds(), d.encode(), action, a.place, a.prefix}
 	// Refusing one that has waited would stall the whole queue.
 	call.Essential = a.place != 0
@@ -219,7 +219,7 @@ func (a *attempt) tidy(ctx context.Context, cause error, anonymous bool) {
 }
 
 func (a *attempt) leave(ctx context.Context) error {
-	call := a.lock.call(leaveScript, a.lock.Key("note", a.id))
+	call := a.lock.call(leaveScript, a.lock.Key("lock-note", a.id))
 	call.Args, call.Essential = []any{a.id}, true
 	_, err := a.store.Run(ctx, call)
 	return err

@@ -71,7 +71,7 @@ func (m *Manager) announce(ctx context.Context) {
 		for p := range store.Partition(store.Partitions) {
 			calls.Go(func() {
 				_, _ = m.store.Run(ctx, store.Call{
-					Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key("bridges", "")},
+					Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key("lock-bridges", "")},
 					Args: []any{prefix, announceFor.Milliseconds()}, Essential: true,
 				})
 			})

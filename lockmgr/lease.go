@@ -71,7 +71,7 @@ func (m *Manager) release(ctx context.Context, l lock, id string, withdraw bool)
 	call := l.call(releaseScript)
 	call.Args, call.Essential = []any{id}, true
 	if withdraw {
-		call.Keys = append(call.Keys, l.Key("note", id))
+		call.Keys = append(call.Keys, l.Key("lock-note", id))
 		call.Args = append(call.Args, m.store.ReplayWindow().Milliseconds())
 	}
 	reply, err := m.store.Run(ctx, call)

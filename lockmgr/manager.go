@@ -4,7 +4,7 @@ package lockmgr
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -65,7 +65,7 @@ func locate(ns store.Namespace, name string) lock {
 
 // call makes a call with the keys that queue.lua expects, and then any others.
 func (l lock) call(script *store.Script, others ...string) store.Call {
-	keys := append(make([]string, 0, 3+len(others)), l.key, l.Key("queue", l.name), l.Key("alive", l.name))
+	keys := append(make([]string, 0, 3+len(others)), l.key, l.Key("lock-queue", l.name), l.Key("lock-alive", l.name))
 	return store.Call{Script: script, Partition: l.Partition, Keys: append(keys, others...)}
 }
 
@@ -86,8 +86,9 @@ type details struct {
 }
 
 func (d details) encode() []byte {
-	data := fmt.Appendf(make([]byte, 0, 10+len(d.owner)+len(d.metadata)+len(d.plain)),
-		"%03d%04d%03d", len(d.owner), len(d.metadata), len(d.plain))
+	// The three lengths, in 3, 4 and 3 digits. The leading 1 keeps their zeros.
+	lengths := 1e10 + int64(len(d.owner))*1e7 + int64(len(d.metadata))*1e3 + int64(len(d.plain))
+	data := strconv.AppendInt(make([]byte, 0, 11+len(d.owner)+len(d.metadata)+len(d.plain)), lengths, 10)[1:]
 	return append(append(append(data, d.owner...), d.metadata...), d.plain...)
 }
 

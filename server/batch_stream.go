@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -30,7 +31,7 @@ type batch struct {
 	answered chan struct{} // tells the sender to look
 
 	mu      sync.Mutex
-	cancels []context.CancelFunc // by call
+	calls   []*batchCall // by number; nil once answered
 	answers []*tenurev1.BatchAnswer
 	unsent  int   // bytes in answers
 	owed    int   // calls whose answers have not been taken for sending
@@ -56,7 +57,7 @@ func (t *batch) start(message *tenurev1.BatchRequest) error {
 	if t.ended != nil {
 		return t.ended
 	}
-	if len(t.cancels)+len(message.GetCalls()) > maxBatchCalls {
+	if len(t.calls)+len(message.GetCalls()) > maxBatchCalls {
 		return store.Invalid("calls", "must be at most %d on one stream", maxBatchCalls)
 	}
 	for _, call := range message.GetCalls() {
@@ -64,45 +65,37 @@ func (t *batch) start(message *tenurev1.BatchRequest) error {
 			return err
 		}
 	}
+	now := time.Now()
+	t.owed += len(message.GetCalls())
+	t.running.Add(len(message.GetCalls()))
 	for _, call := range message.GetCalls() {
-		ctx, cancel := contextOf(t.ctx, call)
-		number := int32(len(t.cancels))
-		t.cancels = append(t.cancels, cancel)
-		t.owed++
-		t.running.Add(1)
-		t.workers.run(func() {
-			defer t.running.Done()
-			defer cancel()
-			response, err := t.run(ctx, call)
-			t.answer(number, response, err)
-		})
+		c := &batchCall{stream: t, message: call}
+		if call.GetTimeout() != nil {
+			c.deadline = now.Add(call.GetTimeout().AsDuration())
+		}
+		c.answer.Call, t.calls = int32(len(t.calls)), append(t.calls, c)
+		t.workers.run(c)
 	}
 	for _, number := range message.GetCancel() {
-		if number >= 0 && int(number) < len(t.cancels) {
-			t.cancels[number]()
+		if number >= 0 && int(number) < len(t.calls) && t.calls[number] != nil {
+			t.calls[number].cancel()
 		}
 	}
 	return nil
 }
 
-func contextOf(parent context.Context, call *tenurev1.BatchCall) (context.Context, context.CancelFunc) {
-	if call.GetTimeout() == nil {
-		return context.WithCancel(parent)
-	}
-	return context.WithTimeout(parent, call.GetTimeout().AsDuration())
-}
-
-func (t *batch) answer(number int32, response []byte, err error) {
+func (t *batch) answer(c *batchCall, response []byte, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.unsent+len(response) > maxUnsent {
 		response, err = nil, errUnread
 	}
-	a := &tenurev1.BatchAnswer{Call: number, Response: response}
-	if err != nil {
+	a := &c.answer
+	c.message = nil // The answer may wait long, and only responses are counted against maxUnsent.
+	if a.Response = response; err != nil {
 		a.Status, _ = proto.Marshal(status.Convert(err).Proto()) // Its text is UTF-8, so it encodes.
 	}
-	t.answers, t.unsent, t.cancels[number] = append(t.answers, a), t.unsent+len(response), func() {}
+	t.answers, t.unsent, t.calls[a.GetCall()] = append(t.answers, a), t.unsent+len(response), nil
 	t.nudge()
 }
 

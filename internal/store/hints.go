@@ -22,7 +22,7 @@ const (
 // hints are this instance's listeners, by topic.
 type hints struct {
 	mu        sync.Mutex
-	listeners map[string]map[*Listener]struct{}
+	listeners map[string]*Listener // the first of each topic
 	count     int
 }
 
@@ -31,22 +31,25 @@ type Listener struct {
 	store     *Store
 	partition Partition
 	topic     string
-	hinted    chan struct{}
+	// Under hints.mu. Most listeners never wait, so the channel is made by the first Wait.
+	previous, next *Listener
+	hintedEarly    bool
+	hinted         chan struct{}
 }
 
 // Listen starts to collect hints. Call it before the script whose answer you will wait on, and Close it after.
 func (s *Store) Listen(p Partition, topic string) (*Listener, error) {
-	l := &Listener{store: s, partition: p, topic: topic, hinted: make(chan struct{}, 1)}
+	l := &Listener{store: s, partition: p, topic: topic}
 	h := &s.hints
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.count >= s.config.MaxWaiters {
 		return nil, fmt.Errorf("%w: %d calls are waiting", ErrOverloaded, h.count)
 	}
-	if h.listeners[topic] == nil {
-		h.listeners[topic] = map[*Listener]struct{}{}
+	if l.next = h.listeners[topic]; l.next != nil {
+		l.next.previous = l
 	}
-	h.listeners[topic][l] = struct{}{}
+	h.listeners[topic] = l
 	h.count++
 	return l, nil
 }
@@ -56,8 +59,15 @@ func (l *Listener) Close() {
 	h := &l.store.hints
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.listeners[l.topic], l)
-	if len(h.listeners[l.topic]) == 0 {
+	if l.next != nil {
+		l.next.previous = l.previous
+	}
+	switch {
+	case l.previous != nil:
+		l.previous.next = l.next
+	case l.next != nil:
+		h.listeners[l.topic] = l.next
+	default:
 		delete(h.listeners, l.topic)
 	}
 	h.count--
@@ -68,13 +78,31 @@ func (l *Listener) Wait(ctx context.Context, limit time.Duration) error {
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	select {
-	case <-l.hinted:
+	case <-l.channel():
 	case <-timer.C:
 	case <-l.store.draining:
 		return ErrDraining
 	case <-ctx.Done():
 	}
 	return ctx.Err()
+}
+
+func (l *Listener) channel() <-chan struct{} {
+	l.store.hints.mu.Lock()
+	defer l.store.hints.mu.Unlock()
+	if l.hinted == nil {
+		if l.hinted = make(chan struct{}, 1); l.hintedEarly {
+			signal(l.hinted)
+		}
+	}
+	return l.hinted
+}
+
+func (l *Listener) hint() {
+	l.store.hints.mu.Lock()
+	defer l.store.hints.mu.Unlock()
+	l.hintedEarly = true
+	signal(l.hinted)
 }
 
 // Wake hints to this instance's listeners on a topic.
@@ -84,7 +112,7 @@ func (s *Store) wake(topic string, from *node) {
 	h := &s.hints
 	h.mu.Lock()
 	var listeners []*Listener
-	for l := range h.listeners[topic] {
+	for l := h.listeners[topic]; l != nil; l = l.next {
 		listeners = append(listeners, l)
 	}
 	h.mu.Unlock()
@@ -92,7 +120,7 @@ func (s *Store) wake(topic string, from *node) {
 		// A Cluster delivers each hint through every node. The copy that counts comes from the node that published it,
 		// so that no shard's hints depend on another shard.
 		if from == nil || from.serves(l.partition) {
-			signal(l.hinted)
+			l.hint()
 		}
 	}
 }

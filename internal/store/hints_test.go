@@ -25,7 +25,7 @@ func requireHints(t *testing.T, s *Store, topic string) {
 	l := listen(t, s, topic)
 	rig.Eventually(t, "a hint", func() bool {
 		_, _ = s.Run(t.Context(), on(wakeScript, topic, topic))
-		return len(l.hinted) > 0
+		return len(l.channel()) > 0
 	})
 	require.NoError(t, l.Wait(t.Context(), time.Hour))
 }
@@ -41,7 +41,7 @@ func TestHintReachesOnlyItsTopic(t *testing.T) {
 	onEveryStore(t, func(t *testing.T, s *Store) {
 		other := listen(t, s, "other")
 		requireHints(t, s, "topic")
-		require.Empty(t, other.hinted)
+		require.Empty(t, other.channel())
 	})
 }
 
@@ -90,4 +90,27 @@ func TestWaitEnds(t *testing.T) {
 	require.ErrorIs(t, l.Wait(ctx, time.Hour), context.Canceled)
 	s.Drain()
 	require.ErrorIs(t, l.Wait(t.Context(), time.Hour), ErrDraining)
+}
+
+func TestClosingAListenerLeavesTheOthers(t *testing.T) {
+	t.Parallel()
+	s := open(t, Config{})
+	for _, order := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+		var all [3]*Listener
+		for i := range all {
+			var err error
+			all[i], err = s.Listen(0, "topic")
+			require.NoError(t, err)
+		}
+		for closed, i := range order {
+			all[i].Close()
+			s.Wake("topic")
+			require.Empty(t, all[i].channel(), order)
+			for _, other := range order[closed+1:] {
+				require.Len(t, all[other].channel(), 1, order)
+				<-all[other].channel()
+			}
+		}
+		require.Empty(t, s.hints.listeners)
+	}
 }

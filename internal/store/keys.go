@@ -41,7 +41,7 @@ func ParseNamespace(name string) (Namespace, error) {
 // Scope is a namespace's part of one partition.
 type Scope struct {
 	Partition Partition
-	prefix    string
+	ns        Namespace
 	name      string
 }
 
@@ -54,13 +54,13 @@ func (ns Namespace) Locate(name string) Scope {
 
 // In is the namespace's scope in a given partition.
 func (ns Namespace) In(p Partition) Scope {
-	return Scope{Partition: p, prefix: tags[p] + string(ns) + ":"}
+	return Scope{Partition: p, ns: ns}
 }
 
 // Key names a record. The name comes last and nothing before it has a stray colon, so it can be any text. A name made
 // of several texts must be their Hash.
 func (s Scope) Key(kind, name string) string {
-	return s.prefix + kind + ":" + name
+	return tags[s.Partition] + string(s.ns) + ":" + kind + ":" + name
 }
 
 // The lengths of the texts below, which scripts and tokens rely on.
@@ -77,17 +77,20 @@ func Hash(parts ...string) string {
 }
 
 // ID is the first 128 bits of Hash, for lists that include something random.
-func ID(parts ...string) string {
-	digest := sum(parts)
-	return base64.RawURLEncoding.EncodeToString(digest[:16])
-}
+func ID(parts ...string) string { return idOf(sum(parts)) }
+
+func idOf(digest [sha256.Size]byte) string { return base64.RawURLEncoding.EncodeToString(digest[:16]) }
 
 func sum(parts []string) [sha256.Size]byte {
 	data := make([]byte, 0, 256)
 	for _, part := range parts {
-		data = append(binary.AppendUvarint(data, uint64(len(part))), part...)
+		data = appendPart(data, part)
 	}
 	return sha256.Sum256(data)
+}
+
+func appendPart[Text string | []byte](list []byte, part Text) []byte {
+	return append(binary.AppendUvarint(list, uint64(len(part))), part...)
 }
 
 // NewSecret is 256 random bits in URL-safe characters.

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +18,9 @@ const (
 	maxPipelineBytes = 4 << 20
 )
 
+// lateAfter is how long a pipeline can be in flight before the callers in it and behind it watch their contexts.
+const lateAfter = 10 * time.Millisecond
+
 // node sends scripts to one primary. One pipeline is in flight at a time, and whatever arrives meanwhile forms the
 // next. So a lone call is sent at once, concurrent calls share a round trip and a WAIT, and a dead node delays only
 // its own calls.
@@ -28,37 +33,21 @@ type node struct {
 	inFlight    atomic.Int64 // calls admitted and not yet answered
 	misled      atomic.Bool  // the address led to a former primary, so the subscription may be on the wrong server too
 	ready       chan struct{}
-	barrierHome Partition // where the barrier writes; only the sending goroutine uses it
+	lateness    *time.Timer // calls warn
+	barrierHome Partition   // where the barrier writes; only the sending goroutine uses it
 
 	mu       sync.Mutex
 	queue    []*job
-	sending  bool      // a pipeline is in flight
+	inPipe   []*job    // the pipeline in flight
+	late     bool      // it has taken longer than lateAfter
 	lastUsed time.Time // when the last one began or ended
 	closed   bool
-}
-
-// job is one send of one script.
-type job struct {
-	ctx       context.Context
-	cmd       *redis.Cmd
-	size      int // of the command and its likely reply
-	partition Partition
-	asking    bool
-
-	// Set before done is closed.
-	sentAt time.Time // zero if it was never sent
-	err    error
-	done   chan struct{}
-}
-
-func (j *job) finish(err error) {
-	j.err = err
-	close(j.done)
 }
 
 func (s *Store) startNode(client *redis.Client) *node {
 	n := &node{store: s, client: client, ready: make(chan struct{}, 1), lastUsed: time.Now()}
 	n.life, n.stop = context.WithCancel(s.life)
+	n.lateness = time.AfterFunc(lateAfter, n.warn)
 	s.workers.Go(n.sendAll)
 	s.workers.Go(n.receiveHints)
 	return n
@@ -73,7 +62,7 @@ func (n *node) close() {
 func (n *node) activity() (busy bool, since time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.sending, time.Since(n.lastUsed)
+	return len(n.inPipe) > 0, time.Since(n.lastUsed)
 }
 
 func (n *node) submit(j *job) {
@@ -83,9 +72,21 @@ func (n *node) submit(j *job) {
 		j.finish(redis.ErrClosed)
 		return
 	}
-	n.queue = append(n.queue, j)
+	if n.queue = append(n.queue, j); n.late {
+		j.warn()
+	}
 	n.mu.Unlock()
 	signal(n.ready)
+}
+
+func (n *node) warn() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.late = len(n.inPipe) > 0; n.late {
+		for _, j := range slices.Concat(n.inPipe, n.queue) {
+			j.warn()
+		}
+	}
 }
 
 func (n *node) sendAll() {
@@ -119,8 +120,17 @@ func (n *node) take() []*job {
 		}
 		jobs, size = append(jobs, j), size+j.size
 	}
-	n.sending, n.lastUsed = len(jobs) > 0, time.Now()
+	if n.inPipe, n.lastUsed = jobs, time.Now(); len(jobs) > 0 {
+		n.lateness.Reset(lateAfter)
+	}
 	return jobs
+}
+
+// land must come before the pipeline's jobs are finished, since their callers then reuse them.
+func (n *node) land() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.inPipe, n.late = nil, false
 }
 
 func (n *node) failQueue(err error, final bool) {
@@ -148,7 +158,7 @@ func (n *node) send(jobs []*job) error {
 		if j.asking {
 			pipe.Do(n.life, "asking")
 		}
-		_ = pipe.Process(n.life, j.cmd) // Queueing cannot fail.
+		_ = pipe.Process(n.life, &j.cmd) // Queueing cannot fail.
 	}
 	acknowledged := n.queueBarrier(pipe, jobs[0])
 
@@ -157,18 +167,16 @@ func (n *node) send(jobs []*job) error {
 	if doubt == nil {
 		doubt = acknowledged()
 	}
+	last := cmds[len(cmds)-1].Err()
+	n.land()
 	for _, j := range jobs {
-		if err := j.cmd.Err(); err != nil {
-			j.finish(err)
-		} else {
-			j.finish(doubt)
-		}
+		j.finish(cmp.Or(j.cmd.Err(), doubt))
 	}
 	if errors.Is(doubt, ErrTooFewReplicas) && n.store.cluster == nil {
 		n.redial()
 	}
-	if err := cmds[len(cmds)-1].Err(); err != nil && !fromRedis(err) {
-		return err
+	if last != nil && !fromRedis(last) {
+		return last
 	}
 	return nil
 }

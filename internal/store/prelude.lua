@@ -6,7 +6,7 @@
 --  * An expiry can pass while a script runs, and setting it then deletes the key. So it comes after any edit in place.
 
 local clock = redis.call('TIME')
-local now_us = tonumber(clock[1]) * 1000000 + tonumber(clock[2])
+local now_us = clock[1] * 1000000 + clock[2] -- Arithmetic reads a text once, and tonumber twice.
 -- Times are milliseconds since 1970. As in Redis, a thing is live through the millisecond in which it expires.
 local now = math.floor(now_us / 1000)
 

@@ -4,6 +4,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"strconv"
 	"strings"
@@ -30,20 +31,24 @@ type Receipt struct {
 }
 
 // Receipt is for one kind of action on the record that the scope was located by. The same id with other arguments is
-// an error; for another action or record it is another request.
+// an error; for another action or record it is another request. The arguments are values, never pointers. The action
+// and their order are part of the stored format.
 func (id RequestID) Receipt(scope Scope, action string, arguments ...any) Receipt {
-	parts := append(make([]string, 0, 8), string(id))
+	list := appendPart(make([]byte, 0, 256), string(id))
+	var digits [20]byte
 	for _, argument := range arguments {
 		switch argument := argument.(type) {
 		case []byte:
-			parts = append(parts, string(argument))
+			list = appendPart(list, argument)
+		case string:
+			list = appendPart(list, argument)
 		case int64:
-			parts = append(parts, strconv.FormatInt(argument, 10))
+			list = appendPart(list, strconv.AppendInt(digits[:0], argument, 10))
 		default:
-			parts = append(parts, fmt.Sprint(argument))
+			list = appendPart(list, fmt.Sprint(argument))
 		}
 	}
-	return Receipt{key: scope.Key("receipt", ID(string(id), action, scope.name)), digest: ID(parts...)}
+	return Receipt{key: scope.Key("receipt", ID(string(id), action, scope.name)), digest: idOf(sha256.Sum256(list))}
 }
 
 // Seal encrypts a secret that the server made, so that a receipt can hold it for whoever knows the request id.
@@ -77,9 +82,13 @@ func (s *Store) settle(reply Reply) (Reply, error) {
 		s.replays.Add(1)
 		var values []any
 		for rest := reply.Text(0); rest != ""; {
-			length, tail, _ := strings.Cut(rest, ":")
-			end := Number(length)
-			values, rest = append(values, tail[:end]), tail[end:]
+			head, tail, _ := strings.Cut(rest, ":")
+			if digits, isNumber := strings.CutPrefix(head, "#"); isNumber {
+				values, rest = append(values, Number(digits)), tail
+			} else {
+				end := Number(head)
+				values, rest = append(values, tail[:end]), tail[end:]
+			}
 		}
 		reply.Status, reply.fields = values[0].(string), values[1:]
 	}

@@ -28,7 +28,8 @@ const (
 )
 
 // Run runs a script, and sends it again while its outcome is unknown. After an error that matches ErrUnavailable or
-// ErrTooFewReplicas, or the context's, the script may have run or may yet run.
+// ErrTooFewReplicas, or the context's, the script may have run or may yet run. The end of ctx is noticed within
+// lateAfter.
 func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 	n, err := s.primary(ctx, call.Partition)
 	if err != nil {
@@ -59,14 +60,13 @@ func (s *Store) deliver(ctx context.Context, n *node, call *Call) (Reply, error)
 	for {
 		j := s.newJob(ctx, call, withSource, asking)
 		n.submit(j)
-		select {
-		case <-j.done:
-		case <-ctx.Done():
+		if !j.await() {
 			return Reply{}, ctx.Err()
 		}
 		if j.err == nil {
 			reply := newReply(j, resent)
 			call.Script.observe(reply)
+			j.recycle()
 			return reply, nil
 		}
 		// Redis refuses these two before the script runs.
@@ -118,27 +118,4 @@ func (s *Store) giveUp(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	return s.explain(err)
-}
-
-func (s *Store) newJob(ctx context.Context, call *Call, withSource, asking bool) *job {
-	args := make([]any, 3, 6+len(call.Keys)+len(call.Args))
-	args[0], args[1] = "evalsha", call.Script.sha
-	if withSource {
-		args[0], args[1] = "eval", call.Script.source
-	}
-	for _, key := range call.Keys {
-		args = append(args, key)
-	}
-	if call.Script.once {
-		args = append(args, call.Receipt.key)
-	}
-	args[2] = len(args) - 3
-	args = append(args, call.Args...)
-	if call.Script.once {
-		args = append(args, call.Receipt.digest, s.config.ReplayWindow.Milliseconds())
-	}
-	return &job{
-		ctx: ctx, cmd: redis.NewCmd(ctx, args...), size: sizeOf(args) + int(call.Script.replySize.Load()),
-		partition: call.Partition, asking: asking, done: make(chan struct{}),
-	}
 }

@@ -193,6 +193,23 @@ func TestCancelledCallIsNeverSent(t *testing.T) {
 	require.Equal(t, "1", run(t, s, on(readScript, "a")).Text(0))
 }
 
+func TestCallThatIsInFlightEndsWithItsContext(t *testing.T) {
+	t.Parallel()
+	s, _, proxy := proxied(t, Config{})
+	run(t, s, on(countScript, "held"))
+	trap := proxy.HoldReply("held")
+	ctx, cancel := context.WithCancel(t.Context())
+	result := start(ctx, s, on(countScript, "held"))
+	trap.Wait()
+	cancel()
+	require.ErrorIs(t, <-result, context.Canceled)
+
+	next := start(t.Context(), s, on(countScript, "other"))
+	trap.Release()
+	require.NoError(t, <-next)
+	require.EqualValues(t, 2, run(t, s, on(countScript, "other")).Int(0), "the late reply must reach no other call")
+}
+
 func TestOverloadSparesEssentialCalls(t *testing.T) {
 	t.Parallel()
 	s, _, proxy := proxied(t, Config{MaxInFlight: 1})

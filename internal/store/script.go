@@ -64,6 +64,8 @@ func sizeOf(values []any) (size int) {
 			size += len(value)
 		case string:
 			size += len(value)
+		case *string:
+			size += len(*value)
 		}
 	}
 	return size
@@ -100,7 +102,7 @@ func (r Reply) Texts(i int) []string {
 	return texts
 }
 
-// Int is an integer field. One that comes from a receipt is a string of digits.
+// Int is an integer field, or a text of digits: Lua cannot hold every int64.
 func (r Reply) Int(i int) int64 {
 	if digits, ok := r.fields[i].(string); ok {
 		return Number(digits)

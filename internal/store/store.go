@@ -51,6 +51,7 @@ type Config struct {
 type Store struct {
 	config      Config
 	minReplicas int
+	receiptLife int64 // the replay window in ms
 
 	// client is the library's view of the whole deployment. Scripts do not run through it, but through nodes.
 	client   redis.UniversalClient
@@ -90,11 +91,11 @@ func Connect(config Config) (*Store, error) {
 	config.MaxWaiters = cmp.Or(config.MaxWaiters, DefaultMaxWaiters)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 
-	s := &Store{config: config, draining: make(chan struct{})}
+	s := &Store{config: config, receiptLife: config.ReplayWindow.Milliseconds(), draining: make(chan struct{})}
 	if config.MinReplicas != nil {
 		s.minReplicas = *config.MinReplicas
 	}
-	s.hints.listeners = map[string]map[*Listener]struct{}{}
+	s.hints.listeners = map[string]*Listener{}
 	s.life, s.stop = context.WithCancel(context.Background())
 	if err := s.connect(); err != nil {
 		s.stop()

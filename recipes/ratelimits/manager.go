@@ -56,7 +56,7 @@ func (m *Manager) Use(ctx context.Context, ns store.Namespace, r Request, reques
 	if err := cmp.Or(err, requestErr); err != nil {
 		return Decision{}, err
 	}
-	return m.ask(ctx, q, q.use, request.Receipt(q.Scope, "use-"+q.kind, q.limit, q.burst, q.cost))
+	return m.ask(ctx, q, q.use, request.Receipt(q.Scope, q.useAction, q.limit, q.burst, q.cost))
 }
 
 // Peek says whether Use would allow the request.

@@ -23,13 +23,13 @@ var (
 
 // algorithm is how the allowances of one Algorithm are stored.
 type algorithm struct {
-	kind      string
-	maxLimit  int64
-	use, peek *store.Script
+	kind, useAction string
+	maxLimit        int64
+	use, peek       *store.Script
 }
 
 func newAlgorithm(kind string, maxLimit int64, source string) *algorithm {
-	return &algorithm{kind, maxLimit, store.NewOnceScript(source, useLua), store.NewScript(source, peekLua)}
+	return &algorithm{kind, "use-" + kind, maxLimit, store.NewOnceScript(source, useLua), store.NewScript(source, peekLua)}
 }
 
 var (

@@ -14,11 +14,11 @@ if bucket then
   end
 end
 
-local new_debt, new_parts = debt + tonumber(ARGV[2]), parts + tonumber(ARGV[3])
+local new_debt, new_parts = debt + ARGV[2], parts + ARGV[3]
 if new_parts >= limit then
   new_debt, new_parts = new_debt + 1, new_parts - limit
 end
-local wait = new_debt - tonumber(ARGV[4]) + (new_parts > tonumber(ARGV[5]) and 1 or 0)
+local wait = new_debt - ARGV[4] + (new_parts - ARGV[5] > 0 and 1 or 0)
 local reset_after, used = debt, parts
 
 local function use()

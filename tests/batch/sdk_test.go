@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -61,7 +62,7 @@ func (s spiedStream) SendMsg(m any) error {
 
 func connect(t *testing.T, address string, config client.Config) *spy {
 	s := &spy{t: t}
-	config.AttemptTimeout = rig.Patience
+	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, rig.Patience)
 	config.DialOptions = append([]grpc.DialOption{grpc.WithChainStreamInterceptor(
 		func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, next grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 			s.streams.Add(1)
@@ -210,6 +211,23 @@ func TestCallsOnALostStreamTakeEffectOnce(t *testing.T) {
 		}
 	})
 	trap.Wait()
+}
+
+func TestUnansweredAttemptsInABatchRunOutOfTime(t *testing.T) {
+	t.Parallel()
+	process := startServer(t)
+	c := connect(t, process.Addr, client.Config{AttemptTimeout: time.Second, RetryFor: time.Millisecond})
+	rig.Eventually(t, "a connection", func() bool { return suite.ErrorOf(c.GetLock(t.Context(), "door")) == nil })
+	process.Pause()
+	defer process.Resume()
+	crowd(func(name string) {
+		began := time.Now()
+		_, err := c.GetLock(t.Context(), name)
+		assert.ErrorIs(t, err, client.ErrUnavailable)
+		assert.ErrorContains(t, err, "DeadlineExceeded")
+		assert.GreaterOrEqual(t, time.Since(began), time.Second)
+	})
+	assert.Positive(t, c.batched.Load())
 }
 
 // tagger adds a header to each call, as a tracer does.

@@ -259,7 +259,7 @@ func TestFullQueueRefusesTheNextWaiter(t *testing.T) {
 	s.take(exclusive("x"))
 	s.queue(exclusive("x"))
 	// These stand for other instances' waiters.
-	queue := redis.Client.Keys(t.Context(), "*:queue:x").Val()[0]
+	queue := redis.Client.Keys(t.Context(), "*:lock-queue:x").Val()[0]
 	fill := `for i = 1, 9998 do redis.call('ZADD', KEYS[1], 9e15, i) end return 0`
 	require.NoError(t, redis.Client.Eval(t.Context(), fill, []string{queue}).Err())
 

@@ -1,0 +1,86 @@
+package server
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// batchCall is one call of a stream, and is that call's context. Most calls end before anything waits on Done, so the
+// standard context, with its timer and its channel, is made only then.
+type batchCall struct {
+	stream   *batch
+	message  *tenurev1.BatchCall
+	deadline time.Time // zero for none
+	answer   tenurev1.BatchAnswer
+
+	mu        sync.Mutex
+	cancelled bool
+	watched   context.Context
+	stop      context.CancelFunc
+}
+
+func (c *batchCall) run() {
+	defer c.stream.running.Done()
+	defer c.cancel()
+	response, err := c.stream.run(c, c.message)
+	c.stream.answer(c, response, err)
+}
+
+func (c *batchCall) Deadline() (time.Time, bool) {
+	if outer, ok := c.stream.ctx.Deadline(); ok && (c.deadline.IsZero() || outer.Before(c.deadline)) {
+		return outer, true
+	}
+	return c.deadline, !c.deadline.IsZero()
+}
+
+func (c *batchCall) Done() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.watch().Done()
+}
+
+func (c *batchCall) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.cancelled && c.stream.ctx.Err() == nil && (c.deadline.IsZero() || time.Until(c.deadline) > 0) {
+		return nil
+	}
+	return c.watch().Err()
+}
+
+// Value answers through the standard context if there is one, which lets a child attach to it without a goroutine.
+func (c *batchCall) Value(key any) any {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.watched != nil {
+		return c.watched.Value(key)
+	}
+	return c.stream.ctx.Value(key)
+}
+
+func (c *batchCall) cancel() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cancelled = true; c.watched != nil {
+		c.stop()
+	}
+}
+
+// watch gives the standard context. The caller holds mu.
+func (c *batchCall) watch() context.Context {
+	if c.watched != nil {
+		return c.watched
+	}
+	if c.deadline.IsZero() {
+		c.watched, c.stop = context.WithCancel(c.stream.ctx)
+	} else {
+		c.watched, c.stop = context.WithDeadline(c.stream.ctx, c.deadline)
+	}
+	if c.cancelled {
+		c.stop()
+	}
+	return c.watched
+}
