@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
@@ -14,9 +13,9 @@ import (
 var (
 	// ErrCacheMiss means that the cache has no entry of that name and version.
 	ErrCacheMiss = errors.New("tenure: not in the cache")
-	// ErrAbsent means that the source has no such thing. A loader returns it to make a negative entry, and reads of
+	// ErrCacheAbsent means that the source has no such thing. A loader returns it to make a negative entry, and reads of
 	// that entry return it too.
-	ErrAbsent = errors.New("tenure: the source has no such value")
+	ErrCacheAbsent = errors.New("tenure: the source has no such value")
 )
 
 const (
@@ -50,7 +49,7 @@ type CacheEntry struct {
 	Remaining time.Duration
 }
 
-// GetCacheEntry reads an entry. The error is [ErrCacheMiss] if there is none, and [ErrAbsent] for a negative one.
+// GetCacheEntry reads an entry. The error is [ErrCacheMiss] if there is none, and [ErrCacheAbsent] for a negative one.
 func (c *Client) GetCacheEntry(ctx context.Context, name string, version uint32) (CacheEntry, error) {
 	reply, err := call(ctx, c, c.cache.GetCacheEntry, &tenurev1.GetCacheEntryRequest{Name: name, Version: version})
 	if err != nil {
@@ -72,9 +71,6 @@ func (c *Client) SetCacheAbsent(ctx context.Context, name string, options CacheO
 }
 
 func (c *Client) setCacheEntry(ctx context.Context, name string, content *tenurev1.CacheContent) error {
-	if err := checkSendable(content); err != nil {
-		return err
-	}
 	_, err := call(ctx, c, c.cache.SetCacheEntry, &tenurev1.SetCacheEntryRequest{Name: name, Content: content, RequestId: newRequestID()})
 	return err
 }
@@ -95,20 +91,12 @@ func (o CacheOptions) absence() *tenurev1.CacheContent {
 	return &tenurev1.CacheContent{Absent: true, Version: o.Version, Ttl: optional(ttl), ExactTtl: o.ExactTTL}
 }
 
-// checkSendable names the field where gRPC might refuse the whole request, before a server could.
-func checkSendable(content *tenurev1.CacheContent) error {
-	if size := len(content.GetValue()); size > largestField {
-		return invalid("value", fmt.Sprintf("must be at most %d bytes, not %d", largestField, size))
-	}
-	return nil
-}
-
 func cachedValue(entry *tenurev1.CacheEntry) ([]byte, error) {
 	switch {
 	case entry == nil:
 		return nil, ErrCacheMiss
 	case entry.GetAbsent():
-		return nil, ErrAbsent
+		return nil, ErrCacheAbsent
 	}
 	return entry.GetValue(), nil
 }

@@ -21,7 +21,7 @@ const (
 // Fetch returns a cached value. On a miss one caller among all processes runs load and stores the result, while the
 // others wait. If the entry is stale, the others get that at once. A caller that dies or fails is replaced by the next.
 //
-// load runs on the calling goroutine with ctx, and must not fetch the same name. If it returns [ErrAbsent], that is
+// load runs on the calling goroutine with ctx, and must not fetch the same name. If it returns [ErrCacheAbsent], that is
 // cached. Its other errors are not, but this process's waiting callers share them.
 //
 // A Fetch that begins after a delete or set never gets what was loaded before it. If Redis is out of memory, or fails
@@ -58,7 +58,7 @@ func (c *Client) fetchEntry(ctx context.Context, name string, options CacheOptio
 	})
 	if err != nil && !sentAt.IsZero() && ended(ctx) != nil {
 		// The request may have won the claim, which would hold up every other caller for its TTL.
-		c.abandonCacheClaim(ctx, &tenurev1.AbandonCacheClaimRequest{Name: name, RequestId: requestID})
+		c.abandonCacheClaim(ctx, &tenurev1.AbandonCacheClaimRequest{Name: name, FetchRequestId: requestID})
 	}
 	return reply, sentAt, err
 }
@@ -93,7 +93,7 @@ func (cl cacheClaim) run(ctx context.Context, sentAt time.Time, load func(contex
 
 	value, err := load(ctx)
 	content := cl.options.content(value)
-	if errors.Is(err, ErrAbsent) {
+	if errors.Is(err, ErrCacheAbsent) {
 		value, content = nil, cl.options.absence()
 	} else if err != nil {
 		return nil, err
@@ -113,9 +113,6 @@ func (cl cacheClaim) extend(ctx context.Context) (time.Duration, error) {
 }
 
 func (cl cacheClaim) fill(ctx context.Context, content *tenurev1.CacheContent) error {
-	if err := checkSendable(content); err != nil {
-		return err
-	}
 	request := &tenurev1.FillCacheEntryRequest{Name: cl.name, ClaimId: cl.id, Content: content}
 	r := retrier{Client: cl.client, budget: min(fillFor, cl.client.retryFor)}
 	_, err := retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*tenurev1.FillCacheEntryResponse, error) {

@@ -46,7 +46,7 @@ func (fs *flights) share(ctx context.Context, key flightKey, lead func(*flight) 
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		if failed := f.err != nil && f.value == nil && !errors.Is(f.err, ErrAbsent); f.answered && (failed || !late) {
+		if failed := f.err != nil && f.value == nil && !errors.Is(f.err, ErrCacheAbsent); f.answered && (failed || !late) {
 			return bytes.Clone(f.value), f.err
 		}
 	}

@@ -78,14 +78,14 @@ func (c *Client) ResetShardedCounter(ctx context.Context, name string) (int64, e
 	return reply.GetValue(), err
 }
 
-// MemberOptions qualifies [Client.AddCounterMember].
-type MemberOptions struct {
+// CounterMemberOptions qualifies [Client.AddCounterMember].
+type CounterMemberOptions struct {
 	// TTL is the counter's lifetime, if this add creates it. The default is for ever.
 	TTL time.Duration
 }
 
 // AddCounterMember counts a member once, however often it is added. It returns the count, and whether the member is new.
-func (c *Client) AddCounterMember(ctx context.Context, name, member string, options MemberOptions) (count int64, added bool, err error) {
+func (c *Client) AddCounterMember(ctx context.Context, name, member string, options CounterMemberOptions) (count int64, added bool, err error) {
 	reply, err := call(ctx, c, c.counters.AddCounterMember, &tenurev1.AddCounterMemberRequest{
 		Name: name, Member: member, Ttl: optional(options.TTL), RequestId: newRequestID(),
 	})
@@ -100,14 +100,14 @@ func (c *Client) RemoveCounterMember(ctx context.Context, name, member string) (
 	return reply.GetCount(), reply.GetRemoved(), err
 }
 
-// GetMemberCount counts the members, and reports whether member, which may be empty, is one of them.
-func (c *Client) GetMemberCount(ctx context.Context, name, member string) (count int64, counted bool, err error) {
-	reply, err := call(ctx, c, c.counters.GetMemberCount, &tenurev1.GetMemberCountRequest{Name: name, Member: member})
+// GetCounterMemberCount counts the members, and reports whether member, which may be empty, is one of them.
+func (c *Client) GetCounterMemberCount(ctx context.Context, name, member string) (count int64, counted bool, err error) {
+	reply, err := call(ctx, c, c.counters.GetCounterMemberCount, &tenurev1.GetCounterMemberCountRequest{Name: name, Member: member})
 	return reply.GetCount(), reply.GetCounted(), err
 }
 
-// ResetMemberCount counts the members and forgets them, in one step.
-func (c *Client) ResetMemberCount(ctx context.Context, name string) (int64, error) {
-	reply, err := call(ctx, c, c.counters.ResetMemberCount, &tenurev1.ResetMemberCountRequest{Name: name, RequestId: newRequestID()})
+// ResetCounterMembers counts the members and forgets them, in one step.
+func (c *Client) ResetCounterMembers(ctx context.Context, name string) (int64, error) {
+	reply, err := call(ctx, c, c.counters.ResetCounterMembers, &tenurev1.ResetCounterMembersRequest{Name: name, RequestId: newRequestID()})
 	return reply.GetCount(), err
 }

@@ -35,7 +35,7 @@ func ExampleClient_AddCounterMember() {
 	defer stop()
 
 	for _, user := range []string{"ada", "ada", "bob"} {
-		likes, added, err := c.AddCounterMember(context.Background(), "likes/post-7", user, client.MemberOptions{})
+		likes, added, err := c.AddCounterMember(context.Background(), "likes/post-7", user, client.CounterMemberOptions{})
 		if err != nil {
 			log.Fatal(err)
 		}

@@ -35,11 +35,11 @@ func ExampleClient_CombineBitmaps() {
 	ctx := context.Background()
 
 	for day, visitors := range map[string][]int64{"monday": {1, 2, 3}, "tuesday": {3, 4}} {
-		if _, err := c.SetBits(ctx, client.Bitmap{Name: day}, visitors, client.BitOptions{}); err != nil {
+		if _, err := c.SetBits(ctx, client.Bitmap{Name: day}, visitors, client.SetBitsOptions{}); err != nil {
 			log.Fatal(err)
 		}
 	}
-	lost, err := c.CombineBitmaps(ctx, client.BitmapAndNot, []string{"monday", "tuesday"}, client.CombineOptions{})
+	lost, err := c.CombineBitmaps(ctx, client.BitmapAndNot, []string{"monday", "tuesday"}, client.CombineBitmapsOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"unicode/utf8"
@@ -29,27 +30,40 @@ func explain(request proto.Message, err error) *Error {
 	if e.Reason != "" || e.Code != codes.Internal && e.Code != codes.ResourceExhausted {
 		return e
 	}
-	for field, value := range request.ProtoReflect().Range {
-		if problem := unsendable(value); problem != "" {
-			return invalid(string(field.Name()), problem)
-		}
-	}
-	return e
+	return cmp.Or(unsendableIn(request.ProtoReflect()), e)
 }
 
-func unsendable(value protoreflect.Value) string {
+// unsendableIn finds a field that gRPC would refuse, at any depth.
+func unsendableIn(message protoreflect.Message) *Error {
+	for field, value := range message.Range {
+		if e := unsendable(string(field.Name()), value); e != nil {
+			return e
+		}
+	}
+	return nil
+}
+
+func unsendable(field string, value protoreflect.Value) *Error {
 	size := 0
 	switch value := value.Interface().(type) {
+	case protoreflect.Message:
+		return unsendableIn(value)
+	case protoreflect.List:
+		for i := range value.Len() {
+			if e := unsendable(field, value.Get(i)); e != nil {
+				return e
+			}
+		}
 	case string:
 		if !utf8.ValidString(value) {
-			return "must be valid UTF-8"
+			return invalid(field, "must be valid UTF-8")
 		}
 		size = len(value)
 	case []byte:
 		size = len(value)
 	}
 	if size > largestField {
-		return fmt.Sprintf("has %d bytes, and no field takes more than %d", size, largestField)
+		return invalid(field, fmt.Sprintf("has %d bytes, and no field takes more than %d", size, largestField))
 	}
-	return ""
+	return nil
 }

@@ -2,9 +2,7 @@ package client
 
 import (
 	"context"
-	"slices"
 	"time"
-	"unicode/utf8"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -16,8 +14,8 @@ type Bitmap struct {
 	Group string
 }
 
-// BitOptions says how long a bitmap lasts.
-type BitOptions struct {
+// SetBitsOptions says how long a bitmap lasts.
+type SetBitsOptions struct {
 	// TTL makes the whole bitmap expire this long from now. The default leaves that as it is: at first, never.
 	TTL time.Duration
 }
@@ -35,8 +33,8 @@ const (
 	BitmapAndNot = BitmapOperation(tenurev1.BitmapOperation_BITMAP_OPERATION_AND_NOT)
 )
 
-// CombineOptions says where a combination goes. The zero value only counts it, in the group with no name.
-type CombineOptions struct {
+// CombineBitmapsOptions says where a combination goes. The zero value only counts it, in the group with no name.
+type CombineBitmapsOptions struct {
 	// Group is that of the sources and the destination.
 	Group string
 	// Destination names a bitmap to replace with the result. It may be a source.
@@ -46,7 +44,7 @@ type CombineOptions struct {
 }
 
 // SetBits adds 1 to 1,000 users to a bitmap, and counts those that were not in it.
-func (c *Client) SetBits(ctx context.Context, b Bitmap, users []int64, options BitOptions) (int, error) {
+func (c *Client) SetBits(ctx context.Context, b Bitmap, users []int64, options SetBitsOptions) (int, error) {
 	return c.writeBits(ctx, b, users, true, options.TTL)
 }
 
@@ -75,10 +73,7 @@ func (c *Client) GetBitCount(ctx context.Context, b Bitmap) (int64, error) {
 }
 
 // CombineBitmaps counts the users in a combination of 1 to 16 bitmaps, and can store it, in one step.
-func (c *Client) CombineBitmaps(ctx context.Context, operation BitmapOperation, sources []string, options CombineOptions) (int64, error) {
-	if slices.ContainsFunc(sources, func(name string) bool { return !utf8.ValidString(name) }) {
-		return 0, invalid("sources", "must be valid UTF-8")
-	}
+func (c *Client) CombineBitmaps(ctx context.Context, operation BitmapOperation, sources []string, options CombineBitmapsOptions) (int64, error) {
 	reply, err := call(ctx, c, c.flags.CombineBitmaps, &tenurev1.CombineBitmapsRequest{
 		Operation: tenurev1.BitmapOperation(operation), Sources: sources, Group: options.Group,
 		Destination: options.Destination, Ttl: optional(options.TTL), RequestId: newRequestID(),

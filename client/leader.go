@@ -57,14 +57,14 @@ func (c *Client) rest(ctx context.Context, failure error) error {
 
 // Leader returns the holder of an election's lock, or nil if there is none. It may be out of date on arrival, so only
 // the leader's own context and fence can protect anything.
-func (c *Client) Leader(ctx context.Context, name string) (*Holder, error) {
+func (c *Client) Leader(ctx context.Context, name string) (*LockHolder, error) {
 	state, err := c.GetLock(ctx, name)
 	return state.leader(), err
 }
 
 // WatchLeader yields the leader at once and whenever it changes, with nil for none. It ends as [Client.WatchLock] does.
-func (c *Client) WatchLeader(ctx context.Context, name string) iter.Seq2[*Holder, error] {
-	return func(yield func(*Holder, error) bool) {
+func (c *Client) WatchLeader(ctx context.Context, name string) iter.Seq2[*LockHolder, error] {
+	return func(yield func(*LockHolder, error) bool) {
 		last := int64(-1)
 		for state, err := range c.WatchLock(ctx, name) {
 			leader, fence := state.leader(), int64(0)
@@ -79,7 +79,7 @@ func (c *Client) WatchLeader(ctx context.Context, name string) iter.Seq2[*Holder
 	}
 }
 
-func (s LockState) leader() *Holder {
+func (s LockState) leader() *LockHolder {
 	if s.Shared || len(s.Holders) == 0 {
 		return nil
 	}

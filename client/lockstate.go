@@ -16,7 +16,7 @@ import (
 type LockState struct {
 	Name string
 	// Holders are ordered by rising fence. A free lock has none.
-	Holders []Holder
+	Holders []LockHolder
 	// Waiters is the length of the queue.
 	Waiters int
 	// Shared says that the holders share the lock, and MaxHolders gives the limit that they named, or 0.
@@ -24,8 +24,8 @@ type LockState struct {
 	MaxHolders int
 }
 
-// Holder is what anyone may know of a lease.
-type Holder struct {
+// LockHolder is what anyone may know of a lease.
+type LockHolder struct {
 	Owner    string
 	Metadata []byte
 	Fence    int64
@@ -37,8 +37,8 @@ type Holder struct {
 	Revoked bool
 }
 
-// RevokeOptions says how to revoke a lease. The zero value stops its renewal.
-type RevokeOptions struct {
+// RevokeLockOptions says how to revoke a lease. The zero value stops its renewal.
+type RevokeLockOptions struct {
 	// Force frees the lock at once. Its holder may still be at work, and only the fence then protects the resource.
 	Force bool
 	// Reason goes to the server's log and, unless Force is set, into the holder's error.
@@ -70,7 +70,7 @@ func (c *Client) ListLocks(ctx context.Context, prefix string) iter.Seq2[LockSta
 
 // RevokeLock stops the holder with the given fence from renewing, so the lock passes on once that holder has stopped.
 // It reports whether the lease was live, and needs operator rights.
-func (c *Client) RevokeLock(ctx context.Context, name string, fence int64, options RevokeOptions) (bool, error) {
+func (c *Client) RevokeLock(ctx context.Context, name string, fence int64, options RevokeLockOptions) (bool, error) {
 	reply, err := call(ctx, c, c.locks.RevokeLock, &tenurev1.RevokeLockRequest{
 		Name: name, Fence: fence, Force: options.Force, Reason: options.Reason, RequestId: newRequestID(),
 	})
@@ -132,7 +132,7 @@ func lockState(lock *tenurev1.LockState) LockState {
 		Shared: lock.GetMode() == tenurev1.LockMode_LOCK_MODE_SHARED, MaxHolders: int(lock.GetMaxHolders()),
 	}
 	for _, h := range lock.GetHolders() {
-		state.Holders = append(state.Holders, Holder{
+		state.Holders = append(state.Holders, LockHolder{
 			Owner: h.GetOwner(), Metadata: h.GetMetadata(), Fence: h.GetFence(), AcquiredAt: h.GetAcquiredAt().AsTime(),
 			Remaining: h.GetRemaining().AsDuration(), Revoked: h.GetRevoked(),
 		})

@@ -43,8 +43,8 @@ type OnceOptions struct {
 type Attempt struct {
 	// Number counts from 1. Above 1, an earlier attempt may have done some or all of the work.
 	Number int64
-	// Key is the same on every attempt. Pass it as the idempotency key of the systems that the work calls.
-	Key string
+	// DownstreamKey is the same on every attempt. Pass it as the idempotency key of the systems that the work calls.
+	DownstreamKey string
 
 	keeper *keeper
 }
@@ -79,7 +79,7 @@ func (e finalError) Is(target error) bool { return target == ErrFinal }
 // the error is marked by [Final]. A result is stored even if ctx has ended; if that fails, Once returns it together
 // with [ErrNotRecorded].
 //
-// A worker can die between its work and the storing, and then the work runs again: pass [Attempt.Key] downstream.
+// A worker can die between its work and the storing, and then the work runs again: pass [Attempt.DownstreamKey] downstream.
 func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
 	work func(context.Context, Attempt) ([]byte, error),
 ) ([]byte, error) {
@@ -107,7 +107,7 @@ func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
 		c.tidy(ctx, cl.abandon)
 		return nil, err
 	}
-	return cl.run(Attempt{Number: started.GetAttempt(), Key: started.GetDownstreamKey(), keeper: k}, work)
+	return cl.run(Attempt{Number: started.GetAttempt(), DownstreamKey: started.GetDownstreamKey(), keeper: k}, work)
 }
 
 // begin makes one request, and returns when its last attempt was sent.

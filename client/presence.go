@@ -15,14 +15,14 @@ type OnlineMember struct {
 	Remaining time.Duration
 }
 
-// Heartbeat puts a member of a group online for ttl, or for 30 s if that is zero. Send one every third of the TTL.
-func (c *Client) Heartbeat(ctx context.Context, group, member string, ttl time.Duration) error {
+// SendHeartbeat puts a member of a group online for ttl, or for 30 s if that is zero. Send one every third of the TTL.
+func (c *Client) SendHeartbeat(ctx context.Context, group, member string, ttl time.Duration) error {
 	_, err := call(ctx, c, c.presence.SendHeartbeat, &tenurev1.SendHeartbeatRequest{Name: group, Member: member, Ttl: optional(ttl)})
 	return err
 }
 
-// Leave takes a member offline at once, and reports whether it was online.
-func (c *Client) Leave(ctx context.Context, group, member string) (bool, error) {
+// EndPresence takes a member offline at once, and reports whether it was online.
+func (c *Client) EndPresence(ctx context.Context, group, member string) (bool, error) {
 	reply, err := call(ctx, c, c.presence.EndPresence, &tenurev1.EndPresenceRequest{Name: group, Member: member, RequestId: newRequestID()})
 	return reply.GetLeft(), err
 }
@@ -33,15 +33,15 @@ func (c *Client) IsOnline(ctx context.Context, group, member string) (bool, erro
 	return reply.GetOnline(), err
 }
 
-// CountOnline counts a group's members that are online.
-func (c *Client) CountOnline(ctx context.Context, group string) (int, error) {
+// GetPresenceCount counts a group's members that are online.
+func (c *Client) GetPresenceCount(ctx context.Context, group string) (int, error) {
 	reply, err := call(ctx, c, c.presence.GetPresenceCount, &tenurev1.GetPresenceCountRequest{Name: group})
 	return int(reply.GetCount()), err
 }
 
-// ListOnline yields a group's online members that begin with prefix, in byte order. One that is online throughout is
+// ListPresence yields a group's online members that begin with prefix, in byte order. One that is online throughout is
 // yielded exactly once.
-func (c *Client) ListOnline(ctx context.Context, group, prefix string) iter.Seq2[OnlineMember, error] {
+func (c *Client) ListPresence(ctx context.Context, group, prefix string) iter.Seq2[OnlineMember, error] {
 	return pages(func(token string) (members []OnlineMember, next string, err error) {
 		reply, err := call(ctx, c, c.presence.ListPresence, &tenurev1.ListPresenceRequest{Name: group, Prefix: prefix, PageToken: token})
 		for _, m := range reply.GetMembers() {

@@ -12,16 +12,16 @@ import (
 // ErrRateLimited means that [Client.Wait] would have had to wait past its context's deadline.
 var ErrRateLimited = errors.New("tenure: rate limited")
 
-// RateAlgorithm says how an allowance comes back.
-type RateAlgorithm int32
+// RateLimitAlgorithm says how an allowance comes back.
+type RateLimitAlgorithm int32
 
 const (
 	// TokenBucket refills steadily, up to Burst. Any span of time admits at most Burst + rate × time.
-	TokenBucket = RateAlgorithm(tenurev1.RateLimitAlgorithm_RATE_LIMIT_ALGORITHM_UNSPECIFIED)
+	TokenBucket = RateLimitAlgorithm(tenurev1.RateLimitAlgorithm_RATE_LIMIT_ALGORITHM_UNSPECIFIED)
 	// FixedWindow refills at once, a Period after the window's first call. Twice the Limit can pass around its end.
-	FixedWindow = RateAlgorithm(tenurev1.RateLimitAlgorithm_RATE_LIMIT_ALGORITHM_FIXED_WINDOW)
+	FixedWindow = RateLimitAlgorithm(tenurev1.RateLimitAlgorithm_RATE_LIMIT_ALGORITHM_FIXED_WINDOW)
 	// SlidingWindow admits at most Limit in any span of one Period. Its Limit is at most 10,000.
-	SlidingWindow = RateAlgorithm(tenurev1.RateLimitAlgorithm_RATE_LIMIT_ALGORITHM_SLIDING_WINDOW)
+	SlidingWindow = RateLimitAlgorithm(tenurev1.RateLimitAlgorithm_RATE_LIMIT_ALGORITHM_SLIDING_WINDOW)
 )
 
 // RateLimit is a limit, and one call's share of it. Calls with the same name, Algorithm and Period share an allowance.
@@ -31,15 +31,15 @@ type RateLimit struct {
 	// Period is from 100 ms to 31 days. The default is 1 s.
 	Period time.Duration
 	// Algorithm defaults to [TokenBucket].
-	Algorithm RateAlgorithm
+	Algorithm RateLimitAlgorithm
 	// Burst is a token bucket's size. The default is Limit.
 	Burst int
 	// Cost is what the call uses. The default is 1.
 	Cost int
 }
 
-// RateDecision is the answer for one call.
-type RateDecision struct {
+// RateLimitDecision is the answer for one call.
+type RateLimitDecision struct {
 	Allowed bool
 	// Remaining is what is left of the allowance, after anything that the call used.
 	Remaining int
@@ -50,7 +50,7 @@ type RateDecision struct {
 }
 
 // Allow takes the whole cost from a name's allowance, or nothing. A refusal is not an error.
-func (c *Client) Allow(ctx context.Context, name string, limit RateLimit) (RateDecision, error) {
+func (c *Client) Allow(ctx context.Context, name string, limit RateLimit) (RateLimitDecision, error) {
 	reply, err := call(ctx, c, c.rateLimits.UseRateLimit, &tenurev1.UseRateLimitRequest{
 		Name: name, Algorithm: tenurev1.RateLimitAlgorithm(limit.Algorithm), Period: optional(limit.Period),
 		Limit: saturate(limit.Limit), Burst: saturate(limit.Burst), Cost: saturate(limit.Cost), RequestId: newRequestID(),
@@ -78,7 +78,7 @@ func (c *Client) Wait(ctx context.Context, name string, limit RateLimit) error {
 }
 
 // PeekRateLimit says whether [Client.Allow] would allow the call, and uses nothing.
-func (c *Client) PeekRateLimit(ctx context.Context, name string, limit RateLimit) (RateDecision, error) {
+func (c *Client) PeekRateLimit(ctx context.Context, name string, limit RateLimit) (RateLimitDecision, error) {
 	reply, err := call(ctx, c, c.rateLimits.PeekRateLimit, &tenurev1.PeekRateLimitRequest{
 		Name: name, Algorithm: tenurev1.RateLimitAlgorithm(limit.Algorithm), Period: optional(limit.Period),
 		Limit: saturate(limit.Limit), Burst: saturate(limit.Burst), Cost: saturate(limit.Cost),
@@ -94,8 +94,8 @@ func (c *Client) ResetRateLimit(ctx context.Context, name string, limit RateLimi
 	return err
 }
 
-func rateDecision(d *tenurev1.RateLimitDecision) RateDecision {
-	return RateDecision{
+func rateDecision(d *tenurev1.RateLimitDecision) RateLimitDecision {
+	return RateLimitDecision{
 		Allowed: d.GetAllowed(), Remaining: int(d.GetRemaining()),
 		RetryAfter: d.GetRetryAfter().AsDuration(), ResetAfter: d.GetResetAfter().AsDuration(),
 	}

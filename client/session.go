@@ -39,8 +39,8 @@ type SessionOptions struct {
 	MaxSessions int
 }
 
-// RotateOptions says what changes with the token. The zero value changes nothing else.
-type RotateOptions struct {
+// RotateSessionOptions says what changes with the token. The zero value changes nothing else.
+type RotateSessionOptions struct {
 	// Subject is attached to an anonymous session, at login. Any other session must have it already.
 	Subject string
 	// MaxSessions applies when Subject is attached, as in [SessionOptions]. The default is 10,000.
@@ -79,7 +79,7 @@ func (c *Client) UpdateSession(ctx context.Context, token string, data []byte, v
 
 // RotateSession replaces the token, as a login or a change of rights calls for. The two tokens are never valid at once.
 // If the session has another subject than the one given, nothing changes and the error is [ErrSubjectMismatch].
-func (c *Client) RotateSession(ctx context.Context, token string, options RotateOptions) (newToken string, session Session, err error) {
+func (c *Client) RotateSession(ctx context.Context, token string, options RotateSessionOptions) (newToken string, session Session, err error) {
 	reply, err := call(ctx, c, c.sessions.RotateSession, &tenurev1.RotateSessionRequest{
 		Token: token, Subject: options.Subject, MaxSessions: saturate(options.MaxSessions), RequestId: newRequestID(),
 	})

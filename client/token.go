@@ -27,7 +27,7 @@ type TokenInfo struct {
 	Remaining time.Duration
 }
 
-// CodeOptions describes a new short code.
+// CodeOptions describes a new one-time code.
 type CodeOptions struct {
 	// Digits is its length, from 4 to 12. The default is 6.
 	Digits int

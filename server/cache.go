@@ -50,7 +50,7 @@ func (s *cacheService) ExtendCacheClaim(ctx context.Context, req *tenurev1.Exten
 }
 
 func (s *cacheService) AbandonCacheClaim(ctx context.Context, req *tenurev1.AbandonCacheClaimRequest) (*tenurev1.AbandonCacheClaimResponse, error) {
-	err := s.cache.Abandon(ctx, namespace(ctx), req.GetName(), req.GetClaimId(), req.GetRequestId())
+	err := s.cache.Abandon(ctx, namespace(ctx), req.GetName(), req.GetClaimId(), req.GetFetchRequestId())
 	return &tenurev1.AbandonCacheClaimResponse{}, err
 }
 

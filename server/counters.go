@@ -62,12 +62,12 @@ func (s *counterService) RemoveCounterMember(ctx context.Context, req *tenurev1.
 	return &tenurev1.RemoveCounterMemberResponse{Count: count, Removed: removed}, err
 }
 
-func (s *counterService) GetMemberCount(ctx context.Context, req *tenurev1.GetMemberCountRequest) (*tenurev1.GetMemberCountResponse, error) {
+func (s *counterService) GetCounterMemberCount(ctx context.Context, req *tenurev1.GetCounterMemberCountRequest) (*tenurev1.GetCounterMemberCountResponse, error) {
 	count, counted, err := s.counters.GetMembers(ctx, namespace(ctx), counters.Member{Name: req.GetName(), Member: req.GetMember()})
-	return &tenurev1.GetMemberCountResponse{Count: count, Counted: counted}, err
+	return &tenurev1.GetCounterMemberCountResponse{Count: count, Counted: counted}, err
 }
 
-func (s *counterService) ResetMemberCount(ctx context.Context, req *tenurev1.ResetMemberCountRequest) (*tenurev1.ResetMemberCountResponse, error) {
+func (s *counterService) ResetCounterMembers(ctx context.Context, req *tenurev1.ResetCounterMembersRequest) (*tenurev1.ResetCounterMembersResponse, error) {
 	count, err := s.counters.ResetMembers(ctx, namespace(ctx), req.GetName(), req.GetRequestId())
-	return &tenurev1.ResetMemberCountResponse{Count: count}, err
+	return &tenurev1.ResetCounterMembersResponse{Count: count}, err
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -24,28 +23,14 @@ func newFlagService(s *Server, st *store.Store) any {
 
 func (s *flagService) SetFlag(ctx context.Context, req *tenurev1.SetFlagRequest) (*tenurev1.SetFlagResponse, error) {
 	flag, err := s.flags.Set(ctx, namespace(ctx), req.GetName(), int(req.GetBasisPoints()), req.GetRequestId())
-	s.logChange(ctx, err, "set", "name", req.GetName(), "basis_points", req.GetBasisPoints())
+	audit(ctx, s.log, true, err, "flag", "set", "name", req.GetName(), "basis_points", req.GetBasisPoints())
 	return &tenurev1.SetFlagResponse{Flag: flagMessage(flag)}, err
 }
 
 func (s *flagService) DeleteFlag(ctx context.Context, req *tenurev1.DeleteFlagRequest) (*tenurev1.DeleteFlagResponse, error) {
 	deleted, err := s.flags.Delete(ctx, namespace(ctx), req.GetName(), req.GetRequestId())
-	if deleted || err != nil {
-		s.logChange(ctx, err, "deleted", "name", req.GetName())
-	}
+	audit(ctx, s.log, deleted, err, "flag", "deleted", "name", req.GetName())
 	return &tenurev1.DeleteFlagResponse{Deleted: deleted}, err
-}
-
-// logChange also covers a change whose outcome is unknown, so that none takes effect without a line.
-func (s *flagService) logChange(ctx context.Context, err error, verb string, details ...any) {
-	log := s.log.With("key", keyName(ctx), "namespace", string(namespace(ctx)))
-	switch {
-	case err == nil:
-		log.InfoContext(ctx, "flag "+verb, details...)
-	case errors.Is(err, store.ErrUnavailable), errors.Is(err, store.ErrTooFewReplicas), errors.Is(err, store.ErrDraining),
-		errors.Is(err, ctx.Err()):
-		log.WarnContext(ctx, "flag may have been "+verb, details...)
-	}
 }
 
 func (s *flagService) GetFlag(ctx context.Context, req *tenurev1.GetFlagRequest) (*tenurev1.GetFlagResponse, error) {

@@ -74,13 +74,8 @@ func (s *idempotencyService) ListOperations(ctx context.Context, req *tenurev1.L
 
 func (s *idempotencyService) DeleteOperation(ctx context.Context, req *tenurev1.DeleteOperationRequest) (*tenurev1.DeleteOperationResponse, error) {
 	deleted, err := s.operations.Delete(ctx, namespace(ctx), req.GetKey(), req.GetRequestId())
-	if err != nil {
-		return nil, err
-	}
-	if deleted {
-		s.log.InfoContext(ctx, "operation deleted", "key", keyName(ctx), "namespace", string(namespace(ctx)), "operation", req.GetKey())
-	}
-	return &tenurev1.DeleteOperationResponse{Deleted: deleted}, nil
+	audit(ctx, s.log, deleted, err, "operation", "deleted", "operation", req.GetKey())
+	return &tenurev1.DeleteOperationResponse{Deleted: deleted}, err
 }
 
 func outcomeMessage(outcome idempotency.Outcome) *tenurev1.BeginOperationResponse {

@@ -18,7 +18,7 @@ type idService struct {
 func newIDService(s *Server, on *store.Store) any {
 	// Callers name the pools, so a gauge for each is ruled out. A histogram shows a shallow one among many.
 	depth := s.addMetric().NewHistogram(prometheus.HistogramOpts{
-		Name: "tenure_code_pool_depth", Buckets: []float64{0, 100, 250, 500, 1000},
+		Name: "tenure_short_code_pool_depth", Buckets: []float64{0, 100, 250, 500, 1000},
 		Help: "Short codes that each take found in its pool.",
 	})
 	manager := ids.New(on, s.log, func(codes int64) { depth.Observe(float64(codes)) })

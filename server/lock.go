@@ -84,14 +84,9 @@ func (s *lockService) RevokeLock(ctx context.Context, req *tenurev1.RevokeLockRe
 	revoked, err := s.locks.Revoke(ctx, namespace(ctx), lockmgr.Revocation{
 		Name: req.GetName(), Fence: req.GetFence(), Force: req.GetForce(), Reason: req.GetReason(), RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	if revoked {
-		s.log.InfoContext(ctx, "lock revoked", "key", keyName(ctx), "namespace", string(namespace(ctx)),
-			"name", req.GetName(), "fence", req.GetFence(), "force", req.GetForce(), "reason", req.GetReason())
-	}
-	return &tenurev1.RevokeLockResponse{Revoked: revoked}, nil
+	audit(ctx, s.log, revoked, err, "lock", "revoked",
+		"name", req.GetName(), "fence", req.GetFence(), "force", req.GetForce(), "reason", req.GetReason())
+	return &tenurev1.RevokeLockResponse{Revoked: revoked}, err
 }
 
 func leaseMessage(name string, lease lockmgr.Lease) *tenurev1.Lease {

@@ -39,7 +39,7 @@ func (s *Server) newMetrics() *metrics {
 	m.latency = add.NewHistogramVec(prometheus.HistogramOpts{Name: "tenure_call_seconds", Buckets: latencyBuckets,
 		Help: "Duration of calls that did not ask to wait."}, byMethod)
 	m.wait = add.NewHistogramVec(prometheus.HistogramOpts{Name: "tenure_wait_seconds", Buckets: waitBuckets,
-		Help: "Duration of calls that asked to wait for a lock or an operation."}, byMethod)
+		Help: "Duration of calls that asked to wait."}, byMethod)
 	m.open = add.NewGaugeVec(prometheus.GaugeOpts{Name: "tenure_open_calls",
 		Help: "Open streams, and running calls that asked to wait."}, byMethod)
 	m.leasesLost = add.NewCounter(prometheus.CounterOpts{Name: "tenure_leases_lost_total",

@@ -67,7 +67,7 @@ func locate(ns store.Namespace, home store.Home) place {
 	return place{ns.Locate(string(home)), home}
 }
 
-func (p place) index() string { return p.Key("sessions", string(p.home)) }
+func (p place) index() string { return p.Key("session-index", string(p.home)) }
 
 // record ends with the id, where scripts read it.
 func (p place) record(id string) string { return p.Key("session", string(p.home)+id) }

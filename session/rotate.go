@@ -57,7 +57,7 @@ func (m *Manager) login(ctx context.Context, depart store.Call, b beginning) (Is
 	b.idle, b.data = old.Duration(0), []byte(old.Text(3))
 	call := b.call(loginScript, old.Int(1), old.Int(2))
 	// The first step has checked the arguments. With the id in its action, this receipt cannot be another login's.
-	call.Receipt, call.Essential = b.request.Receipt(b.Scope, "login "+b.id), true
+	call.Receipt, call.Essential = b.request.Receipt(b.Scope, "attach-session:"+b.id), true
 	issued, err := m.begin(ctx, b, call)
 	if errors.Is(err, store.ErrOverloaded) {
 		// That error would tell the caller that nothing changed.

@@ -45,9 +45,9 @@ func locateSubject(ns store.Namespace, purpose, subject string) (place, error) {
 }
 
 func (p place) record(member string) string { return p.Key("token", member) }
-func (p place) index() string               { return p.Key("tokens", string(p.home)) }
-func (p place) code() string                { return p.Key("code", string(p.home)) }
-func (p place) guesses() string             { return p.Key("guesses", string(p.home)) }
+func (p place) index() string               { return p.Key("token-index", string(p.home)) }
+func (p place) code() string                { return p.Key("token-code", string(p.home)) }
+func (p place) guesses() string             { return p.Key("token-guesses", string(p.home)) }
 
 // call makes a call on one token, with its index if it has one. The first argument is its member of that index.
 func (p place) call(script *store.Script, purpose, token string, others ...any) store.Call {

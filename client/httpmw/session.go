@@ -125,7 +125,7 @@ func (s *Sessions) Login(w http.ResponseWriter, r *http.Request, subject string)
 	case subject == "":
 		return errors.New("tenure: a login needs a subject")
 	case v.token != "":
-		token, session, err := s.client.RotateSession(r.Context(), v.token, client.RotateOptions{Subject: subject, MaxSessions: s.options.MaxSessions})
+		token, session, err := s.client.RotateSession(r.Context(), v.token, client.RotateSessionOptions{Subject: subject, MaxSessions: s.options.MaxSessions})
 		if err == nil {
 			s.set(w, v, visit{token, session})
 			return nil

@@ -61,7 +61,7 @@ func newLockWatchCommand() *cobra.Command {
 
 // The fence is no flag, because it would then be read from the TENURE_FENCE of an enclosing tenure lock run.
 func newLockRevokeCommand() *cobra.Command {
-	var options client.RevokeOptions
+	var options client.RevokeLockOptions
 	cmd := &cobra.Command{
 		Use:   "revoke NAME FENCE",
 		Short: "Take a lock from the holder with that fence (operator)",

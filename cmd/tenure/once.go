@@ -81,7 +81,7 @@ func (r *onceRun) run(ctx context.Context, c *client.Client, args []string) erro
 // attempt's result is for the operator who asks where the command ran.
 func (r *onceRun) attempt(ctx context.Context, attempt client.Attempt) ([]byte, error) {
 	code, err := r.supervise(ctx, attempt.Deadline,
-		fmt.Sprint("TENURE_ATTEMPT=", attempt.Number), "TENURE_DOWNSTREAM_KEY="+attempt.Key)
+		fmt.Sprint("TENURE_ATTEMPT=", attempt.Number), "TENURE_DOWNSTREAM_KEY="+attempt.DownstreamKey)
 	host, _ := os.Hostname()
 	return fmt.Appendf(nil, "done on %s at %s", host, timeCell(time.Now())), cmp.Or(err, exitWith(code))
 }

@@ -80,7 +80,7 @@ func (s *site) logIn(w http.ResponseWriter, r *http.Request) (string, error) {
 		return "", errBadLogin
 	}
 	// A new token makes the old one useless to anybody who planted or saw it.
-	token, _, err := s.tenure.RotateSession(r.Context(), cookie(r), client.RotateOptions{Subject: user, MaxSessions: maxDevices})
+	token, _, err := s.tenure.RotateSession(r.Context(), cookie(r), client.RotateSessionOptions{Subject: user, MaxSessions: maxDevices})
 	if noSession(err) || errors.Is(err, client.ErrSubjectMismatch) {
 		token, _, err = s.tenure.CreateSession(r.Context(), client.SessionOptions{Subject: user, MaxSessions: maxDevices})
 	}

@@ -40,7 +40,7 @@ func pay(args []string) error {
 	receipt, err := tenure.Once(context.Background(), "charge/"+*order, options,
 		func(ctx context.Context, attempt client.Attempt) ([]byte, error) {
 			log.Printf("attempt %d: calling the gateway", attempt.Number)
-			receipt, err := charge(ctx, *gateway, attempt.Key, body)
+			receipt, err := charge(ctx, *gateway, attempt.DownstreamKey, body)
 			if err == nil && *crash {
 				die()
 			}

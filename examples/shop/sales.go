@@ -40,9 +40,9 @@ func (s *shop) describe(ctx context.Context, name string) (string, error) {
 		if p, ok := catalogue[name]; ok {
 			return []byte(p.description), nil
 		}
-		return nil, client.ErrAbsent
+		return nil, client.ErrCacheAbsent
 	})
-	if errors.Is(err, client.ErrAbsent) {
+	if errors.Is(err, client.ErrCacheAbsent) {
 		return "", errNoProduct
 	}
 	return string(text), err
@@ -69,7 +69,7 @@ func (s *shop) product(_ http.ResponseWriter, r *http.Request) (string, error) {
 func (s *shop) checkout(_ http.ResponseWriter, r *http.Request) (string, error) {
 	ctx, name := r.Context(), r.FormValue("product")
 	attempt, _ := httpmw.Attempt(ctx)
-	if order, ok := s.db.orders.Load(attempt.Key); ok {
+	if order, ok := s.db.orders.Load(attempt.DownstreamKey); ok {
 		return order.(string), nil
 	}
 	if s.flags.Enabled("checkout-closed", s.user(r)) {
@@ -90,7 +90,7 @@ func (s *shop) checkout(_ http.ResponseWriter, r *http.Request) (string, error) 
 		return "", err
 	}
 	order := fmt.Sprintf("order %s: %s", client.Base62(id, 6), description)
-	s.db.orders.Store(attempt.Key, order)
+	s.db.orders.Store(attempt.DownstreamKey, order)
 	return order, nil
 }
 

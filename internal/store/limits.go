@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"strings"
 	"time"
 	"unicode/utf8"
 )
@@ -84,6 +83,9 @@ var (
 	Wait     = Durations{Max: Day}
 )
 
+// RecordTTL is the range of a record's lifetime, where none means for ever.
+var RecordTTL = Durations{Min: 100 * time.Millisecond, Max: 365 * Day}
+
 // Check applies the default and the range, and rounds up to a millisecond.
 func (r Durations) Check(field string, d *time.Duration) (time.Duration, error) {
 	if d == nil {
@@ -96,9 +98,15 @@ func (r Durations) Check(field string, d *time.Duration) (time.Duration, error) 
 	return rounded, nil
 }
 
+// plain writes a limit without the zero units that Duration.String ends with.
 func plain(d time.Duration) string {
-	if d > Day {
+	switch {
+	case d > Day && d%Day == 0:
 		return fmt.Sprintf("%d days", d/Day)
+	case d > 0 && d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d > 0 && d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
 	}
-	return strings.TrimSuffix(d.String(), "0m0s")
+	return d.String()
 }

@@ -24,7 +24,8 @@ const MaxPageBytes = 2 << 20
 // ErrBadPageToken is the answer to a page token that no listing gave.
 var ErrBadPageToken = Invalid("page_token", "must come from the previous page of the same listing")
 
-var pageSizes = Counts{Min: 1, Max: 1000, Default: 100}
+// PageSizes is the range of every page_size.
+var PageSizes = Counts{Min: 1, Max: 1000, Default: 100}
 
 const (
 	// One page looks at no more than scanSteps × scanCount keys, however few of them match.
@@ -89,7 +90,7 @@ func (p Page) check() (size int, at position, err error) {
 	if err := CheckText("prefix", p.Prefix); err != nil {
 		return 0, at, err
 	}
-	if size, err = pageSizes.Check("page_size", p.Size); err != nil || p.Token == "" {
+	if size, err = PageSizes.Check("page_size", p.Size); err != nil || p.Token == "" {
 		return size, at, err
 	}
 	data, err := base64.RawURLEncoding.DecodeString(p.Token)

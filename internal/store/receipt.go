@@ -14,12 +14,15 @@ import (
 type RequestID string
 
 // ParseRequestID checks a caller's id. Where there is none it makes one, which covers resends to Redis only.
-func ParseRequestID(id []byte) (RequestID, error) {
+func ParseRequestID(id []byte) (RequestID, error) { return ParseRequestIDIn("request_id", id) }
+
+// ParseRequestIDIn is ParseRequestID for a field of another name.
+func ParseRequestIDIn(field string, id []byte) (RequestID, error) {
 	if len(id) == 0 {
 		return RequestID(rand.Text()), nil
 	}
 	if len(id) < 16 || len(id) > 128 {
-		return "", Invalid("request_id", "must be 16 to 128 bytes, not %d", len(id))
+		return "", Invalid(field, "must be 16 to 128 bytes, not %d", len(id))
 	}
 	return RequestID(id), nil
 }
@@ -31,7 +34,7 @@ type Receipt struct {
 }
 
 // Receipt is for one kind of action on the record that the scope was located by. The same id with other arguments is
-// an error; for another action or record it is another request. The arguments are values, never pointers. The action
+// an error; for another action or record it is another request. Each argument must print the same on a repeat. The action
 // and their order are part of the stored format.
 func (id RequestID) Receipt(scope Scope, action string, arguments ...any) Receipt {
 	list := appendPart(make([]byte, 0, 256), string(id))

@@ -76,7 +76,7 @@ func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, cont
 	}
 	set := call(setScript, ns, name, args...)
 	// The jittered TTL differs on a repeat, so the receipt has the one that was asked for.
-	set.Receipt = id.Receipt(ns.Locate(name), "set cache entry",
+	set.Receipt = id.Receipt(ns.Locate(name), "set-cache-entry",
 		content.Value, content.Absent, content.Version, content.TTL, content.StaleTTL, content.ExactTTL)
 	_, err := m.store.Run(ctx, set)
 	return err

@@ -102,12 +102,12 @@ func (m *Manager) Extend(ctx context.Context, ns store.Namespace, name, claimID 
 
 // Abandon ends a claim, which is named by its id or by that of the request that may have won it.
 func (m *Manager) Abandon(ctx context.Context, ns store.Namespace, name, claimID string, requestID []byte) error {
-	id, err := store.ParseRequestID(requestID)
+	id, err := store.ParseRequestIDIn("fetch_request_id", requestID)
 	switch {
 	case len(requestID) == 0:
 		err = checkClaim(claimID)
 	case claimID != "":
-		err = store.Invalid("request_id", "must be empty where there is a claim_id")
+		err = store.Invalid("fetch_request_id", "must be empty where there is a claim_id")
 	}
 	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
 		return err

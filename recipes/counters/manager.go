@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,8 +15,6 @@ import (
 var ErrOverflow = errors.New("the counter would overflow")
 
 // Unset is for ever.
-var ttls = store.Durations{Min: 100 * time.Millisecond, Max: 365 * store.Day}
-
 // parallelReads keeps one call from filling the store's room for scripts.
 const parallelReads = 32
 

@@ -16,7 +16,7 @@ type Member struct {
 // AddMember counts a member. It gives the count, and whether the member was new.
 func (m *Manager) AddMember(ctx context.Context, ns store.Namespace, who Member, lifetime *time.Duration, requestID []byte) (int64, bool, error) {
 	request, err := checkWrite(who.Name, requestID)
-	ttl, ttlErr := ttls.Check("ttl", lifetime)
+	ttl, ttlErr := store.RecordTTL.Check("ttl", lifetime)
 	if err := cmp.Or(err, store.CheckName("member", who.Member), ttlErr); err != nil {
 		return 0, false, err
 	}

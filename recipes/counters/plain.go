@@ -31,7 +31,7 @@ type Change struct {
 // Add applies the delta unless the result would break a bound. Then it refuses, or with Clamp stores that bound.
 func (m *Manager) Add(ctx context.Context, ns store.Namespace, a Addition) (Change, error) {
 	request, err := checkWrite(a.Name, a.RequestID)
-	ttl, ttlErr := ttls.Check("ttl", a.TTL)
+	ttl, ttlErr := store.RecordTTL.Check("ttl", a.TTL)
 	if err := cmp.Or(err, ttlErr); err != nil {
 		return Change{}, err
 	}

@@ -18,8 +18,6 @@ const (
 )
 
 // Unset is zero, which the scripts take for no expiry.
-var bitmapTTL = store.Durations{Min: 100 * time.Millisecond, Max: 365 * store.Day}
-
 var (
 	//go:embed set_bits.lua
 	setBitsSource string
@@ -71,7 +69,7 @@ type BitsRequest struct {
 // SetBits counts the bits that it changed.
 func (m *Manager) SetBits(ctx context.Context, ns store.Namespace, r BitsRequest) (int64, error) {
 	id, idErr := store.ParseRequestID(r.RequestID)
-	ttl, ttlErr := bitmapTTL.Check("ttl", r.TTL)
+	ttl, ttlErr := store.RecordTTL.Check("ttl", r.TTL)
 	if err := cmp.Or(r.check("name"), checkUsers(r.Users), ttlErr, idErr); err != nil {
 		return 0, err
 	}
@@ -79,7 +77,7 @@ func (m *Manager) SetBits(ctx context.Context, ns store.Namespace, r BitsRequest
 	for _, user := range slices.Backward(slices.Sorted(slices.Values(r.Users))) {
 		set.Args = append(set.Args, user)
 	}
-	set.Receipt = id.Receipt(r.scope(ns), "set bits "+r.Name, set.Args...)
+	set.Receipt = id.Receipt(r.scope(ns), "set-bits:"+r.Name, set.Args...)
 	return m.count(ctx, set)
 }
 
@@ -115,7 +113,7 @@ func (m *Manager) DeleteBitmap(ctx context.Context, ns store.Namespace, b Bitmap
 		return false, err
 	}
 	remove := b.call(deleteBitmapScript, ns)
-	remove.Receipt = id.Receipt(b.scope(ns), "delete bitmap "+b.Name)
+	remove.Receipt = id.Receipt(b.scope(ns), "delete-bitmap:"+b.Name)
 	deleted, err := m.count(ctx, remove)
 	return deleted == 1, err
 }
@@ -143,7 +141,7 @@ type Combination struct {
 // Combine counts the users in the result.
 func (m *Manager) Combine(ctx context.Context, ns store.Namespace, c Combination) (int64, error) {
 	id, idErr := store.ParseRequestID(c.RequestID)
-	ttl, ttlErr := bitmapTTL.Check("ttl", c.TTL)
+	ttl, ttlErr := store.RecordTTL.Check("ttl", c.TTL)
 	if err := cmp.Or(c.check(), ttlErr, idErr); err != nil {
 		return 0, err
 	}
@@ -151,14 +149,14 @@ func (m *Manager) Combine(ctx context.Context, ns store.Namespace, c Combination
 	scope := destination.scope(ns)
 	combine := store.Call{
 		Script: combineScript, Partition: scope.Partition,
-		Keys: []string{scope.Key("scratch", "bitmap")}, Args: []any{string(c.Operation), len(c.Sources), ttl.Milliseconds()},
+		Keys: []string{scope.Key("bitmap-scratch", "")}, Args: []any{string(c.Operation), len(c.Sources), ttl.Milliseconds()},
 	}
 	for _, source := range c.Sources {
 		combine.Keys = append(combine.Keys, Bitmap{c.Group, source}.key(ns))
 	}
 	if c.Destination != "" {
 		combine.Script, combine.Keys = combineIntoScript, append(combine.Keys, destination.key(ns))
-		combine.Receipt = id.Receipt(scope, "combine bitmaps "+c.Destination, c.Operation, combine.Keys, ttl)
+		combine.Receipt = id.Receipt(scope, "combine-bitmaps:"+c.Destination, c.Operation, combine.Keys, ttl)
 	}
 	return m.count(ctx, combine)
 }

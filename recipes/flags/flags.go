@@ -72,7 +72,7 @@ func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, basi
 		return Flag{}, err
 	}
 	set := onFlags(setScript, ns, name, basisPoints, maxFlags)
-	set.Receipt, set.Essential = id.Receipt(flagScope(ns), "set flag "+name, basisPoints), true
+	set.Receipt, set.Essential = id.Receipt(flagScope(ns), "set-flag:"+name, basisPoints), true
 	reply, err := m.store.Run(ctx, set)
 	switch {
 	case err != nil:
@@ -90,7 +90,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 		return false, err
 	}
 	remove := onFlags(deleteScript, ns, name)
-	remove.Receipt, remove.Essential = id.Receipt(flagScope(ns), "delete flag "+name), true
+	remove.Receipt, remove.Essential = id.Receipt(flagScope(ns), "delete-flag:"+name), true
 	deleted, err := m.count(ctx, remove)
 	return deleted == 1, err
 }

@@ -40,7 +40,7 @@ type pool struct {
 
 func (p pool) key(kind string) string { return p.scope.Key(kind, strconv.Itoa(p.length)+":"+p.name) }
 
-func (p pool) keys() []string { return []string{p.key("codepool"), p.key("codesmade")} }
+func (p pool) keys() []string { return []string{p.key("id-pool"), p.key("id-made")} }
 
 // capacity is half of the code space, so that a random candidate is new more often than not, or all that a set holds.
 func (p pool) capacity() int64 {
@@ -56,7 +56,7 @@ func (m *Manager) Take(ctx context.Context, ns store.Namespace, r CodeRequest) (
 	p := pool{ns.Locate(r.Name), r.Name, r.Length}
 	reply, err := m.draw(ctx, p, store.Call{
 		Script: takeScript, Partition: p.scope.Partition, Keys: p.keys(), Args: []any{r.Count, p.capacity()},
-		Receipt: id.Receipt(p.scope, "take codes", r.Count, r.Length),
+		Receipt: id.Receipt(p.scope, "take-codes", r.Count, r.Length),
 	})
 	if err != nil {
 		return nil, err

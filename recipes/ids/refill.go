@@ -63,7 +63,7 @@ func (m *Manager) tryLock(ctx context.Context, p pool) (lock *redislock.Lock, er
 		// Without a deadline the library would impose the TTL as one.
 		ctx, cancel := context.WithTimeout(ctx, refillPatience)
 		defer cancel()
-		lock, err = redislock.Obtain(ctx, client, p.key("coderefill"), lockTTL, nil)
+		lock, err = redislock.Obtain(ctx, client, p.key("id-refill"), lockTTL, nil)
 		if errors.Is(err, redislock.ErrNotObtained) {
 			return nil
 		}

@@ -36,9 +36,9 @@ func (m *Manager) Reserve(ctx context.Context, ns store.Namespace, r BlockReques
 	}
 	scope := ns.Locate(r.Name)
 	reply, err := m.store.Run(ctx, store.Call{
-		Script: reserveScript, Partition: scope.Partition, Keys: []string{scope.Key("sequence", r.Name)},
+		Script: reserveScript, Partition: scope.Partition, Keys: []string{scope.Key("id-sequence", r.Name)},
 		Args:    []any{count, max(r.AtLeast-1, 0), math.MaxInt64 - int64(count)},
-		Receipt: id.Receipt(scope, "reserve ids", count, r.AtLeast),
+		Receipt: id.Receipt(scope, "reserve-ids", count, r.AtLeast),
 	})
 	if err != nil {
 		return 0, 0, err

@@ -20,8 +20,6 @@ const (
 	maxLooks = 2000
 )
 
-var pageSizes = store.Counts{Min: 1, Max: 1000, Default: 100}
-
 var (
 	//go:embed group.lua
 	groupSource string
@@ -75,7 +73,7 @@ func (m *Manager) Leave(ctx context.Context, ns store.Namespace, group, member s
 		return false, err
 	}
 	leave := call(leaveScript, ns, group, member)
-	leave.Receipt, leave.Essential = id.Receipt(ns.Locate(group), "leave group", member), true
+	leave.Receipt, leave.Essential = id.Receipt(ns.Locate(group), "end-presence", member), true
 	reply, err := m.store.Run(ctx, leave)
 	return reply.Status == "left", err
 }
@@ -106,7 +104,7 @@ func (m *Manager) Count(ctx context.Context, ns store.Namespace, group string) (
 
 // List gives a page of the members that are online, in byte order, and the token of the next page if there is one.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, group string, page store.Page) ([]Member, string, error) {
-	size, sizeErr := pageSizes.Check("page_size", page.Size)
+	size, sizeErr := store.PageSizes.Check("page_size", page.Size)
 	after, tokenErr := lastSeen(page)
 	if err := cmp.Or(store.CheckName("name", group), store.CheckText("prefix", page.Prefix), sizeErr, tokenErr); err != nil {
 		return nil, "", err
@@ -142,6 +140,6 @@ func call(script *store.Script, ns store.Namespace, group string, args ...any) s
 	scope := ns.Locate(group)
 	return store.Call{
 		Script: script, Partition: scope.Partition, Args: args,
-		Keys: []string{scope.Key("presence", group), scope.Key("presencenames", group)},
+		Keys: []string{scope.Key("presence", group), scope.Key("presence-names", group)},
 	}
 }

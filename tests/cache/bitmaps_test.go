@@ -18,7 +18,7 @@ import (
 
 const maxUser = 1<<26 - 1
 
-var forever client.BitOptions
+var forever client.SetBitsOptions
 
 func bitsAreSetAndCounted(t *testing.T, env *suite.Env) {
 	a, b := sdks(t, env)
@@ -64,8 +64,8 @@ func combinationsMatchAModel(t *testing.T, env *suite.Env) {
 			want = []uint64{want & model[source], want | model[source], want &^ model[source]}[round%3]
 		}
 		users, values := usersOf(want)
-		require.EqualValues(t, len(users), must(c.CombineBitmaps(env.Ctx, operation, sources, client.CombineOptions{Group: "g"})))
-		into := client.CombineOptions{Group: "g", Destination: names[random.IntN(4)]}
+		require.EqualValues(t, len(users), must(c.CombineBitmaps(env.Ctx, operation, sources, client.CombineBitmapsOptions{Group: "g"})))
+		into := client.CombineBitmapsOptions{Group: "g", Destination: names[random.IntN(4)]}
 		require.EqualValues(t, len(users), must(c.CombineBitmaps(env.Ctx, operation, sources, into)))
 		require.Equal(t, values, must(c.GetBits(env.Ctx, client.Bitmap{Name: into.Destination, Group: "g"}, everybody)))
 		model[into.Destination] = want
@@ -77,8 +77,8 @@ func bitmapsExpire(t *testing.T, env *suite.Env) {
 	const brief = 100 * time.Millisecond
 	count := func(name string) int64 { return must(c.GetBitCount(env.Ctx, client.Bitmap{Name: name})) }
 	must(c.SetBits(env.Ctx, client.Bitmap{Name: "kept"}, []int64{1}, forever))
-	must(c.SetBits(env.Ctx, client.Bitmap{Name: "brief"}, []int64{1}, client.BitOptions{TTL: brief}))
-	must(c.CombineBitmaps(env.Ctx, client.BitmapOr, []string{"kept"}, client.CombineOptions{Destination: "copy", TTL: brief}))
+	must(c.SetBits(env.Ctx, client.Bitmap{Name: "brief"}, []int64{1}, client.SetBitsOptions{TTL: brief}))
+	must(c.CombineBitmaps(env.Ctx, client.BitmapOr, []string{"kept"}, client.CombineBitmapsOptions{Destination: "copy", TTL: brief}))
 	rig.Eventually(t, "expiry", func() bool { return count("brief")+count("copy") == 0 })
 	require.EqualValues(t, 1, count("kept"))
 }

@@ -32,9 +32,9 @@ func negativeEntries(t *testing.T, env *suite.Env) {
 	a, b := sdks(t, env)
 	require.NoError(t, a.SetCacheAbsent(env.Ctx, "a", client.CacheOptions{TTL: time.Hour}))
 	entry, err := b.GetCacheEntry(env.Ctx, "a", 0)
-	require.ErrorIs(t, err, client.ErrAbsent)
+	require.ErrorIs(t, err, client.ErrCacheAbsent)
 	require.LessOrEqual(t, entry.Remaining, 30*time.Second)
-	require.ErrorIs(t, suite.ErrorOf(b.Fetch(env.Ctx, "a", lasting, loading("unused"))), client.ErrAbsent)
+	require.ErrorIs(t, suite.ErrorOf(b.Fetch(env.Ctx, "a", lasting, loading("unused"))), client.ErrCacheAbsent)
 }
 
 func otherVersionsAreMisses(t *testing.T, env *suite.Env) {
@@ -121,7 +121,7 @@ func claimsAreExtendedAndAbandoned(t *testing.T, env *suite.Env) {
 	}
 	setStale(t, c, "a")
 	first := must(cache.FetchCacheEntry(env.Ctx, &pb.FetchCacheEntryRequest{Name: "a", ClaimTtl: hour, RequestId: id})).GetClaimId()
-	must(cache.AbandonCacheClaim(env.Ctx, &pb.AbandonCacheClaimRequest{Name: "a", RequestId: id}))
+	must(cache.AbandonCacheClaim(env.Ctx, &pb.AbandonCacheClaimRequest{Name: "a", FetchRequestId: id}))
 	requireClaimLost(t, extend(first))
 	requireCached(t, c, "a", "old")
 
@@ -170,6 +170,7 @@ func badCacheInput(t *testing.T, env *suite.Env) {
 	suite.RequireInvalid(t, fill(env, "a", strings.Repeat("-", 38), ""), "claim_id", "38")
 	suite.RequireInvalid(t, extend(&pb.ExtendCacheClaimRequest{Name: "a", ClaimId: id, ClaimTtl: zero}), "claim_ttl", "100ms")
 	suite.RequireInvalid(t, abandon(&pb.AbandonCacheClaimRequest{Name: "a"}), "claim_id", "38")
-	suite.RequireInvalid(t, abandon(&pb.AbandonCacheClaimRequest{Name: "a", ClaimId: id, RequestId: suite.RequestID()}), "request_id", "empty")
+	suite.RequireInvalid(t, abandon(&pb.AbandonCacheClaimRequest{Name: "a", ClaimId: id, FetchRequestId: suite.RequestID()}), "fetch_request_id", "empty")
+	suite.RequireInvalid(t, abandon(&pb.AbandonCacheClaimRequest{Name: "a", FetchRequestId: []byte("x")}), "fetch_request_id", "16")
 	claim(t, env, "a")
 }

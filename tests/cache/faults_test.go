@@ -221,7 +221,7 @@ func fullMemory(t *testing.T, s *suite.Single) {
 	require.NoError(t, c.DeleteCacheEntry(s.Ctx, "stale"))
 
 	require.ErrorIs(t, suite.ErrorOf(c.SetBits(s.Ctx, bitmap, []int64{3}, forever)), client.ErrStoreFull)
-	_, err := c.CombineBitmaps(s.Ctx, client.BitmapOr, []string{"a"}, client.CombineOptions{Destination: "b"})
+	_, err := c.CombineBitmaps(s.Ctx, client.BitmapOr, []string{"a"}, client.CombineBitmapsOptions{Destination: "b"})
 	require.ErrorIs(t, err, client.ErrStoreFull)
 	require.Equal(t, 1, must(c.ClearBits(s.Ctx, bitmap, []int64{1})))
 	require.True(t, must(c.DeleteBitmap(s.Ctx, bitmap)))

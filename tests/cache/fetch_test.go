@@ -73,9 +73,9 @@ func fetchAfterDeleteSeesNoOlderLoad(t *testing.T, env *suite.Env) {
 func fetchCachesAbsence(t *testing.T, env *suite.Env) {
 	a, b := sdks(t, env)
 	options := client.CacheOptions{AbsentTTL: lasting.TTL}
-	_, err := a.Fetch(env.Ctx, "a", options, func(context.Context) ([]byte, error) { return nil, client.ErrAbsent })
-	require.ErrorIs(t, err, client.ErrAbsent)
-	require.ErrorIs(t, suite.ErrorOf(b.Fetch(env.Ctx, "a", options, loading("unused"))), client.ErrAbsent)
+	_, err := a.Fetch(env.Ctx, "a", options, func(context.Context) ([]byte, error) { return nil, client.ErrCacheAbsent })
+	require.ErrorIs(t, err, client.ErrCacheAbsent)
+	require.ErrorIs(t, suite.ErrorOf(b.Fetch(env.Ctx, "a", options, loading("unused"))), client.ErrCacheAbsent)
 }
 
 // The claims last an hour, so each next fetch shows that the one before was given up.

@@ -76,7 +76,7 @@ func TestTheCommandIsDeadBeforeTheLeasePasses(t *testing.T) {
 		{"once", "paused", paused, 76, "not renewed in time", false},
 		{"lock", "killed", func(v victim) { v.Kill() }, -1, "", true},
 		{"lock", "revoked", func(v victim) {
-			_, err := v.sdk.RevokeLock(v.t.Context(), "job", v.jobState().Holders[0].Fence, client.RevokeOptions{Reason: "bad\x1b[2Jdeploy"})
+			_, err := v.sdk.RevokeLock(v.t.Context(), "job", v.jobState().Holders[0].Fence, client.RevokeLockOptions{Reason: "bad\x1b[2Jdeploy"})
 			require.NoError(v.t, err)
 		}, 76, `bad\x1b[2Jdeploy`, true},
 	} {

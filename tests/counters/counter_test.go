@@ -61,7 +61,7 @@ func getSharded(t *testing.T, env *suite.Env, name string) int64 {
 
 func countMembers(t *testing.T, env *suite.Env, name string) int64 {
 	t.Helper()
-	return must(counters(env.B).GetMemberCount(env.Ctx, &pb.GetMemberCountRequest{Name: name}))(t).Count
+	return must(counters(env.B).GetCounterMemberCount(env.Ctx, &pb.GetCounterMemberCountRequest{Name: name}))(t).Count
 }
 
 func stockNeverGoesBelowZero(t *testing.T, env *suite.Env) {
@@ -196,13 +196,13 @@ func memberCountsOnce(t *testing.T, env *suite.Env) {
 	}))
 	c := env.SDK(t, env.Addrs[0])
 	tally := func(count int64, yes bool, err error) string { return fmt.Sprint(count, yes, err) }
-	assert.Equal(t, tally(2, true, nil), tally(c.AddCounterMember(env.Ctx, "post", "Ada", client.MemberOptions{})))
-	assert.Equal(t, tally(2, true, nil), tally(c.GetMemberCount(env.Ctx, "post", "ada")))
+	assert.Equal(t, tally(2, true, nil), tally(c.AddCounterMember(env.Ctx, "post", "Ada", client.CounterMemberOptions{})))
+	assert.Equal(t, tally(2, true, nil), tally(c.GetCounterMemberCount(env.Ctx, "post", "ada")))
 	assert.Equal(t, tally(1, true, nil), tally(c.RemoveCounterMember(env.Ctx, "post", "ada")))
 	assert.Equal(t, tally(1, false, nil), tally(c.RemoveCounterMember(env.Ctx, "post", "ada")))
-	assert.Equal(t, tally(1, false, nil), tally(c.GetMemberCount(env.Ctx, "post", "ada")))
-	assert.EqualValues(t, 1, must(c.ResetMemberCount(env.Ctx, "post"))(t))
-	assert.Equal(t, tally(0, false, nil), tally(c.GetMemberCount(env.Ctx, "post", "Ada")))
+	assert.Equal(t, tally(1, false, nil), tally(c.GetCounterMemberCount(env.Ctx, "post", "ada")))
+	assert.EqualValues(t, 1, must(c.ResetCounterMembers(env.Ctx, "post"))(t))
+	assert.Equal(t, tally(0, false, nil), tally(c.GetCounterMemberCount(env.Ctx, "post", "Ada")))
 }
 
 func repeatedWritesGetTheFirstAnswer(t *testing.T, env *suite.Env) {
@@ -247,8 +247,8 @@ func badCountersAreRefused(t *testing.T, env *suite.Env) {
 		{suite.ErrorOf(c.AddCounterMember(ctx, &like{Name: "a"})), "member", "512"},
 		{suite.ErrorOf(c.AddCounterMember(ctx, &like{Name: "a", Member: "a", Ttl: dur(-1)})), "ttl", "100ms"},
 		{suite.ErrorOf(c.RemoveCounterMember(ctx, &unlike{Name: "a", Member: long})), "member", "512"},
-		{suite.ErrorOf(c.GetMemberCount(ctx, &pb.GetMemberCountRequest{Name: "a", Member: long})), "member", "512"},
-		{suite.ErrorOf(c.ResetMemberCount(ctx, &pb.ResetMemberCountRequest{})), "name", "512"},
+		{suite.ErrorOf(c.GetCounterMemberCount(ctx, &pb.GetCounterMemberCountRequest{Name: "a", Member: long})), "member", "512"},
+		{suite.ErrorOf(c.ResetCounterMembers(ctx, &pb.ResetCounterMembersRequest{})), "name", "512"},
 	} {
 		suite.RequireInvalid(t, bad.err, bad.field, bad.limit)
 	}

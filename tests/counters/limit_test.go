@@ -201,7 +201,7 @@ func badRateLimitsAreRefused(t *testing.T, env *suite.Env) {
 
 func waitBlocksUntilAllowed(t *testing.T, env *suite.Env) {
 	c := env.SDK(t, env.Addrs[0])
-	for _, algorithm := range []client.RateAlgorithm{client.TokenBucket, client.FixedWindow, client.SlidingWindow} {
+	for _, algorithm := range []client.RateLimitAlgorithm{client.TokenBucket, client.FixedWindow, client.SlidingWindow} {
 		start := time.Now()
 		for range 3 {
 			require.NoError(t, c.Wait(env.Ctx, "ada", client.RateLimit{Limit: 2, Cost: 2, Period: brief, Algorithm: algorithm}))
@@ -218,7 +218,7 @@ func waitBlocksUntilAllowed(t *testing.T, env *suite.Env) {
 	require.ErrorIs(t, c.Wait(ctx, "ada", limit), context.Canceled)
 
 	require.NoError(t, c.ResetRateLimit(env.Ctx, "ada", limit))
-	assert.Equal(t, client.RateDecision{Allowed: true, Remaining: 1}, must(c.PeekRateLimit(env.Ctx, "ada", limit))(t))
+	assert.Equal(t, client.RateLimitDecision{Allowed: true, Remaining: 1}, must(c.PeekRateLimit(env.Ctx, "ada", limit))(t))
 
 	require.NoError(t, c.Wait(env.Ctx, "ada", limit))
 	time.AfterFunc(brief, func() { _ = c.Close() })

@@ -29,7 +29,7 @@ func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {
 		must(counters(single.B).AddCounterMember(single.Ctx, &like{Name: "a", Member: "bob"}))(t)
 		assert.True(t, must(suite.LoseReply(t, hop, c.AddCounterMember, &like{Name: "a", Member: "ada", RequestId: id}))(t).Added)
 		assert.True(t, must(suite.LoseReply(t, hop, c.RemoveCounterMember, &unlike{Name: "a", Member: "ada", RequestId: id}))(t).Removed)
-		assert.EqualValues(t, 1, must(suite.LoseReply(t, hop, c.ResetMemberCount, &pb.ResetMemberCountRequest{Name: "a", RequestId: id}))(t).Count)
+		assert.EqualValues(t, 1, must(suite.LoseReply(t, hop, c.ResetCounterMembers, &pb.ResetCounterMembersRequest{Name: "a", RequestId: id}))(t).Count)
 
 		eachAlgorithm(t, single.Env, 3, func(t *testing.T, a allowance) {
 			r := a.request(1)
@@ -121,7 +121,7 @@ func TestFullMemoryRefusesOnlyAddsAndAllowedCalls(t *testing.T) {
 		assert.EqualValues(t, 5, must(c.ResetCounter(ctx, &pb.ResetCounterRequest{Name: "a"}))(t).Value)
 		assert.EqualValues(t, 3, must(c.ResetShardedCounter(ctx, &pb.ResetShardedCounterRequest{Name: "a"}))(t).Value)
 		assert.True(t, must(c.RemoveCounterMember(ctx, &unlike{Name: "a", Member: "ada"}))(t).Removed)
-		assert.EqualValues(t, 1, must(c.ResetMemberCount(ctx, &pb.ResetMemberCountRequest{Name: "a"}))(t).Count)
+		assert.EqualValues(t, 1, must(c.ResetCounterMembers(ctx, &pb.ResetCounterMembersRequest{Name: "a"}))(t).Count)
 		assert.Empty(t, single.Keys("receipt"))
 	})
 }

@@ -92,7 +92,7 @@ func onceFreesItsClaimAfterAnErrorOrPanic(t *testing.T, env *suite.Env) {
 	ctx, cancel := context.WithCancel(env.Ctx)
 	var keys []string
 	result, err := a.Once(ctx, "k", patient, func(ctx context.Context, attempt client.Attempt) ([]byte, error) {
-		keys = append(keys, attempt.Key)
+		keys = append(keys, attempt.DownstreamKey)
 		cancel()
 		require.Error(t, ctx.Err(), "the work's context ends with the caller's")
 		return []byte("partial"), errBusy
@@ -102,7 +102,7 @@ func onceFreesItsClaimAfterAnErrorOrPanic(t *testing.T, env *suite.Env) {
 
 	require.PanicsWithValue(t, "bug", func() {
 		_, _ = b.Once(env.Ctx, "k", patient, func(_ context.Context, attempt client.Attempt) ([]byte, error) {
-			keys = append(keys, attempt.Key)
+			keys = append(keys, attempt.DownstreamKey)
 			panic("bug")
 		})
 	})

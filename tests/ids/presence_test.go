@@ -68,7 +68,7 @@ func pagesListEachMemberOnceThroughHeartbeats(t *testing.T, env *suite.Env) {
 	whole, _ := b.page(&listing{PageSize: 1000})
 	assert.Equal(t, members, whole)
 	var viaSDK []string
-	for member, err := range env.SDK(t, env.Addrs[0]).ListOnline(env.Ctx, name, "user") {
+	for member, err := range env.SDK(t, env.Addrs[0]).ListPresence(env.Ctx, name, "user") {
 		require.NoError(t, err)
 		require.Greater(t, member.Remaining, time.Minute)
 		viaSDK = append(viaSDK, member.Name)

@@ -36,7 +36,7 @@ func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {
 	single := startSingle(t, rig.RedisOptions{})
 	single.OnEachHop(t, func(t *testing.T, hop suite.Hop) {
 		a, b := callers(t, single.Env)
-		id, pool := suite.RequestID(), key(single, "codepool", "8:"+name)
+		id, pool := suite.RequestID(), key(single, "id-pool", "8:"+name)
 
 		before := b.reserve(&block{Name: name})[1]
 		ids, err := suite.LoseReply(t, hop, a.ReserveIds, &block{Name: name, Count: 10, RequestId: id})
@@ -60,7 +60,7 @@ func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {
 	sdk := single.SDK(t, single.ToServer.Addr)
 	for member, proxy := range map[string]*rig.Proxy{"first hop": single.ToServer, "second hop": single.ToRedis} {
 		trap := proxy.DropReply(member)
-		require.NoError(t, sdk.Heartbeat(single.Ctx, name, member, time.Hour))
+		require.NoError(t, sdk.SendHeartbeat(single.Ctx, name, member, time.Hour))
 		trap.Wait()
 	}
 	assert.Equal(t, []string{"first hop", "second hop"}, b.list(""))
@@ -70,14 +70,14 @@ func TestRefillWaitsForTheLockAndOutlivesItsHolder(t *testing.T) {
 	t.Parallel()
 	single := startSingle(t, rig.RedisOptions{})
 	a, _ := callers(t, single.Env)
-	lock, err := redislock.Obtain(single.Ctx, single.Redis.Client, key(single, "coderefill", "8:"+name), time.Hour, nil)
+	lock, err := redislock.Obtain(single.Ctx, single.Redis.Client, key(single, "id-refill", "8:"+name), time.Hour, nil)
 	require.NoError(t, err)
 
 	ctx, cancel := context.WithTimeout(single.Ctx, 500*time.Millisecond)
 	defer cancel()
 	_, err = a.TakeShortCodes(ctx, &take{Name: name})
 	assert.Equal(t, codes.DeadlineExceeded, status.Code(err), "%v", err)
-	assert.Empty(t, single.Keys("coderefill"))
+	assert.Empty(t, single.Keys("id-refill"))
 
 	require.NoError(t, lock.Refresh(single.Ctx, brief, nil))
 	assert.Len(t, a.take(&take{Name: name}), 1)
@@ -90,7 +90,7 @@ func TestCodesAreUniqueWhenTheLockLapsesInARefill(t *testing.T) {
 	a, b := callers(t, single.Env)
 	// This loads the scripts, so that the reply that is held back is the lock's grant.
 	b.take(&take{Name: "other"})
-	trap := single.ToRedis.HoldReply(":coderefill:")
+	trap := single.ToRedis.HoldReply(":id-refill:")
 	late := make(chan []string, 1)
 	go func() {
 		resp, err := a.TakeShortCodes(single.Ctx, &take{Name: name, Count: 500, Length: 2})
@@ -100,7 +100,7 @@ func TestCodesAreUniqueWhenTheLockLapsesInARefill(t *testing.T) {
 	trap.Wait()
 
 	// A believes that it holds the lock, while B refills and issues codes.
-	require.NoError(t, single.Redis.Client.Del(single.Ctx, key(single, "coderefill", "2:"+name)).Err())
+	require.NoError(t, single.Redis.Client.Del(single.Ctx, key(single, "id-refill", "2:"+name)).Err())
 	all := b.take(&take{Name: name, Count: 500, Length: 2})
 	trap.Release()
 	all = append(all, <-late...)
@@ -118,7 +118,7 @@ func TestLowPoolIsRefilledAheadAndItsDepthIsAMetric(t *testing.T) {
 	a.take(&take{Name: name, Count: 400, Length: 20})
 	a.take(&take{Name: name, Count: 400, Length: 20})
 	rig.Eventually(t, "a refill with no take waiting", func() bool {
-		return single.Redis.Client.LLen(single.Ctx, key(single, "codepool", "20:"+name)).Val() == 1200
+		return single.Redis.Client.LLen(single.Ctx, key(single, "id-pool", "20:"+name)).Val() == 1200
 	})
 
 	response, err := http.Get("http://" + single.ServerA.AdminAddr + "/metrics")
@@ -127,7 +127,7 @@ func TestLowPoolIsRefilledAheadAndItsDepthIsAMetric(t *testing.T) {
 	page, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
 	assert.Subset(t, strings.Split(string(page), "\n"), []string{
-		`tenure_code_pool_depth_bucket{le="0"} 1`, "tenure_code_pool_depth_sum 600", "tenure_code_pool_depth_count 2",
+		`tenure_short_code_pool_depth_bucket{le="0"} 1`, "tenure_short_code_pool_depth_sum 600", "tenure_short_code_pool_depth_count 2",
 	})
 }
 
@@ -139,7 +139,7 @@ func TestDurableRedisRepeatsNothingAfterACrash(t *testing.T) {
 	b.reserve(&block{Name: name, Count: 10})
 	all := b.take(&take{Name: name, Count: 500, Length: 2})
 	single.Redis.Restart()
-	rig.Eventually(t, "Redis to be reached again", func() bool { return suite.ErrorOf(sdk.CountOnline(single.Ctx, name)) == nil })
+	rig.Eventually(t, "Redis to be reached again", func() bool { return suite.ErrorOf(sdk.GetPresenceCount(single.Ctx, name)) == nil })
 
 	assert.Equal(t, [2]int64{11, 11}, b.reserve(&block{Name: name}))
 	for len(all) < twoLetterCodes {
@@ -168,8 +168,8 @@ func TestFullMemoryRefusesOnlyWhatIsNew(t *testing.T) {
 		} {
 			suite.RequireReason(t, err, codes.ResourceExhausted, pb.ErrorReason_ERROR_REASON_STORE_FULL)
 		}
-		assert.Equal(t, "1", single.Redis.Client.Get(a.ctx, key(single, "sequence", name)).Val())
-		assert.EqualValues(t, 999, single.Redis.Client.LLen(a.ctx, key(single, "codepool", "8:"+name)).Val())
+		assert.Equal(t, "1", single.Redis.Client.Get(a.ctx, key(single, "id-sequence", name)).Val())
+		assert.EqualValues(t, 999, single.Redis.Client.LLen(a.ctx, key(single, "id-pool", "8:"+name)).Val())
 
 		a.beat("ada", time.Hour)
 		assert.Greater(t, a.get("ada").Remaining.AsDuration(), time.Minute)
@@ -195,7 +195,7 @@ func TestEmptyGroupLeavesNoKeys(t *testing.T) {
 // plant adds members to the group directly, since as many heartbeats would take too long.
 func plant(t *testing.T, single *suite.Single, prefix string, n int, expires time.Time) {
 	for kind, shape := range map[string]redis.Z{
-		"presence": {Score: float64(expires.UnixMilli()), Member: prefix}, "presencenames": {Member: ":" + prefix},
+		"presence": {Score: float64(expires.UnixMilli()), Member: prefix}, "presence-names": {Member: ":" + prefix},
 	} {
 		members := make([]redis.Z, n)
 		for i := range members {
@@ -221,7 +221,7 @@ func TestLargeGroup(t *testing.T) {
 	assert.Empty(t, token)
 
 	a.beat("zoe", time.Hour)
-	for _, kind := range []string{"presence", "presencenames"} {
+	for _, kind := range []string{"presence", "presence-names"} {
 		assert.EqualValues(t, 2401, single.Redis.Client.ZCard(single.Ctx, key(single, kind, name)).Val(), "a heartbeat drops 100")
 	}
 

@@ -121,7 +121,7 @@ func httpFailures(t *testing.T, b backend) {
 		if attempt.Number == 1 {
 			panic("broken")
 		}
-		http.Error(w, attempt.Key, statuses[attempt.Number-1])
+		http.Error(w, attempt.DownstreamKey, statuses[attempt.Number-1])
 	})
 	_, err := s.Client().Do(s.request("POST /pay", "", keyed...))
 	require.Error(t, err)

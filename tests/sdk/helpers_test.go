@@ -170,7 +170,7 @@ func intercept(method string, handle func(request any, send func() error) error)
 // revoke stops the renewal of a lock's first holder.
 func (w *world) revoke(name string) {
 	w.t.Helper()
-	revoked, err := w.direct.RevokeLock(w.ctx, name, w.state(name).Holders[0].Fence, client.RevokeOptions{})
+	revoked, err := w.direct.RevokeLock(w.ctx, name, w.state(name).Holders[0].Fence, client.RevokeLockOptions{})
 	require.NoError(w.t, err)
 	require.True(w.t, revoked)
 }

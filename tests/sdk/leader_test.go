@@ -17,7 +17,7 @@ import (
 type election struct {
 	*world
 	ann, bob *rig.Process
-	leaders  <-chan *client.Holder
+	leaders  <-chan *client.LockHolder
 	fence    int64 // of the latest leader
 }
 

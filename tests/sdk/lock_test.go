@@ -160,7 +160,7 @@ func TestUnlockEndsTheContextBeforeItReleases(t *testing.T) {
 func TestUnlockReportsALossThatNoRenewalSaw(t *testing.T) {
 	w := newWorld(t)
 	lease := w.lock(w.direct, "door", forever)
-	revoked, err := w.direct.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeOptions{Force: true})
+	revoked, err := w.direct.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeLockOptions{Force: true})
 	require.NoError(t, err)
 	require.True(t, revoked)
 	successor := w.lock(w.direct, "door", forever)
@@ -199,7 +199,7 @@ func TestWithLockReportsALossButNotAFailedRelease(t *testing.T) {
 	w := newWorld(t)
 	failure := errors.New("interrupted")
 	err := w.direct.WithLock(w.ctx, "door", brief, func(ctx context.Context, fence int64) error {
-		_, err := w.direct.RevokeLock(w.ctx, "door", fence, client.RevokeOptions{Reason: "stuck job"})
+		_, err := w.direct.RevokeLock(w.ctx, "door", fence, client.RevokeLockOptions{Reason: "stuck job"})
 		require.NoError(t, err)
 		requireEnds(t, ctx, client.ErrLeaseLost)
 		return failure

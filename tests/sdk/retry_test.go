@@ -54,7 +54,7 @@ func TestLostRepliesTakeEffectOnce(t *testing.T) {
 	lease = w.lock(c, "door", brief)
 	lose(func() { w.outlive(lease, brief.TTL) })
 	lose(func() {
-		revoked, err := c.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeOptions{Force: true})
+		revoked, err := c.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeLockOptions{Force: true})
 		require.NoError(t, err)
 		require.True(t, revoked)
 	})
@@ -98,7 +98,7 @@ func TestDelayedAttemptCannotRetakeAnUnlockedLock(t *testing.T) {
 func TestDelayedAttemptCannotHideALoss(t *testing.T) {
 	w := newWorld(t)
 	lease, deliver := w.lockWithGhost(brief)
-	_, err := w.direct.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeOptions{Force: true})
+	_, err := w.direct.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeLockOptions{Force: true})
 	require.NoError(t, err)
 	require.NoError(t, deliver())
 	requireEnds(t, lease.Context(), client.ErrLeaseLost)
@@ -167,6 +167,22 @@ func TestOverloadDoesNotHideAnUnknownOutcome(t *testing.T) {
 	_, err := c.GetLock(t.Context(), "door")
 	require.ErrorIs(t, err, client.ErrUnavailable)
 	require.Len(t, *sent, 2)
+}
+
+func TestRepeatThatIsTurnedAwayDoesNotHideAnUnknownOutcome(t *testing.T) {
+	t.Parallel()
+	for reason, sentinel := range map[string]error{
+		"ERROR_REASON_UNAUTHENTICATED":   client.ErrUnauthenticated,
+		"ERROR_REASON_PERMISSION_DENIED": client.ErrPermissionDenied,
+		"ERROR_REASON_RECIPE_DISABLED":   client.ErrRecipeDisabled,
+	} {
+		c, sent := scripted(t, time.Minute, errCut, refusal(t, codes.Unknown, reason, 0))
+		_, err := c.GetLock(t.Context(), "door")
+		require.ErrorIs(t, err, client.ErrUnavailable)
+		require.NotErrorIs(t, err, sentinel)
+		require.ErrorContains(t, err, "a repeat was turned away")
+		require.Len(t, *sent, 2)
+	}
 }
 
 func TestEveryReasonHasASentinelAndOnlyPassingOnesAreRetried(t *testing.T) {

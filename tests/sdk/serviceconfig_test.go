@@ -41,9 +41,7 @@ func TestServiceConfigRetriesWhatTheProtosCallSafe(t *testing.T) {
 			safe = append(safe, method{"tenure.v1." + string(service.FindSubmatch(source)[1]), string(rpc[1])})
 		}
 	}
-	// A repeated update changes nothing, but its STALE_VERSION would have the caller apply the change again.
-	leftOut := method{"tenure.v1.SessionService", "UpdateSession"}
-	require.ElementsMatch(t, safe, append(config.MethodConfig[0].Name, leftOut))
+	require.ElementsMatch(t, safe, config.MethodConfig[0].Name)
 }
 
 func TestServiceConfigGivesPlainStubsSafeRetries(t *testing.T) {

@@ -34,10 +34,10 @@ func sdkCoversTheService(t *testing.T, env *suite.Env) {
 	_, err = c.UpdateSession(ctx, visitor, nil, 2)
 	assert.ErrorIs(t, err, client.ErrStaleVersion)
 
-	token, session, err := c.RotateSession(ctx, visitor, client.RotateOptions{Subject: "ada"})
+	token, session, err := c.RotateSession(ctx, visitor, client.RotateSessionOptions{Subject: "ada"})
 	require.NoError(t, err)
 	assert.Equal(t, "ada", session.Subject)
-	_, _, err = c.RotateSession(ctx, token, client.RotateOptions{Subject: "bo"})
+	_, _, err = c.RotateSession(ctx, token, client.RotateSessionOptions{Subject: "bo"})
 	assert.ErrorIs(t, err, client.ErrSubjectMismatch)
 	session, err = c.GetSession(ctx, visitor)
 	assert.ErrorIs(t, err, client.ErrSessionNotFound)
@@ -74,7 +74,7 @@ func TestSDKRepeatsEachWriteOnce(t *testing.T) {
 		assert.EqualValues(t, 2, session.Version)
 	})
 	single.LosingReply(tokens[0], func() {
-		token, _, err := c.RotateSession(ctx, tokens[0], client.RotateOptions{})
+		token, _, err := c.RotateSession(ctx, tokens[0], client.RotateSessionOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, "cart", string(b.get(token).Data))
 	})

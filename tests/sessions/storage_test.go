@@ -57,7 +57,7 @@ func TestSessionsExpireWhileNoServerRuns(t *testing.T) {
 		require.NoError(t, err)
 		return len(keys)
 	}
-	require.Equal(t, 1, count("*:sessions:*"))
+	require.Equal(t, 1, count("*:session-index:*"))
 	rig.Eventually(t, "the records and the index to go", func() bool { return count("*:session*") == 0 })
 	server.Restart()
 	assert.Empty(t, service{suite.Dial(t, server.Addr, "").Sessions, t, t.Context()}.ids("ada"))

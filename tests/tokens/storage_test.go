@@ -48,7 +48,7 @@ func TestTokenOutsideItsIndexIsInvalidBeforeItIsSwept(t *testing.T) {
 	// The answer to a resend comes from the receipt, which names nothing to sweep.
 	single.ToRedis.DropReply(":receipt:")
 	token := a.issue(&tokenRequest{Subject: ada, Replace: true})
-	require.Len(t, single.Keys("receipt", "tokens"), 2)
+	require.Len(t, single.Keys("receipt", "token-index"), 2)
 	b.requireUnknown(reset, old)
 	b.consume(reset, token)
 }

@@ -16,8 +16,8 @@ func (s *service) counterTour() tour {
 		&pb.ResetShardedCounterRequest{Name: name, RequestId: id()},
 		&pb.AddCounterMemberRequest{Name: name, Member: "b", RequestId: id()},
 		&pb.RemoveCounterMemberRequest{Name: name, Member: "a", RequestId: id()},
-		&pb.GetMemberCountRequest{Name: name, Member: "a"},
-		&pb.ResetMemberCountRequest{Name: name, RequestId: id()},
+		&pb.GetCounterMemberCountRequest{Name: name, Member: "a"},
+		&pb.ResetCounterMembersRequest{Name: name, RequestId: id()},
 		&pb.ReserveIdsRequest{Name: name, RequestId: id()},
 	}
 }

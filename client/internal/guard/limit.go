@@ -51,7 +51,7 @@ func NewLimiter(c *client.Client, limit client.RateLimit, policy Policy, timeout
 
 // Allow fails open only for an outage. Nothing that a caller can bring about, such as a long name or a hang-up, and no
 // mistake in the limit or the API key, lets a request through.
-func (l Limiter) Allow(ctx context.Context, name string) (client.RateDecision, error) {
+func (l Limiter) Allow(ctx context.Context, name string) (client.RateLimitDecision, error) {
 	if name == "" || len(name) > maxName || !utf8.ValidString(name) {
 		name = fmt.Sprintf("sha256/%x", sha256.Sum256([]byte(name)))
 	}
@@ -68,7 +68,7 @@ func (l Limiter) Allow(ctx context.Context, name string) (client.RateDecision, e
 	case l.policy == FailClosed:
 		return decision, ErrNoAnswer
 	}
-	return client.RateDecision{Allowed: true}, nil
+	return client.RateLimitDecision{Allowed: true}, nil
 }
 
 func outage(err error) bool {

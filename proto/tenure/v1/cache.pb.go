@@ -811,17 +811,17 @@ func (*ExtendCacheClaimResponse) Descriptor() ([]byte, []int) {
 	return file_tenure_v1_cache_proto_rawDescGZIP(), []int{13}
 }
 
-// The request of AbandonCacheClaim. It has a claim_id or a request_id.
+// The request of AbandonCacheClaim. It has a claim_id or a fetch_request_id.
 type AbandonCacheClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The entry.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// From FetchCacheEntry.
 	ClaimId string `protobuf:"bytes,2,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
-	// That of a FetchCacheEntry whose answer never came.
-	RequestId     []byte `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The request_id of a FetchCacheEntry whose answer never came.
+	FetchRequestId []byte `protobuf:"bytes,3,opt,name=fetch_request_id,json=fetchRequestId,proto3" json:"fetch_request_id,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *AbandonCacheClaimRequest) Reset() {
@@ -868,9 +868,9 @@ func (x *AbandonCacheClaimRequest) GetClaimId() string {
 	return ""
 }
 
-func (x *AbandonCacheClaimRequest) GetRequestId() []byte {
+func (x *AbandonCacheClaimRequest) GetFetchRequestId() []byte {
 	if x != nil {
-		return x.RequestId
+		return x.FetchRequestId
 	}
 	return nil
 }
@@ -963,12 +963,11 @@ const file_tenure_v1_cache_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bclaim_id\x18\x02 \x01(\tR\aclaimId\x126\n" +
 	"\tclaim_ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bclaimTtl\"\x1a\n" +
-	"\x18ExtendCacheClaimResponse\"h\n" +
+	"\x18ExtendCacheClaimResponse\"s\n" +
 	"\x18AbandonCacheClaimRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
-	"\bclaim_id\x18\x02 \x01(\tR\aclaimId\x12\x1d\n" +
-	"\n" +
-	"request_id\x18\x03 \x01(\fR\trequestId\"\x1b\n" +
+	"\bclaim_id\x18\x02 \x01(\tR\aclaimId\x12(\n" +
+	"\x10fetch_request_id\x18\x03 \x01(\fR\x0efetchRequestId\"\x1b\n" +
 	"\x19AbandonCacheClaimResponse2\x81\x05\n" +
 	"\fCacheService\x12R\n" +
 	"\rGetCacheEntry\x12\x1f.tenure.v1.GetCacheEntryRequest\x1a .tenure.v1.GetCacheEntryResponse\x12R\n" +

@@ -920,8 +920,8 @@ func (x *RemoveCounterMemberResponse) GetRemoved() bool {
 	return false
 }
 
-// The request of GetMemberCount.
-type GetMemberCountRequest struct {
+// The request of GetCounterMemberCount.
+type GetCounterMemberCountRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The counter of members.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -931,20 +931,20 @@ type GetMemberCountRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *GetMemberCountRequest) Reset() {
-	*x = GetMemberCountRequest{}
+func (x *GetCounterMemberCountRequest) Reset() {
+	*x = GetCounterMemberCountRequest{}
 	mi := &file_tenure_v1_counter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *GetMemberCountRequest) String() string {
+func (x *GetCounterMemberCountRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*GetMemberCountRequest) ProtoMessage() {}
+func (*GetCounterMemberCountRequest) ProtoMessage() {}
 
-func (x *GetMemberCountRequest) ProtoReflect() protoreflect.Message {
+func (x *GetCounterMemberCountRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_tenure_v1_counter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -956,27 +956,27 @@ func (x *GetMemberCountRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use GetMemberCountRequest.ProtoReflect.Descriptor instead.
-func (*GetMemberCountRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use GetCounterMemberCountRequest.ProtoReflect.Descriptor instead.
+func (*GetCounterMemberCountRequest) Descriptor() ([]byte, []int) {
 	return file_tenure_v1_counter_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *GetMemberCountRequest) GetName() string {
+func (x *GetCounterMemberCountRequest) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *GetMemberCountRequest) GetMember() string {
+func (x *GetCounterMemberCountRequest) GetMember() string {
 	if x != nil {
 		return x.Member
 	}
 	return ""
 }
 
-// The response of GetMemberCount.
-type GetMemberCountResponse struct {
+// The response of GetCounterMemberCount.
+type GetCounterMemberCountResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The number of members.
 	Count int64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
@@ -986,20 +986,20 @@ type GetMemberCountResponse struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *GetMemberCountResponse) Reset() {
-	*x = GetMemberCountResponse{}
+func (x *GetCounterMemberCountResponse) Reset() {
+	*x = GetCounterMemberCountResponse{}
 	mi := &file_tenure_v1_counter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *GetMemberCountResponse) String() string {
+func (x *GetCounterMemberCountResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*GetMemberCountResponse) ProtoMessage() {}
+func (*GetCounterMemberCountResponse) ProtoMessage() {}
 
-func (x *GetMemberCountResponse) ProtoReflect() protoreflect.Message {
+func (x *GetCounterMemberCountResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_tenure_v1_counter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1011,27 +1011,27 @@ func (x *GetMemberCountResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use GetMemberCountResponse.ProtoReflect.Descriptor instead.
-func (*GetMemberCountResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use GetCounterMemberCountResponse.ProtoReflect.Descriptor instead.
+func (*GetCounterMemberCountResponse) Descriptor() ([]byte, []int) {
 	return file_tenure_v1_counter_proto_rawDescGZIP(), []int{17}
 }
 
-func (x *GetMemberCountResponse) GetCount() int64 {
+func (x *GetCounterMemberCountResponse) GetCount() int64 {
 	if x != nil {
 		return x.Count
 	}
 	return 0
 }
 
-func (x *GetMemberCountResponse) GetCounted() bool {
+func (x *GetCounterMemberCountResponse) GetCounted() bool {
 	if x != nil {
 		return x.Counted
 	}
 	return false
 }
 
-// The request of ResetMemberCount.
-type ResetMemberCountRequest struct {
+// The request of ResetCounterMembers.
+type ResetCounterMembersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The counter of members.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1041,20 +1041,20 @@ type ResetMemberCountRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ResetMemberCountRequest) Reset() {
-	*x = ResetMemberCountRequest{}
+func (x *ResetCounterMembersRequest) Reset() {
+	*x = ResetCounterMembersRequest{}
 	mi := &file_tenure_v1_counter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ResetMemberCountRequest) String() string {
+func (x *ResetCounterMembersRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ResetMemberCountRequest) ProtoMessage() {}
+func (*ResetCounterMembersRequest) ProtoMessage() {}
 
-func (x *ResetMemberCountRequest) ProtoReflect() protoreflect.Message {
+func (x *ResetCounterMembersRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_tenure_v1_counter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1066,27 +1066,27 @@ func (x *ResetMemberCountRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ResetMemberCountRequest.ProtoReflect.Descriptor instead.
-func (*ResetMemberCountRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use ResetCounterMembersRequest.ProtoReflect.Descriptor instead.
+func (*ResetCounterMembersRequest) Descriptor() ([]byte, []int) {
 	return file_tenure_v1_counter_proto_rawDescGZIP(), []int{18}
 }
 
-func (x *ResetMemberCountRequest) GetName() string {
+func (x *ResetCounterMembersRequest) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *ResetMemberCountRequest) GetRequestId() []byte {
+func (x *ResetCounterMembersRequest) GetRequestId() []byte {
 	if x != nil {
 		return x.RequestId
 	}
 	return nil
 }
 
-// The response of ResetMemberCount.
-type ResetMemberCountResponse struct {
+// The response of ResetCounterMembers.
+type ResetCounterMembersResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many members it had.
 	Count         int64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
@@ -1094,20 +1094,20 @@ type ResetMemberCountResponse struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ResetMemberCountResponse) Reset() {
-	*x = ResetMemberCountResponse{}
+func (x *ResetCounterMembersResponse) Reset() {
+	*x = ResetCounterMembersResponse{}
 	mi := &file_tenure_v1_counter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ResetMemberCountResponse) String() string {
+func (x *ResetCounterMembersResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ResetMemberCountResponse) ProtoMessage() {}
+func (*ResetCounterMembersResponse) ProtoMessage() {}
 
-func (x *ResetMemberCountResponse) ProtoReflect() protoreflect.Message {
+func (x *ResetCounterMembersResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_tenure_v1_counter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1119,12 +1119,12 @@ func (x *ResetMemberCountResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ResetMemberCountResponse.ProtoReflect.Descriptor instead.
-func (*ResetMemberCountResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use ResetCounterMembersResponse.ProtoReflect.Descriptor instead.
+func (*ResetCounterMembersResponse) Descriptor() ([]byte, []int) {
 	return file_tenure_v1_counter_proto_rawDescGZIP(), []int{19}
 }
 
-func (x *ResetMemberCountResponse) GetCount() int64 {
+func (x *ResetCounterMembersResponse) GetCount() int64 {
 	if x != nil {
 		return x.Count
 	}
@@ -1193,19 +1193,19 @@ const file_tenure_v1_counter_proto_rawDesc = "" +
 	"request_id\x18\x03 \x01(\fR\trequestId\"M\n" +
 	"\x1bRemoveCounterMemberResponse\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x18\n" +
-	"\aremoved\x18\x02 \x01(\bR\aremoved\"C\n" +
-	"\x15GetMemberCountRequest\x12\x12\n" +
+	"\aremoved\x18\x02 \x01(\bR\aremoved\"J\n" +
+	"\x1cGetCounterMemberCountRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06member\x18\x02 \x01(\tR\x06member\"H\n" +
-	"\x16GetMemberCountResponse\x12\x14\n" +
+	"\x06member\x18\x02 \x01(\tR\x06member\"O\n" +
+	"\x1dGetCounterMemberCountResponse\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x18\n" +
-	"\acounted\x18\x02 \x01(\bR\acounted\"L\n" +
-	"\x17ResetMemberCountRequest\x12\x12\n" +
+	"\acounted\x18\x02 \x01(\bR\acounted\"O\n" +
+	"\x1aResetCounterMembersRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x02 \x01(\fR\trequestId\"0\n" +
-	"\x18ResetMemberCountResponse\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\x03R\x05count2\x97\a\n" +
+	"request_id\x18\x02 \x01(\fR\trequestId\"3\n" +
+	"\x1bResetCounterMembersResponse\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count2\xb5\a\n" +
 	"\x0eCounterService\x12I\n" +
 	"\n" +
 	"AddCounter\x12\x1c.tenure.v1.AddCounterRequest\x1a\x1d.tenure.v1.AddCounterResponse\x12L\n" +
@@ -1215,9 +1215,9 @@ const file_tenure_v1_counter_proto_rawDesc = "" +
 	"\x11GetShardedCounter\x12#.tenure.v1.GetShardedCounterRequest\x1a$.tenure.v1.GetShardedCounterResponse\x12d\n" +
 	"\x13ResetShardedCounter\x12%.tenure.v1.ResetShardedCounterRequest\x1a&.tenure.v1.ResetShardedCounterResponse\x12[\n" +
 	"\x10AddCounterMember\x12\".tenure.v1.AddCounterMemberRequest\x1a#.tenure.v1.AddCounterMemberResponse\x12d\n" +
-	"\x13RemoveCounterMember\x12%.tenure.v1.RemoveCounterMemberRequest\x1a&.tenure.v1.RemoveCounterMemberResponse\x12U\n" +
-	"\x0eGetMemberCount\x12 .tenure.v1.GetMemberCountRequest\x1a!.tenure.v1.GetMemberCountResponse\x12[\n" +
-	"\x10ResetMemberCount\x12\".tenure.v1.ResetMemberCountRequest\x1a#.tenure.v1.ResetMemberCountResponseBb\n" +
+	"\x13RemoveCounterMember\x12%.tenure.v1.RemoveCounterMemberRequest\x1a&.tenure.v1.RemoveCounterMemberResponse\x12j\n" +
+	"\x15GetCounterMemberCount\x12'.tenure.v1.GetCounterMemberCountRequest\x1a(.tenure.v1.GetCounterMemberCountResponse\x12d\n" +
+	"\x13ResetCounterMembers\x12%.tenure.v1.ResetCounterMembersRequest\x1a&.tenure.v1.ResetCounterMembersResponseBb\n" +
 	"\rdev.tenure.v1B\fCounterProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1234,27 +1234,27 @@ func file_tenure_v1_counter_proto_rawDescGZIP() []byte {
 
 var file_tenure_v1_counter_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_tenure_v1_counter_proto_goTypes = []any{
-	(*AddCounterRequest)(nil),           // 0: tenure.v1.AddCounterRequest
-	(*AddCounterResponse)(nil),          // 1: tenure.v1.AddCounterResponse
-	(*GetCountersRequest)(nil),          // 2: tenure.v1.GetCountersRequest
-	(*GetCountersResponse)(nil),         // 3: tenure.v1.GetCountersResponse
-	(*ResetCounterRequest)(nil),         // 4: tenure.v1.ResetCounterRequest
-	(*ResetCounterResponse)(nil),        // 5: tenure.v1.ResetCounterResponse
-	(*AddShardedCounterRequest)(nil),    // 6: tenure.v1.AddShardedCounterRequest
-	(*AddShardedCounterResponse)(nil),   // 7: tenure.v1.AddShardedCounterResponse
-	(*GetShardedCounterRequest)(nil),    // 8: tenure.v1.GetShardedCounterRequest
-	(*GetShardedCounterResponse)(nil),   // 9: tenure.v1.GetShardedCounterResponse
-	(*ResetShardedCounterRequest)(nil),  // 10: tenure.v1.ResetShardedCounterRequest
-	(*ResetShardedCounterResponse)(nil), // 11: tenure.v1.ResetShardedCounterResponse
-	(*AddCounterMemberRequest)(nil),     // 12: tenure.v1.AddCounterMemberRequest
-	(*AddCounterMemberResponse)(nil),    // 13: tenure.v1.AddCounterMemberResponse
-	(*RemoveCounterMemberRequest)(nil),  // 14: tenure.v1.RemoveCounterMemberRequest
-	(*RemoveCounterMemberResponse)(nil), // 15: tenure.v1.RemoveCounterMemberResponse
-	(*GetMemberCountRequest)(nil),       // 16: tenure.v1.GetMemberCountRequest
-	(*GetMemberCountResponse)(nil),      // 17: tenure.v1.GetMemberCountResponse
-	(*ResetMemberCountRequest)(nil),     // 18: tenure.v1.ResetMemberCountRequest
-	(*ResetMemberCountResponse)(nil),    // 19: tenure.v1.ResetMemberCountResponse
-	(*durationpb.Duration)(nil),         // 20: google.protobuf.Duration
+	(*AddCounterRequest)(nil),             // 0: tenure.v1.AddCounterRequest
+	(*AddCounterResponse)(nil),            // 1: tenure.v1.AddCounterResponse
+	(*GetCountersRequest)(nil),            // 2: tenure.v1.GetCountersRequest
+	(*GetCountersResponse)(nil),           // 3: tenure.v1.GetCountersResponse
+	(*ResetCounterRequest)(nil),           // 4: tenure.v1.ResetCounterRequest
+	(*ResetCounterResponse)(nil),          // 5: tenure.v1.ResetCounterResponse
+	(*AddShardedCounterRequest)(nil),      // 6: tenure.v1.AddShardedCounterRequest
+	(*AddShardedCounterResponse)(nil),     // 7: tenure.v1.AddShardedCounterResponse
+	(*GetShardedCounterRequest)(nil),      // 8: tenure.v1.GetShardedCounterRequest
+	(*GetShardedCounterResponse)(nil),     // 9: tenure.v1.GetShardedCounterResponse
+	(*ResetShardedCounterRequest)(nil),    // 10: tenure.v1.ResetShardedCounterRequest
+	(*ResetShardedCounterResponse)(nil),   // 11: tenure.v1.ResetShardedCounterResponse
+	(*AddCounterMemberRequest)(nil),       // 12: tenure.v1.AddCounterMemberRequest
+	(*AddCounterMemberResponse)(nil),      // 13: tenure.v1.AddCounterMemberResponse
+	(*RemoveCounterMemberRequest)(nil),    // 14: tenure.v1.RemoveCounterMemberRequest
+	(*RemoveCounterMemberResponse)(nil),   // 15: tenure.v1.RemoveCounterMemberResponse
+	(*GetCounterMemberCountRequest)(nil),  // 16: tenure.v1.GetCounterMemberCountRequest
+	(*GetCounterMemberCountResponse)(nil), // 17: tenure.v1.GetCounterMemberCountResponse
+	(*ResetCounterMembersRequest)(nil),    // 18: tenure.v1.ResetCounterMembersRequest
+	(*ResetCounterMembersResponse)(nil),   // 19: tenure.v1.ResetCounterMembersResponse
+	(*durationpb.Duration)(nil),           // 20: google.protobuf.Duration
 }
 var file_tenure_v1_counter_proto_depIdxs = []int32{
 	20, // 0: tenure.v1.AddCounterRequest.ttl:type_name -> google.protobuf.Duration
@@ -1267,8 +1267,8 @@ var file_tenure_v1_counter_proto_depIdxs = []int32{
 	10, // 7: tenure.v1.CounterService.ResetShardedCounter:input_type -> tenure.v1.ResetShardedCounterRequest
 	12, // 8: tenure.v1.CounterService.AddCounterMember:input_type -> tenure.v1.AddCounterMemberRequest
 	14, // 9: tenure.v1.CounterService.RemoveCounterMember:input_type -> tenure.v1.RemoveCounterMemberRequest
-	16, // 10: tenure.v1.CounterService.GetMemberCount:input_type -> tenure.v1.GetMemberCountRequest
-	18, // 11: tenure.v1.CounterService.ResetMemberCount:input_type -> tenure.v1.ResetMemberCountRequest
+	16, // 10: tenure.v1.CounterService.GetCounterMemberCount:input_type -> tenure.v1.GetCounterMemberCountRequest
+	18, // 11: tenure.v1.CounterService.ResetCounterMembers:input_type -> tenure.v1.ResetCounterMembersRequest
 	1,  // 12: tenure.v1.CounterService.AddCounter:output_type -> tenure.v1.AddCounterResponse
 	3,  // 13: tenure.v1.CounterService.GetCounters:output_type -> tenure.v1.GetCountersResponse
 	5,  // 14: tenure.v1.CounterService.ResetCounter:output_type -> tenure.v1.ResetCounterResponse
@@ -1277,8 +1277,8 @@ var file_tenure_v1_counter_proto_depIdxs = []int32{
 	11, // 17: tenure.v1.CounterService.ResetShardedCounter:output_type -> tenure.v1.ResetShardedCounterResponse
 	13, // 18: tenure.v1.CounterService.AddCounterMember:output_type -> tenure.v1.AddCounterMemberResponse
 	15, // 19: tenure.v1.CounterService.RemoveCounterMember:output_type -> tenure.v1.RemoveCounterMemberResponse
-	17, // 20: tenure.v1.CounterService.GetMemberCount:output_type -> tenure.v1.GetMemberCountResponse
-	19, // 21: tenure.v1.CounterService.ResetMemberCount:output_type -> tenure.v1.ResetMemberCountResponse
+	17, // 20: tenure.v1.CounterService.GetCounterMemberCount:output_type -> tenure.v1.GetCounterMemberCountResponse
+	19, // 21: tenure.v1.CounterService.ResetCounterMembers:output_type -> tenure.v1.ResetCounterMembersResponse
 	12, // [12:22] is the sub-list for method output_type
 	2,  // [2:12] is the sub-list for method input_type
 	2,  // [2:2] is the sub-list for extension type_name

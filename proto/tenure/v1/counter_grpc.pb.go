@@ -19,16 +19,16 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CounterService_AddCounter_FullMethodName          = "/tenure.v1.CounterService/AddCounter"
-	CounterService_GetCounters_FullMethodName         = "/tenure.v1.CounterService/GetCounters"
-	CounterService_ResetCounter_FullMethodName        = "/tenure.v1.CounterService/ResetCounter"
-	CounterService_AddShardedCounter_FullMethodName   = "/tenure.v1.CounterService/AddShardedCounter"
-	CounterService_GetShardedCounter_FullMethodName   = "/tenure.v1.CounterService/GetShardedCounter"
-	CounterService_ResetShardedCounter_FullMethodName = "/tenure.v1.CounterService/ResetShardedCounter"
-	CounterService_AddCounterMember_FullMethodName    = "/tenure.v1.CounterService/AddCounterMember"
-	CounterService_RemoveCounterMember_FullMethodName = "/tenure.v1.CounterService/RemoveCounterMember"
-	CounterService_GetMemberCount_FullMethodName      = "/tenure.v1.CounterService/GetMemberCount"
-	CounterService_ResetMemberCount_FullMethodName    = "/tenure.v1.CounterService/ResetMemberCount"
+	CounterService_AddCounter_FullMethodName            = "/tenure.v1.CounterService/AddCounter"
+	CounterService_GetCounters_FullMethodName           = "/tenure.v1.CounterService/GetCounters"
+	CounterService_ResetCounter_FullMethodName          = "/tenure.v1.CounterService/ResetCounter"
+	CounterService_AddShardedCounter_FullMethodName     = "/tenure.v1.CounterService/AddShardedCounter"
+	CounterService_GetShardedCounter_FullMethodName     = "/tenure.v1.CounterService/GetShardedCounter"
+	CounterService_ResetShardedCounter_FullMethodName   = "/tenure.v1.CounterService/ResetShardedCounter"
+	CounterService_AddCounterMember_FullMethodName      = "/tenure.v1.CounterService/AddCounterMember"
+	CounterService_RemoveCounterMember_FullMethodName   = "/tenure.v1.CounterService/RemoveCounterMember"
+	CounterService_GetCounterMemberCount_FullMethodName = "/tenure.v1.CounterService/GetCounterMemberCount"
+	CounterService_ResetCounterMembers_FullMethodName   = "/tenure.v1.CounterService/ResetCounterMembers"
 )
 
 // CounterServiceClient is the client API for CounterService service.
@@ -79,16 +79,16 @@ type CounterServiceClient interface {
 	// Errors: none of its own.
 	// Retry: safe with a request_id. Without one, a repeat undoes an add in between.
 	RemoveCounterMember(ctx context.Context, in *RemoveCounterMemberRequest, opts ...grpc.CallOption) (*RemoveCounterMemberResponse, error)
-	// GetMemberCount counts the members, and says whether a given one is among them.
+	// GetCounterMemberCount counts the members, and says whether a given one is among them.
 	//
 	// Errors: none of its own.
 	// Retry: safe.
-	GetMemberCount(ctx context.Context, in *GetMemberCountRequest, opts ...grpc.CallOption) (*GetMemberCountResponse, error)
-	// ResetMemberCount counts the members and forgets them in one step.
+	GetCounterMemberCount(ctx context.Context, in *GetCounterMemberCountRequest, opts ...grpc.CallOption) (*GetCounterMemberCountResponse, error)
+	// ResetCounterMembers counts the members and forgets them in one step.
 	//
 	// Errors: none of its own.
 	// Retry: safe with a request_id. Without one, a lost reply loses the count.
-	ResetMemberCount(ctx context.Context, in *ResetMemberCountRequest, opts ...grpc.CallOption) (*ResetMemberCountResponse, error)
+	ResetCounterMembers(ctx context.Context, in *ResetCounterMembersRequest, opts ...grpc.CallOption) (*ResetCounterMembersResponse, error)
 }
 
 type counterServiceClient struct {
@@ -179,20 +179,20 @@ func (c *counterServiceClient) RemoveCounterMember(ctx context.Context, in *Remo
 	return out, nil
 }
 
-func (c *counterServiceClient) GetMemberCount(ctx context.Context, in *GetMemberCountRequest, opts ...grpc.CallOption) (*GetMemberCountResponse, error) {
+func (c *counterServiceClient) GetCounterMemberCount(ctx context.Context, in *GetCounterMemberCountRequest, opts ...grpc.CallOption) (*GetCounterMemberCountResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(GetMemberCountResponse)
-	err := c.cc.Invoke(ctx, CounterService_GetMemberCount_FullMethodName, in, out, cOpts...)
+	out := new(GetCounterMemberCountResponse)
+	err := c.cc.Invoke(ctx, CounterService_GetCounterMemberCount_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-func (c *counterServiceClient) ResetMemberCount(ctx context.Context, in *ResetMemberCountRequest, opts ...grpc.CallOption) (*ResetMemberCountResponse, error) {
+func (c *counterServiceClient) ResetCounterMembers(ctx context.Context, in *ResetCounterMembersRequest, opts ...grpc.CallOption) (*ResetCounterMembersResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ResetMemberCountResponse)
-	err := c.cc.Invoke(ctx, CounterService_ResetMemberCount_FullMethodName, in, out, cOpts...)
+	out := new(ResetCounterMembersResponse)
+	err := c.cc.Invoke(ctx, CounterService_ResetCounterMembers_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -247,16 +247,16 @@ type CounterServiceServer interface {
 	// Errors: none of its own.
 	// Retry: safe with a request_id. Without one, a repeat undoes an add in between.
 	RemoveCounterMember(context.Context, *RemoveCounterMemberRequest) (*RemoveCounterMemberResponse, error)
-	// GetMemberCount counts the members, and says whether a given one is among them.
+	// GetCounterMemberCount counts the members, and says whether a given one is among them.
 	//
 	// Errors: none of its own.
 	// Retry: safe.
-	GetMemberCount(context.Context, *GetMemberCountRequest) (*GetMemberCountResponse, error)
-	// ResetMemberCount counts the members and forgets them in one step.
+	GetCounterMemberCount(context.Context, *GetCounterMemberCountRequest) (*GetCounterMemberCountResponse, error)
+	// ResetCounterMembers counts the members and forgets them in one step.
 	//
 	// Errors: none of its own.
 	// Retry: safe with a request_id. Without one, a lost reply loses the count.
-	ResetMemberCount(context.Context, *ResetMemberCountRequest) (*ResetMemberCountResponse, error)
+	ResetCounterMembers(context.Context, *ResetCounterMembersRequest) (*ResetCounterMembersResponse, error)
 	mustEmbedUnimplementedCounterServiceServer()
 }
 
@@ -291,11 +291,11 @@ func (UnimplementedCounterServiceServer) AddCounterMember(context.Context, *AddC
 func (UnimplementedCounterServiceServer) RemoveCounterMember(context.Context, *RemoveCounterMemberRequest) (*RemoveCounterMemberResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveCounterMember not implemented")
 }
-func (UnimplementedCounterServiceServer) GetMemberCount(context.Context, *GetMemberCountRequest) (*GetMemberCountResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method GetMemberCount not implemented")
+func (UnimplementedCounterServiceServer) GetCounterMemberCount(context.Context, *GetCounterMemberCountRequest) (*GetCounterMemberCountResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCounterMemberCount not implemented")
 }
-func (UnimplementedCounterServiceServer) ResetMemberCount(context.Context, *ResetMemberCountRequest) (*ResetMemberCountResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method ResetMemberCount not implemented")
+func (UnimplementedCounterServiceServer) ResetCounterMembers(context.Context, *ResetCounterMembersRequest) (*ResetCounterMembersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResetCounterMembers not implemented")
 }
 func (UnimplementedCounterServiceServer) mustEmbedUnimplementedCounterServiceServer() {}
 func (UnimplementedCounterServiceServer) testEmbeddedByValue()                        {}
@@ -462,38 +462,38 @@ func _CounterService_RemoveCounterMember_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
-func _CounterService_GetMemberCount_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(GetMemberCountRequest)
+func _CounterService_GetCounterMemberCount_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCounterMemberCountRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(CounterServiceServer).GetMemberCount(ctx, in)
+		return srv.(CounterServiceServer).GetCounterMemberCount(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: CounterService_GetMemberCount_FullMethodName,
+		FullMethod: CounterService_GetCounterMemberCount_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CounterServiceServer).GetMemberCount(ctx, req.(*GetMemberCountRequest))
+		return srv.(CounterServiceServer).GetCounterMemberCount(ctx, req.(*GetCounterMemberCountRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
 
-func _CounterService_ResetMemberCount_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ResetMemberCountRequest)
+func _CounterService_ResetCounterMembers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResetCounterMembersRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(CounterServiceServer).ResetMemberCount(ctx, in)
+		return srv.(CounterServiceServer).ResetCounterMembers(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: CounterService_ResetMemberCount_FullMethodName,
+		FullMethod: CounterService_ResetCounterMembers_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(CounterServiceServer).ResetMemberCount(ctx, req.(*ResetMemberCountRequest))
+		return srv.(CounterServiceServer).ResetCounterMembers(ctx, req.(*ResetCounterMembersRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -538,12 +538,12 @@ var CounterService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _CounterService_RemoveCounterMember_Handler,
 		},
 		{
-			MethodName: "GetMemberCount",
-			Handler:    _CounterService_GetMemberCount_Handler,
+			MethodName: "GetCounterMemberCount",
+			Handler:    _CounterService_GetCounterMemberCount_Handler,
 		},
 		{
-			MethodName: "ResetMemberCount",
-			Handler:    _CounterService_ResetMemberCount_Handler,
+			MethodName: "ResetCounterMembers",
+			Handler:    _CounterService_ResetCounterMembers_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -48,7 +48,7 @@ type SessionServiceClient interface {
 	// UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
 	UpdateSession(ctx context.Context, in *UpdateSessionRequest, opts ...grpc.CallOption) (*UpdateSessionResponse, error)
 	// RotateSession replaces the token, and can give an anonymous session its subject. The two tokens are never valid at
 	// once. The id, data, version and end of life stay; the idle TTL restarts.
@@ -171,7 +171,7 @@ type SessionServiceServer interface {
 	// UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
 	UpdateSession(context.Context, *UpdateSessionRequest) (*UpdateSessionResponse, error)
 	// RotateSession replaces the token, and can give an anonymous session its subject. The two tokens are never valid at
 	// once. The id, data, version and end of life stay; the idle TTL restarts.

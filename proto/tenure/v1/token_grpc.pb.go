@@ -32,7 +32,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+// TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
 // purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
 type TokenServiceClient interface {
 	// IssueToken makes a token, which is stored only as a hash.
@@ -155,7 +155,7 @@ func (c *tokenServiceClient) ConsumeCode(ctx context.Context, in *ConsumeCodeReq
 // All implementations must embed UnimplementedTokenServiceServer
 // for forward compatibility.
 //
-// TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+// TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
 // purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
 type TokenServiceServer interface {
 	// IssueToken makes a token, which is stored only as a hash.

@@ -23,7 +23,7 @@ class Trap:
 class Proxy:
     def __init__(self, port):
         self.requests = []
-        self._port = port
+        self.port = port
         self._trap = None
         self._silent = False
         self._refusing = False
@@ -72,7 +72,7 @@ class Proxy:
                 caller, _ = self._listener.accept()
                 server = socket.socket()
                 self._sockets += [caller, server]
-                if self._refusing or server.connect_ex(("127.0.0.1", self._port)):
+                if self._refusing or server.connect_ex(("127.0.0.1", self.port)):
                     self._cut(caller)
                     continue
                 traps = {}

@@ -94,6 +94,19 @@ def test_an_overloaded_server_is_tried_again(start_server, client, name, threads
     proxy.close()
 
 
+def test_a_repeat_that_is_turned_away_does_not_hide_an_unknown_outcome(start_server, proxy, proxied, name, threads):
+    refusing = start_server("--disable-recipe", "ratelimits")
+    trap = proxy.hold_reply(lose=True)
+    call = threads.submit(proxied.allow, name, tenure.RateLimit(1))
+    assert trap.caught.wait(PATIENCE)
+    proxy.port = refusing.port
+    trap.released.set()
+    with pytest.raises(tenure.UnavailableError, match="a repeat was turned away"):
+        call.result(PATIENCE)
+    with pytest.raises(tenure.RecipeDisabledError):
+        proxied.allow(name, tenure.RateLimit(1))
+
+
 def test_a_forked_child_gets_an_error_and_not_a_hang(client, monkeypatch):
     monkeypatch.setattr(os, "getpid", os.getppid)
     with pytest.raises(tenure.TenureError, match="fork"):

@@ -39,7 +39,7 @@ def test_an_exception_frees_the_claim_and_a_final_one_is_stored(client, name):
     attempts = []
 
     def work(attempt):
-        attempts.append((attempt.number, attempt.key))
+        attempts.append((attempt.number, attempt.downstream_key))
         raise KeyError if attempt.number == 1 else tenure.FinalError("déclinée")
 
     with pytest.raises(KeyError):

@@ -61,7 +61,7 @@ def test_wrong_guesses_run_out(client, name):
     assert caught.value.retry_after > 0
 
 
-@pytest.mark.parametrize("algorithm", tenure.RateAlgorithm)
+@pytest.mark.parametrize("algorithm", tenure.RateLimitAlgorithm)
 def test_a_rate_limit_holds(client, name, algorithm):
     limit = tenure.RateLimit(3, period=86400, algorithm=algorithm)
     assert client.allow(name, limit, cost=2)

@@ -28,7 +28,7 @@ export interface Attempt {
   /** Counts from 1. Above 1, an earlier attempt may have done some or all of the work. */
   readonly number: bigint;
   /** The same on every attempt. Pass it as the idempotency key of the systems that the work calls. */
-  readonly key: string;
+  readonly downstreamKey: string;
   /** Aborts with the caller's signal, or with a ClaimLostError before another worker can take over. */
   readonly signal: AbortSignal;
   /** When the signal will abort unless the claim is extended first, on the clock of `performance.now()`. */
@@ -138,7 +138,7 @@ class Claim {
   async #work(keeper: Keeper, work: OnceWork): Promise<Buffer> {
     const attempt = {
       number: this.started.attempt,
-      key: this.started.downstreamKey,
+      downstreamKey: this.started.downstreamKey,
       get signal() {
         return keeper.signal;
       },

@@ -1,7 +1,7 @@
 import type { Duration } from "@bufbuild/protobuf/wkt";
 
 import type { CallOptions } from "./core.js";
-import { RateLimitAlgorithm, type RateLimitDecision, type RateLimitService } from "./gen/tenure/v1/rate_limit_pb.js";
+import { RateLimitAlgorithm, type RateLimitDecision as DecisionMessage, type RateLimitService } from "./gen/tenure/v1/rate_limit_pb.js";
 import { invalid } from "./status.js";
 import type { Stub } from "./stub.js";
 import { millis, pause } from "./time.js";
@@ -28,7 +28,7 @@ export interface RateLimit {
 }
 
 /** The answer for one call. */
-export interface RateDecision {
+export interface RateLimitDecision {
   allowed: boolean;
   /** What is left of the allowance, after anything that the call used. */
   remaining: number;
@@ -46,7 +46,7 @@ export class RateLimits {
   ) {}
 
   /** Takes the whole cost from a name's allowance, or nothing. A refusal is not an error. */
-  async allow(name: string, limit: RateLimit, options?: CallOptions): Promise<RateDecision> {
+  async allow(name: string, limit: RateLimit, options?: CallOptions): Promise<RateLimitDecision> {
     return decisionOf((await this.rpc.useRateLimit(request(name, limit), options)).decision);
   }
 
@@ -60,7 +60,7 @@ export class RateLimits {
   }
 
   /** Says whether allow would allow the call, and uses nothing. */
-  async peek(name: string, limit: RateLimit, options?: CallOptions): Promise<RateDecision> {
+  async peek(name: string, limit: RateLimit, options?: CallOptions): Promise<RateLimitDecision> {
     return decisionOf((await this.rpc.peekRateLimit(request(name, limit), options)).decision);
   }
 
@@ -80,7 +80,7 @@ function request(name: string, { limit, periodMs, algorithm = "token-bucket", bu
   return { name, limit, burst, cost, algorithm: algorithms[algorithm], period: duration("periodMs", periodMs) };
 }
 
-function decisionOf(decision: RateLimitDecision | undefined): RateDecision {
+function decisionOf(decision: DecisionMessage | undefined): RateLimitDecision {
   return {
     allowed: decision?.allowed ?? false,
     remaining: decision?.remaining ?? 0,

@@ -1,6 +1,6 @@
 import { type Signals, throwIfAborted } from "./abort.js";
 import { OverloadedError, type TenureError, UnavailableError } from "./errors.js";
-import { transient } from "./status.js";
+import { transient, turnedAway } from "./status.js";
 import { jitter, pause } from "./time.js";
 
 const firstPauseMs = 20;
@@ -50,10 +50,14 @@ export class Retrier {
 
   /** Pauses if another attempt should follow, and otherwise throws the call's final error. */
   async #backOff(error: unknown): Promise<void> {
+    const earlier = this.#failure;
+    if (earlier instanceof UnavailableError && turnedAway(error)) {
+      earlier.message += `, and a repeat was turned away: ${error.message}`;
+      throw earlier;
+    }
     if (!transient(error)) throw error;
     throwIfAborted(this.signals);
     // OverloadedError says that nothing changed, which is not known once an earlier attempt went unanswered.
-    const earlier = this.#failure;
     const failure = error instanceof OverloadedError && earlier instanceof UnavailableError ? earlier : error;
     this.#failure = failure;
     this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, firstPauseMs), longestPauseMs);

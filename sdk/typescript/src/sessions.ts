@@ -24,14 +24,14 @@ export interface Session {
   lifetimeRemainingMs: number;
 }
 
-export interface RotateOptions extends CallOptions {
+export interface RotateSessionOptions extends CallOptions {
   /** Whose it is, such as a user's id. At rotation, only an anonymous session can gain one. */
   subject?: string;
   /** Ends the subject's oldest sessions so that at most this many remain. */
   maxSessions?: number;
 }
 
-export interface SessionOptions extends RotateOptions {
+export interface SessionOptions extends RotateSessionOptions {
   /** The caller's own, up to 64 KiB. */
   data?: Bytes;
   /** Ends the session when it goes unused. The default is 30 min. */
@@ -73,7 +73,7 @@ export class Sessions {
   }
 
   /** Replaces the token, as a login or a change of rights calls for. The two tokens are never valid at once. */
-  async rotate(token: string, options: RotateOptions = {}): Promise<{ token: string; session: Session }> {
+  async rotate(token: string, options: RotateSessionOptions = {}): Promise<{ token: string; session: Session }> {
     const { subject, maxSessions } = options;
     const reply = await this.rpc.rotateSession({ token, subject, maxSessions }, options);
     return { token: reply.token, session: sessionOf(reply.session) };

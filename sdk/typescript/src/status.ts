@@ -71,6 +71,13 @@ export function transient(error: unknown): error is errors.TenureError {
   return error instanceof errors.UnavailableError || error instanceof errors.OverloadedError;
 }
 
+/** Whether a server refused the call for good without looking at it, which says nothing of an earlier attempt. */
+export function turnedAway(error: unknown): error is errors.TenureError {
+  return [errors.UnauthenticatedError, errors.PermissionDeniedError, errors.RecipeDisabledError].some(
+    (Class) => error instanceof Class,
+  );
+}
+
 // Reads a google.rpc.Status by field number, because the protobuf runtime has no descriptors of google.rpc.
 function readDetails(rpcStatus: Uint8Array): errors.ErrorDetail {
   const detail: errors.ErrorDetail = {};

@@ -53,6 +53,17 @@ describe("connections", { concurrency: true }, () => {
     await assert.rejects(shop.tryLock(name), LockHeldError);
   });
 
+  test("do not let a repeat that is turned away hide an unknown outcome", async () => {
+    const [{ client, proxy }, refusing] = [await rig.proxied(), await rig.server(["--disable-recipe=ratelimits"])];
+    const allow = () => client.rateLimits.allow(unique(), { limit: 1 });
+    const [held, call] = [proxy.holdReply(), allow()];
+    const reply = await held;
+    proxy.target = refusing.address;
+    reply.drop();
+    await assert.rejects(call, { name: "UnavailableError", message: /a repeat was turned away/ });
+    await assert.rejects(allow(), { name: "RecipeDisabledError" });
+  });
+
   for (const signal of ["SIGKILL", "SIGTERM"]) {
     test(`move a holder and a waiter to another server after ${signal}`, async () => {
       const [name, doomed, spare] = [unique(), await rig.server(), await rig.proxy()];

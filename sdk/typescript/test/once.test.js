@@ -40,7 +40,7 @@ describe("once", { concurrency: true }, () => {
       throw error;
     };
     assert.equal(await failure(direct.once(key, {}, fail)), error);
-    const result = await direct.once(key, { waitMs: 0 }, ({ number, key }) => `${number} ${key}`);
+    const result = await direct.once(key, { waitMs: 0 }, ({ number, downstreamKey }) => `${number} ${downstreamKey}`);
     assert.equal(result.toString(), `2 ${first.key}`);
   });
 

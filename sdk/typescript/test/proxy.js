@@ -10,7 +10,8 @@ export class Proxy {
 
   static async start(target) {
     const proxy = new Proxy();
-    proxy.#listener.on("connection", (caller) => proxy.#join(caller, target)).listen(0, "127.0.0.1");
+    proxy.target = target;
+    proxy.#listener.on("connection", (caller) => proxy.#join(caller, proxy.target)).listen(0, "127.0.0.1");
     await once(proxy.#listener, "listening");
     proxy.address = `127.0.0.1:${proxy.#listener.address().port}`;
     return proxy;

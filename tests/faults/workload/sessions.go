@@ -112,7 +112,7 @@ func (r Round) updateSession(k *cookie) {
 
 func (r Round) rotateSession(k *cookie) {
 	r.call(history.Call{Op: "rotate", Ref: k.ref, Value: r.newRef()}, func(ctx context.Context, c *history.Call) error {
-		token, _, err := r.sdk.RotateSession(ctx, k.token, client.RotateOptions{Subject: r.key})
+		token, _, err := r.sdk.RotateSession(ctx, k.token, client.RotateSessionOptions{Subject: r.key})
 		if err == nil {
 			k.token, k.ref = token, c.Value
 		}

@@ -9,7 +9,7 @@ from tenure._client import Client, Lease
 from tenure._core import Config
 from tenure._locks import AsyncLease, LockOptions
 from tenure._once import Attempt, OnceOptions
-from tenure._rate_limits import RateAlgorithm, RateDecision, RateLimit
+from tenure._rate_limits import RateLimitAlgorithm, RateLimitDecision, RateLimit
 from tenure._sessions import Session
 from tenure._tokens import TokenInfo
 from tenure.errors import (
@@ -72,8 +72,8 @@ __all__ = [
     "OperationNotFoundError",
     "OverloadedError",
     "PermissionDeniedError",
-    "RateAlgorithm",
-    "RateDecision",
+    "RateLimitAlgorithm",
+    "RateLimitDecision",
     "RateLimit",
     "RateLimitedError",
     "RecipeDisabledError",

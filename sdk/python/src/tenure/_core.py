@@ -15,8 +15,15 @@ from google.protobuf.message import Message
 
 from tenure._servers import Servers
 from tenure._wire import M, invalid, seconds
-from tenure.errors import ClosedError, OverloadedError, TenureError, UnavailableError
-from tenure.v1.cache_pb2 import AbandonCacheClaimRequest
+from tenure.errors import (
+    ClosedError,
+    OverloadedError,
+    PermissionDeniedError,
+    RecipeDisabledError,
+    TenureError,
+    UnauthenticatedError,
+    UnavailableError,
+)
 from tenure.v1.lock_pb2 import ReleaseLockRequest
 
 T = TypeVar("T")
@@ -29,7 +36,6 @@ _FIRST_PAUSE = 0.02
 _STEADY = 5.0
 _TIDY_WAIT = 0.25  # how long a clean-up delays its caller; the rest goes on in the background
 _CLOSE_GRACE = 1.0  # how long closing lets clean-ups go on
-_WITHDRAWALS = ReleaseLockRequest, AbandonCacheClaimRequest  # their request_id names an earlier request
 
 
 class Config(TypedDict, total=False):
@@ -91,7 +97,8 @@ class Core:
         """Sends a copy of the request, with a request id if it takes one and has none, until it has an answer."""
         copy: Any = type(request)()
         copy.CopyFrom(request)
-        if getattr(copy, "request_id", None) == b"" and not isinstance(copy, _WITHDRAWALS):
+        # A release's request id is that of the acquire which it withdraws.
+        if getattr(copy, "request_id", None) == b"" and not isinstance(copy, ReleaseLockRequest):
             copy.request_id = new_request_id()
         return await Attempts(self).send(copy, reply_type)
 
@@ -160,6 +167,12 @@ class Attempts:
                 return await self._core.servers.send(request, reply_type, limit)
             except (UnavailableError, OverloadedError) as error:
                 failure = error
+            except (UnauthenticatedError, PermissionDeniedError, RecipeDisabledError) as error:
+                # The server did not look at the request, so this says nothing of what an earlier attempt did.
+                if isinstance(self._failure, UnavailableError):
+                    self._failure.args = (f"{self._failure}, and a repeat was turned away: {error}",)
+                    raise self._failure from error
+                raise
             if left > 0 and monotonic() - self.sent_at > _STEADY:
                 self._failing_since, self._pause, self._failure = monotonic(), 0, None
             await self._back_off(failure)

@@ -31,12 +31,12 @@ class Attempt(Grant):
 
     number: int
     """Counts from 1. Above 1, an earlier attempt may have done some or all of the work."""
-    key: str
+    downstream_key: str
     """The same on every attempt. Pass it as the idempotency key of the systems that the work calls."""
 
     def __init__(self, keeper: Keeper, started: pb.BeginOperationResponse.Started) -> None:
         super().__init__(keeper)
-        self.number, self.key = started.attempt, started.downstream_key
+        self.number, self.downstream_key = started.attempt, started.downstream_key
 
 
 class Claim:

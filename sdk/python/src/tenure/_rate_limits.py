@@ -10,7 +10,7 @@ from tenure.errors import RateLimitedError
 from tenure.v1 import rate_limit_pb2 as pb
 
 
-class RateAlgorithm(enum.IntEnum):
+class RateLimitAlgorithm(enum.IntEnum):
     """How an allowance comes back."""
 
     TOKEN_BUCKET = pb.RATE_LIMIT_ALGORITHM_TOKEN_BUCKET
@@ -29,13 +29,13 @@ class RateLimit:
     """The cost allowed per period."""
     period: float = 1
     """In seconds: 0.1 s to 31 days."""
-    algorithm: RateAlgorithm = RateAlgorithm.TOKEN_BUCKET
+    algorithm: RateLimitAlgorithm = RateLimitAlgorithm.TOKEN_BUCKET
     burst: int | None = None
     """A token bucket's size. The default is the limit."""
 
 
 @dataclass(frozen=True)
-class RateDecision:
+class RateLimitDecision:
     """The answer for one call. It is true if the call is allowed."""
 
     allowed: bool
@@ -56,14 +56,14 @@ def _request(kind: type[M], name: str, rate: RateLimit, cost: int) -> M:
     )
 
 
-def _decision(d: pb.RateLimitDecision) -> RateDecision:
-    return RateDecision(d.allowed, d.remaining, seconds(d.retry_after), seconds(d.reset_after))
+def _decision(d: pb.RateLimitDecision) -> RateLimitDecision:
+    return RateLimitDecision(d.allowed, d.remaining, seconds(d.retry_after), seconds(d.reset_after))
 
 
 class RateLimitCalls:
     _core: Core
 
-    async def allow(self, name: str, limit: RateLimit, *, cost: int = 1) -> RateDecision:
+    async def allow(self, name: str, limit: RateLimit, *, cost: int = 1) -> RateLimitDecision:
         """Takes the whole cost from a name's allowance, or nothing. A refusal is not an error."""
         request = _request(pb.UseRateLimitRequest, name, limit, cost)
         return _decision((await self._core.call(request, pb.UseRateLimitResponse)).decision)
@@ -78,7 +78,7 @@ class RateLimitCalls:
                 raise error
             await self._core.pause(decision.retry_after)
 
-    async def peek_rate_limit(self, name: str, limit: RateLimit, *, cost: int = 1) -> RateDecision:
+    async def peek_rate_limit(self, name: str, limit: RateLimit, *, cost: int = 1) -> RateLimitDecision:
         """Tells whether allow would allow the call, and uses nothing."""
         request = _request(pb.PeekRateLimitRequest, name, limit, cost)
         return _decision((await self._core.call(request, pb.PeekRateLimitResponse)).decision)

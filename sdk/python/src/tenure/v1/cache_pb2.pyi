@@ -122,14 +122,14 @@ class ExtendCacheClaimResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class AbandonCacheClaimRequest(_message.Message):
-    __slots__ = ("name", "claim_id", "request_id")
+    __slots__ = ("name", "claim_id", "fetch_request_id")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
-    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    FETCH_REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     name: str
     claim_id: str
-    request_id: bytes
-    def __init__(self, name: _Optional[str] = ..., claim_id: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+    fetch_request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., claim_id: _Optional[str] = ..., fetch_request_id: _Optional[bytes] = ...) -> None: ...
 
 class AbandonCacheClaimResponse(_message.Message):
     __slots__ = ()

@@ -138,7 +138,7 @@ class RemoveCounterMemberResponse(_message.Message):
     removed: bool
     def __init__(self, count: _Optional[int] = ..., removed: bool = ...) -> None: ...
 
-class GetMemberCountRequest(_message.Message):
+class GetCounterMemberCountRequest(_message.Message):
     __slots__ = ("name", "member")
     NAME_FIELD_NUMBER: _ClassVar[int]
     MEMBER_FIELD_NUMBER: _ClassVar[int]
@@ -146,7 +146,7 @@ class GetMemberCountRequest(_message.Message):
     member: str
     def __init__(self, name: _Optional[str] = ..., member: _Optional[str] = ...) -> None: ...
 
-class GetMemberCountResponse(_message.Message):
+class GetCounterMemberCountResponse(_message.Message):
     __slots__ = ("count", "counted")
     COUNT_FIELD_NUMBER: _ClassVar[int]
     COUNTED_FIELD_NUMBER: _ClassVar[int]
@@ -154,7 +154,7 @@ class GetMemberCountResponse(_message.Message):
     counted: bool
     def __init__(self, count: _Optional[int] = ..., counted: bool = ...) -> None: ...
 
-class ResetMemberCountRequest(_message.Message):
+class ResetCounterMembersRequest(_message.Message):
     __slots__ = ("name", "request_id")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
@@ -162,7 +162,7 @@ class ResetMemberCountRequest(_message.Message):
     request_id: bytes
     def __init__(self, name: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
 
-class ResetMemberCountResponse(_message.Message):
+class ResetCounterMembersResponse(_message.Message):
     __slots__ = ("count",)
     COUNT_FIELD_NUMBER: _ClassVar[int]
     count: int

@@ -57,15 +57,15 @@ class CounterServiceStub(object):
                 request_serializer=tenure_dot_v1_dot_counter__pb2.RemoveCounterMemberRequest.SerializeToString,
                 response_deserializer=tenure_dot_v1_dot_counter__pb2.RemoveCounterMemberResponse.FromString,
                 _registered_method=True)
-        self.GetMemberCount = channel.unary_unary(
-                '/tenure.v1.CounterService/GetMemberCount',
-                request_serializer=tenure_dot_v1_dot_counter__pb2.GetMemberCountRequest.SerializeToString,
-                response_deserializer=tenure_dot_v1_dot_counter__pb2.GetMemberCountResponse.FromString,
+        self.GetCounterMemberCount = channel.unary_unary(
+                '/tenure.v1.CounterService/GetCounterMemberCount',
+                request_serializer=tenure_dot_v1_dot_counter__pb2.GetCounterMemberCountRequest.SerializeToString,
+                response_deserializer=tenure_dot_v1_dot_counter__pb2.GetCounterMemberCountResponse.FromString,
                 _registered_method=True)
-        self.ResetMemberCount = channel.unary_unary(
-                '/tenure.v1.CounterService/ResetMemberCount',
-                request_serializer=tenure_dot_v1_dot_counter__pb2.ResetMemberCountRequest.SerializeToString,
-                response_deserializer=tenure_dot_v1_dot_counter__pb2.ResetMemberCountResponse.FromString,
+        self.ResetCounterMembers = channel.unary_unary(
+                '/tenure.v1.CounterService/ResetCounterMembers',
+                request_serializer=tenure_dot_v1_dot_counter__pb2.ResetCounterMembersRequest.SerializeToString,
+                response_deserializer=tenure_dot_v1_dot_counter__pb2.ResetCounterMembersResponse.FromString,
                 _registered_method=True)
 
 
@@ -155,8 +155,8 @@ class CounterServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def GetMemberCount(self, request, context):
-        """GetMemberCount counts the members, and says whether a given one is among them.
+    def GetCounterMemberCount(self, request, context):
+        """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
         Errors: none of its own.
         Retry: safe.
@@ -165,8 +165,8 @@ class CounterServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ResetMemberCount(self, request, context):
-        """ResetMemberCount counts the members and forgets them in one step.
+    def ResetCounterMembers(self, request, context):
+        """ResetCounterMembers counts the members and forgets them in one step.
 
         Errors: none of its own.
         Retry: safe with a request_id. Without one, a lost reply loses the count.
@@ -218,15 +218,15 @@ def add_CounterServiceServicer_to_server(servicer, server):
                     request_deserializer=tenure_dot_v1_dot_counter__pb2.RemoveCounterMemberRequest.FromString,
                     response_serializer=tenure_dot_v1_dot_counter__pb2.RemoveCounterMemberResponse.SerializeToString,
             ),
-            'GetMemberCount': grpc.unary_unary_rpc_method_handler(
-                    servicer.GetMemberCount,
-                    request_deserializer=tenure_dot_v1_dot_counter__pb2.GetMemberCountRequest.FromString,
-                    response_serializer=tenure_dot_v1_dot_counter__pb2.GetMemberCountResponse.SerializeToString,
+            'GetCounterMemberCount': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCounterMemberCount,
+                    request_deserializer=tenure_dot_v1_dot_counter__pb2.GetCounterMemberCountRequest.FromString,
+                    response_serializer=tenure_dot_v1_dot_counter__pb2.GetCounterMemberCountResponse.SerializeToString,
             ),
-            'ResetMemberCount': grpc.unary_unary_rpc_method_handler(
-                    servicer.ResetMemberCount,
-                    request_deserializer=tenure_dot_v1_dot_counter__pb2.ResetMemberCountRequest.FromString,
-                    response_serializer=tenure_dot_v1_dot_counter__pb2.ResetMemberCountResponse.SerializeToString,
+            'ResetCounterMembers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResetCounterMembers,
+                    request_deserializer=tenure_dot_v1_dot_counter__pb2.ResetCounterMembersRequest.FromString,
+                    response_serializer=tenure_dot_v1_dot_counter__pb2.ResetCounterMembersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -459,7 +459,7 @@ class CounterService(object):
             _registered_method=True)
 
     @staticmethod
-    def GetMemberCount(request,
+    def GetCounterMemberCount(request,
             target,
             options=(),
             channel_credentials=None,
@@ -472,9 +472,9 @@ class CounterService(object):
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/tenure.v1.CounterService/GetMemberCount',
-            tenure_dot_v1_dot_counter__pb2.GetMemberCountRequest.SerializeToString,
-            tenure_dot_v1_dot_counter__pb2.GetMemberCountResponse.FromString,
+            '/tenure.v1.CounterService/GetCounterMemberCount',
+            tenure_dot_v1_dot_counter__pb2.GetCounterMemberCountRequest.SerializeToString,
+            tenure_dot_v1_dot_counter__pb2.GetCounterMemberCountResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -486,7 +486,7 @@ class CounterService(object):
             _registered_method=True)
 
     @staticmethod
-    def ResetMemberCount(request,
+    def ResetCounterMembers(request,
             target,
             options=(),
             channel_credentials=None,
@@ -499,9 +499,9 @@ class CounterService(object):
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/tenure.v1.CounterService/ResetMemberCount',
-            tenure_dot_v1_dot_counter__pb2.ResetMemberCountRequest.SerializeToString,
-            tenure_dot_v1_dot_counter__pb2.ResetMemberCountResponse.FromString,
+            '/tenure.v1.CounterService/ResetCounterMembers',
+            tenure_dot_v1_dot_counter__pb2.ResetCounterMembersRequest.SerializeToString,
+            tenure_dot_v1_dot_counter__pb2.ResetCounterMembersResponse.FromString,
             options,
             channel_credentials,
             insecure,

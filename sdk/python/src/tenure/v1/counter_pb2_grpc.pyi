@@ -96,20 +96,20 @@ class CounterServiceStub:
     Errors: none of its own.
     Retry: safe with a request_id. Without one, a repeat undoes an add in between.
     """
-    GetMemberCount: grpc.UnaryUnaryMultiCallable[
-        tenure.v1.counter_pb2.GetMemberCountRequest,
-        tenure.v1.counter_pb2.GetMemberCountResponse,
+    GetCounterMemberCount: grpc.UnaryUnaryMultiCallable[
+        tenure.v1.counter_pb2.GetCounterMemberCountRequest,
+        tenure.v1.counter_pb2.GetCounterMemberCountResponse,
     ]
-    """GetMemberCount counts the members, and says whether a given one is among them.
+    """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
     Errors: none of its own.
     Retry: safe.
     """
-    ResetMemberCount: grpc.UnaryUnaryMultiCallable[
-        tenure.v1.counter_pb2.ResetMemberCountRequest,
-        tenure.v1.counter_pb2.ResetMemberCountResponse,
+    ResetCounterMembers: grpc.UnaryUnaryMultiCallable[
+        tenure.v1.counter_pb2.ResetCounterMembersRequest,
+        tenure.v1.counter_pb2.ResetCounterMembersResponse,
     ]
-    """ResetMemberCount counts the members and forgets them in one step.
+    """ResetCounterMembers counts the members and forgets them in one step.
 
     Errors: none of its own.
     Retry: safe with a request_id. Without one, a lost reply loses the count.
@@ -193,20 +193,20 @@ class CounterServiceAsyncStub:
     Errors: none of its own.
     Retry: safe with a request_id. Without one, a repeat undoes an add in between.
     """
-    GetMemberCount: grpc.aio.UnaryUnaryMultiCallable[
-        tenure.v1.counter_pb2.GetMemberCountRequest,
-        tenure.v1.counter_pb2.GetMemberCountResponse,
+    GetCounterMemberCount: grpc.aio.UnaryUnaryMultiCallable[
+        tenure.v1.counter_pb2.GetCounterMemberCountRequest,
+        tenure.v1.counter_pb2.GetCounterMemberCountResponse,
     ]
-    """GetMemberCount counts the members, and says whether a given one is among them.
+    """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
     Errors: none of its own.
     Retry: safe.
     """
-    ResetMemberCount: grpc.aio.UnaryUnaryMultiCallable[
-        tenure.v1.counter_pb2.ResetMemberCountRequest,
-        tenure.v1.counter_pb2.ResetMemberCountResponse,
+    ResetCounterMembers: grpc.aio.UnaryUnaryMultiCallable[
+        tenure.v1.counter_pb2.ResetCounterMembersRequest,
+        tenure.v1.counter_pb2.ResetCounterMembersResponse,
     ]
-    """ResetMemberCount counts the members and forgets them in one step.
+    """ResetCounterMembers counts the members and forgets them in one step.
 
     Errors: none of its own.
     Retry: safe with a request_id. Without one, a lost reply loses the count.
@@ -307,23 +307,23 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         Retry: safe with a request_id. Without one, a repeat undoes an add in between.
         """
     @abc.abstractmethod
-    def GetMemberCount(
+    def GetCounterMemberCount(
         self,
-        request: tenure.v1.counter_pb2.GetMemberCountRequest,
+        request: tenure.v1.counter_pb2.GetCounterMemberCountRequest,
         context: _ServicerContext,
-    ) -> typing.Union[tenure.v1.counter_pb2.GetMemberCountResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.GetMemberCountResponse]]:
-        """GetMemberCount counts the members, and says whether a given one is among them.
+    ) -> typing.Union[tenure.v1.counter_pb2.GetCounterMemberCountResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.GetCounterMemberCountResponse]]:
+        """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
         Errors: none of its own.
         Retry: safe.
         """
     @abc.abstractmethod
-    def ResetMemberCount(
+    def ResetCounterMembers(
         self,
-        request: tenure.v1.counter_pb2.ResetMemberCountRequest,
+        request: tenure.v1.counter_pb2.ResetCounterMembersRequest,
         context: _ServicerContext,
-    ) -> typing.Union[tenure.v1.counter_pb2.ResetMemberCountResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.ResetMemberCountResponse]]:
-        """ResetMemberCount counts the members and forgets them in one step.
+    ) -> typing.Union[tenure.v1.counter_pb2.ResetCounterMembersResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.ResetCounterMembersResponse]]:
+        """ResetCounterMembers counts the members and forgets them in one step.
 
         Errors: none of its own.
         Retry: safe with a request_id. Without one, a lost reply loses the count.

@@ -48,7 +48,7 @@ class SessionServiceStub:
     """UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
     """
     RotateSession: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RotateSessionRequest,
@@ -118,7 +118,7 @@ class SessionServiceAsyncStub:
     """UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
     """
     RotateSession: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RotateSessionRequest,
@@ -194,7 +194,7 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         """UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 
         Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
         """
     @abc.abstractmethod
     def RotateSession(

@@ -6,7 +6,7 @@ from tenure.v1 import token_pb2 as tenure_dot_v1_dot_token__pb2
 
 
 class TokenServiceStub(object):
-    """TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+    """TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
     purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
     """
 
@@ -54,7 +54,7 @@ class TokenServiceStub(object):
 
 
 class TokenServiceServicer(object):
-    """TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+    """TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
     purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
     """
 
@@ -176,7 +176,7 @@ def add_TokenServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TokenService(object):
-    """TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+    """TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
     purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
     """
 

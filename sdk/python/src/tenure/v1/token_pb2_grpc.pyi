@@ -18,7 +18,7 @@ class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type:
     ...
 
 class TokenServiceStub:
-    """TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+    """TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
     purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
     """
 
@@ -89,7 +89,7 @@ class TokenServiceStub:
     """
 
 class TokenServiceAsyncStub:
-    """TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+    """TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
     purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
     """
 
@@ -159,7 +159,7 @@ class TokenServiceAsyncStub:
     """
 
 class TokenServiceServicer(metaclass=abc.ABCMeta):
-    """TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+    """TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
     purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
     """
 

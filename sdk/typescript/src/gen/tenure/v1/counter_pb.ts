@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tenure/v1/counter.proto.
  */
 export const file_tenure_v1_counter: GenFile = /*@__PURE__*/
-  fileDesc("Chd0ZW51cmUvdjEvY291bnRlci5wcm90bxIJdGVudXJlLnYxIq8BChFBZGRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWRlbHRhGAIgASgDEhAKA21pbhgDIAEoA0gAiAEBEhAKA21heBgEIAEoA0gBiAEBEg0KBWNsYW1wGAUgASgIEiYKA3R0bBgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAcgASgMQgYKBF9taW5CBgoEX21heCJFChJBZGRDb3VudGVyUmVzcG9uc2USDQoFdmFsdWUYASABKAMSDwoHYXBwbGllZBgCIAEoAxIPCgdyZWZ1c2VkGAMgASgIIiMKEkdldENvdW50ZXJzUmVxdWVzdBINCgVuYW1lcxgBIAMoCSIlChNHZXRDb3VudGVyc1Jlc3BvbnNlEg4KBnZhbHVlcxgBIAMoAyI3ChNSZXNldENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIlChRSZXNldENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyJLChhBZGRTaGFyZGVkQ291bnRlclJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVkZWx0YRgCIAEoAxISCgpyZXF1ZXN0X2lkGAMgASgMIhsKGUFkZFNoYXJkZWRDb3VudGVyUmVzcG9uc2UiKAoYR2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkiKgoZR2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyI+ChpSZXNldFNoYXJkZWRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAobUmVzZXRTaGFyZGVkQ291bnRlclJlc3BvbnNlEg0KBXZhbHVlGAEgASgDInMKF0FkZENvdW50ZXJNZW1iZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAQgASgMIjgKGEFkZENvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxINCgVhZGRlZBgCIAEoCCJOChpSZW1vdmVDb3VudGVyTWVtYmVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgMIj0KG1JlbW92ZUNvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxIPCgdyZW1vdmVkGAIgASgIIjUKFUdldE1lbWJlckNvdW50UmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCSI4ChZHZXRNZW1iZXJDb3VudFJlc3BvbnNlEg0KBWNvdW50GAEgASgDEg8KB2NvdW50ZWQYAiABKAgiOwoXUmVzZXRNZW1iZXJDb3VudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgMIikKGFJlc2V0TWVtYmVyQ291bnRSZXNwb25zZRINCgVjb3VudBgBIAEoAzKXBwoOQ291bnRlclNlcnZpY2USSQoKQWRkQ291bnRlchIcLnRlbnVyZS52MS5BZGRDb3VudGVyUmVxdWVzdBodLnRlbnVyZS52MS5BZGRDb3VudGVyUmVzcG9uc2USTAoLR2V0Q291bnRlcnMSHS50ZW51cmUudjEuR2V0Q291bnRlcnNSZXF1ZXN0Gh4udGVudXJlLnYxLkdldENvdW50ZXJzUmVzcG9uc2USTwoMUmVzZXRDb3VudGVyEh4udGVudXJlLnYxLlJlc2V0Q291bnRlclJlcXVlc3QaHy50ZW51cmUudjEuUmVzZXRDb3VudGVyUmVzcG9uc2USXgoRQWRkU2hhcmRlZENvdW50ZXISIy50ZW51cmUudjEuQWRkU2hhcmRlZENvdW50ZXJSZXF1ZXN0GiQudGVudXJlLnYxLkFkZFNoYXJkZWRDb3VudGVyUmVzcG9uc2USXgoRR2V0U2hhcmRlZENvdW50ZXISIy50ZW51cmUudjEuR2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0GiQudGVudXJlLnYxLkdldFNoYXJkZWRDb3VudGVyUmVzcG9uc2USZAoTUmVzZXRTaGFyZGVkQ291bnRlchIlLnRlbnVyZS52MS5SZXNldFNoYXJkZWRDb3VudGVyUmVxdWVzdBomLnRlbnVyZS52MS5SZXNldFNoYXJkZWRDb3VudGVyUmVzcG9uc2USWwoQQWRkQ291bnRlck1lbWJlchIiLnRlbnVyZS52MS5BZGRDb3VudGVyTWVtYmVyUmVxdWVzdBojLnRlbnVyZS52MS5BZGRDb3VudGVyTWVtYmVyUmVzcG9uc2USZAoTUmVtb3ZlQ291bnRlck1lbWJlchIlLnRlbnVyZS52MS5SZW1vdmVDb3VudGVyTWVtYmVyUmVxdWVzdBomLnRlbnVyZS52MS5SZW1vdmVDb3VudGVyTWVtYmVyUmVzcG9uc2USVQoOR2V0TWVtYmVyQ291bnQSIC50ZW51cmUudjEuR2V0TWVtYmVyQ291bnRSZXF1ZXN0GiEudGVudXJlLnYxLkdldE1lbWJlckNvdW50UmVzcG9uc2USWwoQUmVzZXRNZW1iZXJDb3VudBIiLnRlbnVyZS52MS5SZXNldE1lbWJlckNvdW50UmVxdWVzdBojLnRlbnVyZS52MS5SZXNldE1lbWJlckNvdW50UmVzcG9uc2VCYgoNZGV2LnRlbnVyZS52MUIMQ291bnRlclByb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration]);
+  fileDesc("Chd0ZW51cmUvdjEvY291bnRlci5wcm90bxIJdGVudXJlLnYxIq8BChFBZGRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWRlbHRhGAIgASgDEhAKA21pbhgDIAEoA0gAiAEBEhAKA21heBgEIAEoA0gBiAEBEg0KBWNsYW1wGAUgASgIEiYKA3R0bBgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAcgASgMQgYKBF9taW5CBgoEX21heCJFChJBZGRDb3VudGVyUmVzcG9uc2USDQoFdmFsdWUYASABKAMSDwoHYXBwbGllZBgCIAEoAxIPCgdyZWZ1c2VkGAMgASgIIiMKEkdldENvdW50ZXJzUmVxdWVzdBINCgVuYW1lcxgBIAMoCSIlChNHZXRDb3VudGVyc1Jlc3BvbnNlEg4KBnZhbHVlcxgBIAMoAyI3ChNSZXNldENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIlChRSZXNldENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyJLChhBZGRTaGFyZGVkQ291bnRlclJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVkZWx0YRgCIAEoAxISCgpyZXF1ZXN0X2lkGAMgASgMIhsKGUFkZFNoYXJkZWRDb3VudGVyUmVzcG9uc2UiKAoYR2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkiKgoZR2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyI+ChpSZXNldFNoYXJkZWRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAobUmVzZXRTaGFyZGVkQ291bnRlclJlc3BvbnNlEg0KBXZhbHVlGAEgASgDInMKF0FkZENvdW50ZXJNZW1iZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAQgASgMIjgKGEFkZENvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxINCgVhZGRlZBgCIAEoCCJOChpSZW1vdmVDb3VudGVyTWVtYmVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgMIj0KG1JlbW92ZUNvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxIPCgdyZW1vdmVkGAIgASgIIjwKHEdldENvdW50ZXJNZW1iZXJDb3VudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkiPwodR2V0Q291bnRlck1lbWJlckNvdW50UmVzcG9uc2USDQoFY291bnQYASABKAMSDwoHY291bnRlZBgCIAEoCCI+ChpSZXNldENvdW50ZXJNZW1iZXJzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAobUmVzZXRDb3VudGVyTWVtYmVyc1Jlc3BvbnNlEg0KBWNvdW50GAEgASgDMrUHCg5Db3VudGVyU2VydmljZRJJCgpBZGRDb3VudGVyEhwudGVudXJlLnYxLkFkZENvdW50ZXJSZXF1ZXN0Gh0udGVudXJlLnYxLkFkZENvdW50ZXJSZXNwb25zZRJMCgtHZXRDb3VudGVycxIdLnRlbnVyZS52MS5HZXRDb3VudGVyc1JlcXVlc3QaHi50ZW51cmUudjEuR2V0Q291bnRlcnNSZXNwb25zZRJPCgxSZXNldENvdW50ZXISHi50ZW51cmUudjEuUmVzZXRDb3VudGVyUmVxdWVzdBofLnRlbnVyZS52MS5SZXNldENvdW50ZXJSZXNwb25zZRJeChFBZGRTaGFyZGVkQ291bnRlchIjLnRlbnVyZS52MS5BZGRTaGFyZGVkQ291bnRlclJlcXVlc3QaJC50ZW51cmUudjEuQWRkU2hhcmRlZENvdW50ZXJSZXNwb25zZRJeChFHZXRTaGFyZGVkQ291bnRlchIjLnRlbnVyZS52MS5HZXRTaGFyZGVkQ291bnRlclJlcXVlc3QaJC50ZW51cmUudjEuR2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRJkChNSZXNldFNoYXJkZWRDb3VudGVyEiUudGVudXJlLnYxLlJlc2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0GiYudGVudXJlLnYxLlJlc2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRJbChBBZGRDb3VudGVyTWVtYmVyEiIudGVudXJlLnYxLkFkZENvdW50ZXJNZW1iZXJSZXF1ZXN0GiMudGVudXJlLnYxLkFkZENvdW50ZXJNZW1iZXJSZXNwb25zZRJkChNSZW1vdmVDb3VudGVyTWVtYmVyEiUudGVudXJlLnYxLlJlbW92ZUNvdW50ZXJNZW1iZXJSZXF1ZXN0GiYudGVudXJlLnYxLlJlbW92ZUNvdW50ZXJNZW1iZXJSZXNwb25zZRJqChVHZXRDb3VudGVyTWVtYmVyQ291bnQSJy50ZW51cmUudjEuR2V0Q291bnRlck1lbWJlckNvdW50UmVxdWVzdBooLnRlbnVyZS52MS5HZXRDb3VudGVyTWVtYmVyQ291bnRSZXNwb25zZRJkChNSZXNldENvdW50ZXJNZW1iZXJzEiUudGVudXJlLnYxLlJlc2V0Q291bnRlck1lbWJlcnNSZXF1ZXN0GiYudGVudXJlLnYxLlJlc2V0Q291bnRlck1lbWJlcnNSZXNwb25zZUJiCg1kZXYudGVudXJlLnYxQgxDb3VudGVyUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration]);
 
 /**
  * The request of AddCounter.
@@ -478,11 +478,11 @@ export const RemoveCounterMemberResponseSchema: GenMessage<RemoveCounterMemberRe
   messageDesc(file_tenure_v1_counter, 15);
 
 /**
- * The request of GetMemberCount.
+ * The request of GetCounterMemberCount.
  *
- * @generated from message tenure.v1.GetMemberCountRequest
+ * @generated from message tenure.v1.GetCounterMemberCountRequest
  */
-export type GetMemberCountRequest = Message<"tenure.v1.GetMemberCountRequest"> & {
+export type GetCounterMemberCountRequest = Message<"tenure.v1.GetCounterMemberCountRequest"> & {
   /**
    * The counter of members.
    *
@@ -499,18 +499,18 @@ export type GetMemberCountRequest = Message<"tenure.v1.GetMemberCountRequest"> &
 };
 
 /**
- * Describes the message tenure.v1.GetMemberCountRequest.
- * Use `create(GetMemberCountRequestSchema)` to create a new message.
+ * Describes the message tenure.v1.GetCounterMemberCountRequest.
+ * Use `create(GetCounterMemberCountRequestSchema)` to create a new message.
  */
-export const GetMemberCountRequestSchema: GenMessage<GetMemberCountRequest> = /*@__PURE__*/
+export const GetCounterMemberCountRequestSchema: GenMessage<GetCounterMemberCountRequest> = /*@__PURE__*/
   messageDesc(file_tenure_v1_counter, 16);
 
 /**
- * The response of GetMemberCount.
+ * The response of GetCounterMemberCount.
  *
- * @generated from message tenure.v1.GetMemberCountResponse
+ * @generated from message tenure.v1.GetCounterMemberCountResponse
  */
-export type GetMemberCountResponse = Message<"tenure.v1.GetMemberCountResponse"> & {
+export type GetCounterMemberCountResponse = Message<"tenure.v1.GetCounterMemberCountResponse"> & {
   /**
    * The number of members.
    *
@@ -527,18 +527,18 @@ export type GetMemberCountResponse = Message<"tenure.v1.GetMemberCountResponse">
 };
 
 /**
- * Describes the message tenure.v1.GetMemberCountResponse.
- * Use `create(GetMemberCountResponseSchema)` to create a new message.
+ * Describes the message tenure.v1.GetCounterMemberCountResponse.
+ * Use `create(GetCounterMemberCountResponseSchema)` to create a new message.
  */
-export const GetMemberCountResponseSchema: GenMessage<GetMemberCountResponse> = /*@__PURE__*/
+export const GetCounterMemberCountResponseSchema: GenMessage<GetCounterMemberCountResponse> = /*@__PURE__*/
   messageDesc(file_tenure_v1_counter, 17);
 
 /**
- * The request of ResetMemberCount.
+ * The request of ResetCounterMembers.
  *
- * @generated from message tenure.v1.ResetMemberCountRequest
+ * @generated from message tenure.v1.ResetCounterMembersRequest
  */
-export type ResetMemberCountRequest = Message<"tenure.v1.ResetMemberCountRequest"> & {
+export type ResetCounterMembersRequest = Message<"tenure.v1.ResetCounterMembersRequest"> & {
   /**
    * The counter of members.
    *
@@ -555,18 +555,18 @@ export type ResetMemberCountRequest = Message<"tenure.v1.ResetMemberCountRequest
 };
 
 /**
- * Describes the message tenure.v1.ResetMemberCountRequest.
- * Use `create(ResetMemberCountRequestSchema)` to create a new message.
+ * Describes the message tenure.v1.ResetCounterMembersRequest.
+ * Use `create(ResetCounterMembersRequestSchema)` to create a new message.
  */
-export const ResetMemberCountRequestSchema: GenMessage<ResetMemberCountRequest> = /*@__PURE__*/
+export const ResetCounterMembersRequestSchema: GenMessage<ResetCounterMembersRequest> = /*@__PURE__*/
   messageDesc(file_tenure_v1_counter, 18);
 
 /**
- * The response of ResetMemberCount.
+ * The response of ResetCounterMembers.
  *
- * @generated from message tenure.v1.ResetMemberCountResponse
+ * @generated from message tenure.v1.ResetCounterMembersResponse
  */
-export type ResetMemberCountResponse = Message<"tenure.v1.ResetMemberCountResponse"> & {
+export type ResetCounterMembersResponse = Message<"tenure.v1.ResetCounterMembersResponse"> & {
   /**
    * How many members it had.
    *
@@ -576,10 +576,10 @@ export type ResetMemberCountResponse = Message<"tenure.v1.ResetMemberCountRespon
 };
 
 /**
- * Describes the message tenure.v1.ResetMemberCountResponse.
- * Use `create(ResetMemberCountResponseSchema)` to create a new message.
+ * Describes the message tenure.v1.ResetCounterMembersResponse.
+ * Use `create(ResetCounterMembersResponseSchema)` to create a new message.
  */
-export const ResetMemberCountResponseSchema: GenMessage<ResetMemberCountResponse> = /*@__PURE__*/
+export const ResetCounterMembersResponseSchema: GenMessage<ResetCounterMembersResponse> = /*@__PURE__*/
   messageDesc(file_tenure_v1_counter, 19);
 
 /**
@@ -695,30 +695,30 @@ export const CounterService: GenService<{
     output: typeof RemoveCounterMemberResponseSchema;
   },
   /**
-   * GetMemberCount counts the members, and says whether a given one is among them.
+   * GetCounterMemberCount counts the members, and says whether a given one is among them.
    *
    * Errors: none of its own.
    * Retry: safe.
    *
-   * @generated from rpc tenure.v1.CounterService.GetMemberCount
+   * @generated from rpc tenure.v1.CounterService.GetCounterMemberCount
    */
-  getMemberCount: {
+  getCounterMemberCount: {
     methodKind: "unary";
-    input: typeof GetMemberCountRequestSchema;
-    output: typeof GetMemberCountResponseSchema;
+    input: typeof GetCounterMemberCountRequestSchema;
+    output: typeof GetCounterMemberCountResponseSchema;
   },
   /**
-   * ResetMemberCount counts the members and forgets them in one step.
+   * ResetCounterMembers counts the members and forgets them in one step.
    *
    * Errors: none of its own.
    * Retry: safe with a request_id. Without one, a lost reply loses the count.
    *
-   * @generated from rpc tenure.v1.CounterService.ResetMemberCount
+   * @generated from rpc tenure.v1.CounterService.ResetCounterMembers
    */
-  resetMemberCount: {
+  resetCounterMembers: {
     methodKind: "unary";
-    input: typeof ResetMemberCountRequestSchema;
-    output: typeof ResetMemberCountResponseSchema;
+    input: typeof ResetCounterMembersRequestSchema;
+    output: typeof ResetCounterMembersResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_tenure_v1_counter, 0);

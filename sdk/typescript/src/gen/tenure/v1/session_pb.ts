@@ -562,7 +562,7 @@ export const SessionService: GenService<{
    * UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
    *
    * Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-   * Retry: safe. With a request_id a repeat gets the first answer.
+   * Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
    *
    * @generated from rpc tenure.v1.SessionService.UpdateSession
    */

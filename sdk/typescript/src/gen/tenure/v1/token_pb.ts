@@ -477,7 +477,7 @@ export const ConsumeCodeResponseSchema: GenMessage<ConsumeCodeResponse> = /*@__P
   messageDesc(file_tenure_v1_token, 13);
 
 /**
- * TokenService issues secrets that work once: long tokens for links, and short codes for people to type. Each has a
+ * TokenService issues secrets that work once: long tokens for links, and numeric codes for people to type. Each has a
  * purpose, such as "password-reset". A purpose or subject is 1 to 512 bytes of UTF-8, compared exactly.
  *
  * @generated from service tenure.v1.TokenService
