@@ -46,7 +46,7 @@ func total(results []*result) *result {
 	return sum
 }
 
-// report gives the two Markdown tables of docs/guarantees.md.
+// report gives the two Markdown tables of docs/fault-suite.md.
 func report(results []*result) string {
 	runs := [][]any{{"Configuration", "Calls", "Unknown outcomes", "Faults", "Slowest return to service", "Violations"}}
 	for _, r := range append(slices.Clone(results), total(results)) {
