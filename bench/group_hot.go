@@ -41,7 +41,7 @@ func hotContenders(hold func()) []contender {
 		{"redislock-1ms", "redislock, polls at 1 ms", contend(redislockLocks(time.Millisecond), hold)},
 		{"redislock-10ms", "redislock, polls at 10 ms", contend(redislockLocks(10*time.Millisecond), hold)},
 		{"redsync", "redsync, polls at 1 to 10 ms", contend(redsyncLocks, hold)},
-		{"rueidislock", "rueidislock", contend(rueidisLocks(unsynced), hold)},
+		{"rueidislock", "rueidislock", contend(rueidisLocks(unsynced, true), hold)},
 	}
 }
 

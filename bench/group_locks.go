@@ -21,14 +21,14 @@ func lockGroup() group {
 				{"redislock", "redislock", cycles(manyCallers, redislockLocks(time.Millisecond))},
 				{"redislock-pipelined", "redislock on AutoPipeline", cycles(manyCallers, pipelinedRedislockLocks)},
 				{"redsync", "redsync", cycles(manyCallers, redsyncLocks)},
-				{"rueidislock", "rueidislock", cycles(manyCallers, rueidisLocks(unsynced))},
+				{"rueidislock", "rueidislock", cycles(manyCallers, rueidisLocks(unsynced, false))},
 			},
 		}, {
 			id: "durable", title: "256 callers, a lock each, synced to disk", unit: "cycles/s",
 			contenders: []contender{
 				{"tenure", "Tenure, appendfsync always", cycles(manyCallers, tenureLocks(deployment{durability: synced}))},
 				{"etcd", "etcd, fsync", cycles(manyCallers, etcdLocks(peerEtcd))},
-				{"rueidislock", "rueidislock, appendfsync always", cycles(manyCallers, rueidisLocks(synced))},
+				{"rueidislock", "rueidislock, appendfsync always", cycles(manyCallers, rueidisLocks(synced, false))},
 			},
 		}, {
 			id: "single", title: "One caller", unit: "cycles/s",
@@ -37,7 +37,7 @@ func lockGroup() group {
 				{"etcd", "etcd, no fsync", cycles(1, etcdLocks(peerEtcdUnsynced))},
 				{"redislock", "redislock", cycles(1, redislockLocks(time.Millisecond))},
 				{"redsync", "redsync", cycles(1, redsyncLocks)},
-				{"rueidislock", "rueidislock", cycles(1, rueidisLocks(unsynced))},
+				{"rueidislock", "rueidislock", cycles(1, rueidisLocks(unsynced, false))},
 			},
 		}},
 		goals: []goal{

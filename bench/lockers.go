@@ -132,8 +132,9 @@ func redsyncLocks(l *lab) (locker, error) {
 	}, nil
 }
 
-// rueidisLocks has the settings that the library's README gives for one Redis.
-func rueidisLocks(d durability) lockSystem {
+// rueidisLocks has the settings that the library's README gives for one Redis. Under contention it does without
+// NoLoopTracking: Redis then tells a client nothing of its own releases, and a waiter can miss its turn and hang.
+func rueidisLocks(d durability, contended bool) lockSystem {
 	return func(l *lab) (locker, error) {
 		addr, err := l.startRedis(d)
 		if err != nil {
@@ -141,7 +142,7 @@ func rueidisLocks(d durability) lockSystem {
 		}
 		locks, err := rueidislock.NewLocker(rueidislock.LockerOption{
 			ClientOption: rueidis.ClientOption{InitAddress: []string{addr}},
-			KeyMajority:  1, NoLoopTracking: true, KeyValidity: leaseTTL,
+			KeyMajority:  1, NoLoopTracking: !contended, KeyValidity: leaseTTL,
 			// This limits one attempt. The default of 20 ms would take a busy Redis for a held lock.
 			TryNextAfter: leaseTTL / 2,
 		})
