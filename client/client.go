@@ -72,6 +72,8 @@ type Client struct {
 	flags      tenurev1.FlagServiceClient
 	ids        tenurev1.IdServiceClient
 	presence   tenurev1.PresenceServiceClient
+	jobs       tenurev1.JobServiceClient
+	boards     tenurev1.LeaderboardServiceClient
 
 	flights flights
 
@@ -122,6 +124,8 @@ func New(address string, config Config) (*Client, error) {
 	c.flags = tenurev1.NewFlagServiceClient(c.conn)
 	c.ids = tenurev1.NewIdServiceClient(c.conn)
 	c.presence = tenurev1.NewPresenceServiceClient(c.conn)
+	c.jobs = tenurev1.NewJobServiceClient(c.conn)
+	c.boards = tenurev1.NewLeaderboardServiceClient(c.conn)
 	return c, nil
 }
 

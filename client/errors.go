@@ -110,6 +110,8 @@ var sentinels = map[tenurev1.ErrorReason]error{
 	tenurev1.ErrorReason_ERROR_REASON_COUNTER_OVERFLOW:     ErrCounterOverflow,
 	tenurev1.ErrorReason_ERROR_REASON_FLAG_NOT_FOUND:       ErrFlagNotFound,
 	tenurev1.ErrorReason_ERROR_REASON_IDS_EXHAUSTED:        ErrIDsExhausted,
+	tenurev1.ErrorReason_ERROR_REASON_SCORE_OVERFLOW:       ErrScoreOverflow,
+	tenurev1.ErrorReason_ERROR_REASON_NOT_RANKED:           ErrNotRanked,
 }
 
 // bareSentinels are for statuses without a reason, which come from the transport or a proxy. The end of the caller's

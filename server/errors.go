@@ -21,6 +21,8 @@ import (
 	"github.com/tenure-dev/tenure/recipes/counters"
 	"github.com/tenure-dev/tenure/recipes/flags"
 	"github.com/tenure-dev/tenure/recipes/ids"
+	"github.com/tenure-dev/tenure/recipes/jobs"
+	"github.com/tenure-dev/tenure/recipes/leaderboards"
 	"github.com/tenure-dev/tenure/session"
 	"github.com/tenure-dev/tenure/tokens"
 )
@@ -77,6 +79,10 @@ var statuses = []statusRow{
 	{cache.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
 	{flags.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_FLAG_NOT_FOUND},
 	{ids.ErrExhausted, codes.ResourceExhausted, tenurev1.ErrorReason_ERROR_REASON_IDS_EXHAUSTED},
+
+	{jobs.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
+	{leaderboards.ErrOverflow, codes.OutOfRange, tenurev1.ErrorReason_ERROR_REASON_SCORE_OVERFLOW},
+	{leaderboards.ErrNotRanked, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_NOT_RANKED},
 }
 
 const (

@@ -27,6 +27,8 @@ var recipes = []recipe{
 	{"flags", &tenurev1.FlagService_ServiceDesc, false, newFlagService},
 	{"ids", &tenurev1.IdService_ServiceDesc, false, newIDService},
 	{"presence", &tenurev1.PresenceService_ServiceDesc, false, newPresenceService},
+	{"jobs", &tenurev1.JobService_ServiceDesc, false, newJobService},
+	{"leaderboards", &tenurev1.LeaderboardService_ServiceDesc, false, newLeaderboardService},
 }
 
 // inBackground runs a recipe's own work. Its context ends when the drain begins, and the stores stay open until it

@@ -27,6 +27,8 @@ const (
 	useFlags
 	useIDs
 	usePresence
+	useJobs
+	useLeaderboards
 
 	public rights = 0
 	// closed is held by nobody.
@@ -35,16 +37,18 @@ const (
 
 // serviceRights names the services for key files.
 var serviceRights = map[string]rights{
-	"locks":       useLocks,
-	"idempotency": useIdempotency,
-	"sessions":    useSessions,
-	"tokens":      useTokens,
-	"counters":    useCounters,
-	"ratelimits":  useRateLimits,
-	"cache":       useCache,
-	"flags":       useFlags,
-	"ids":         useIDs,
-	"presence":    usePresence,
+	"locks":        useLocks,
+	"idempotency":  useIdempotency,
+	"sessions":     useSessions,
+	"tokens":       useTokens,
+	"counters":     useCounters,
+	"ratelimits":   useRateLimits,
+	"cache":        useCache,
+	"flags":        useFlags,
+	"ids":          useIDs,
+	"presence":     usePresence,
+	"jobs":         useJobs,
+	"leaderboards": useLeaderboards,
 }
 
 // needs gives the rights for a method, or else for its service. Whatever is not here is closed, with or without keys.
@@ -64,11 +68,15 @@ var needs = map[string]rights{
 	"tenure.v1.FlagService":        useFlags,
 	"tenure.v1.IdService":          useIDs,
 	"tenure.v1.PresenceService":    usePresence,
+	"tenure.v1.JobService":         useJobs,
+	"tenure.v1.LeaderboardService": useLeaderboards,
 
 	tenurev1.LockService_ListLocks_FullMethodName:              useLocks | operator,
 	tenurev1.LockService_RevokeLock_FullMethodName:             useLocks | operator,
 	tenurev1.IdempotencyService_ListOperations_FullMethodName:  useIdempotency | operator,
 	tenurev1.IdempotencyService_DeleteOperation_FullMethodName: useIdempotency | operator,
+	tenurev1.JobService_ListDeadJobs_FullMethodName:            useJobs | operator,
+	tenurev1.JobService_RequeueDeadJob_FullMethodName:          useJobs | operator,
 }
 
 func needsOf(service, fullMethod string) rights {

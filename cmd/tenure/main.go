@@ -37,6 +37,7 @@ func newRootCommand() *cobra.Command {
 		newOperationCommand(),
 		newSessionCommand(),
 		newFlagCommand(),
+		newQueueCommand(),
 		newHealthCommand(),
 		newVersionCommand(),
 		newLaunchCommand(),

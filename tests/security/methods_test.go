@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	operatorsOnly = []string{"ListLocks", "RevokeLock", "ListOperations", "DeleteOperation"}
+	operatorsOnly = []string{"ListLocks", "RevokeLock", "ListOperations", "DeleteOperation", "ListDeadJobs", "RequeueDeadJob"}
 	// The service that a key must name. An empty one means that any key will do.
 	serviceOf = map[string]string{
 		"tenure.v1.LockService":                    "locks",
@@ -30,6 +30,8 @@ var (
 		"tenure.v1.FlagService":                    "flags",
 		"tenure.v1.CounterService":                 "counters",
 		"tenure.v1.RateLimitService":               "ratelimits",
+		"tenure.v1.JobService":                     "jobs",
+		"tenure.v1.LeaderboardService":             "leaderboards",
 		"tenure.v1.BatchService":                   "",
 		"grpc.reflection.v1.ServerReflection":      "",
 		"grpc.reflection.v1alpha.ServerReflection": "",

@@ -98,6 +98,7 @@ func batchOf(t *testing.T, path string, request proto.Message, headers ...string
 type records struct {
 	payload, requestID   string
 	cacheClaimID         string
+	jobClaimID           string
 	leaseID, claimID     string
 	session, token, code string
 	fence, version       int64
@@ -125,6 +126,7 @@ func makeRecords(ctx context.Context, t *testing.T, stubs *suite.Stubs) records 
 
 	r.leaseID, r.fence, r.claimID = lock.GetLease().GetLeaseId(), lock.GetLease().GetFence(), operation.GetStarted().GetClaimId()
 	r.cacheClaimID = makeCacheRecords(ctx, t, stubs, payload)
+	r.jobClaimID = makeJobsAndScores(ctx, t, stubs, payload)
 	r.session, r.version, r.token, r.code = session.GetToken(), session.GetSession().GetVersion(), token.GetToken(), code.GetCode()
 	return r
 }
@@ -142,8 +144,11 @@ func (r records) request(t *testing.T, m rpc) proto.Message {
 		"lease_id": r.leaseID, "fence": r.fence, "claim_id": r.claimID, "version": r.version, "token": r.token, "code": r.code,
 		"fingerprint": []byte(r.payload), "result": []byte(r.payload), "data": []byte(r.payload), "payload": []byte(r.payload),
 	}
-	if m.service() == "tenure.v1.PresenceService" {
+	if m.service() == "tenure.v1.PresenceService" || m.service() == "tenure.v1.LeaderboardService" {
 		values["member"] = "a"
+	}
+	if m.service() == "tenure.v1.JobService" {
+		values["job_id"], values["claim_id"] = jobFor(m), r.jobClaimID
 	}
 	if m.service() == "tenure.v1.SessionService" {
 		values["token"] = r.session

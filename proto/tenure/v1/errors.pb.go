@@ -64,7 +64,7 @@ const (
 	ErrorReason_ERROR_REASON_MAX_HOLDERS_MISMATCH ErrorReason = 15
 	// FAILED_PRECONDITION: the instances disagree about this namespace's bridge.
 	ErrorReason_ERROR_REASON_BRIDGE_MISMATCH ErrorReason = 16
-	// FAILED_PRECONDITION: the claim is no longer the operation's current one.
+	// FAILED_PRECONDITION: the claim is over, or is no longer the current one.
 	ErrorReason_ERROR_REASON_CLAIM_LOST ErrorReason = 17
 	// FAILED_PRECONDITION: the key was first used with another fingerprint.
 	ErrorReason_ERROR_REASON_FINGERPRINT_MISMATCH ErrorReason = 18
@@ -92,6 +92,10 @@ const (
 	ErrorReason_ERROR_REASON_RECIPE_DISABLED ErrorReason = 50
 	// NOT_FOUND: the flag was never set, or was deleted.
 	ErrorReason_ERROR_REASON_FLAG_NOT_FOUND ErrorReason = 51
+	// OUT_OF_RANGE: the sum is too large for a double, and nothing changed.
+	ErrorReason_ERROR_REASON_SCORE_OVERFLOW ErrorReason = 60
+	// NOT_FOUND: the member has no score on this leaderboard.
+	ErrorReason_ERROR_REASON_NOT_RANKED ErrorReason = 61
 )
 
 // Enum value maps for ErrorReason.
@@ -128,6 +132,8 @@ var (
 		40: "ERROR_REASON_IDS_EXHAUSTED",
 		50: "ERROR_REASON_RECIPE_DISABLED",
 		51: "ERROR_REASON_FLAG_NOT_FOUND",
+		60: "ERROR_REASON_SCORE_OVERFLOW",
+		61: "ERROR_REASON_NOT_RANKED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":          0,
@@ -161,6 +167,8 @@ var (
 		"ERROR_REASON_IDS_EXHAUSTED":        40,
 		"ERROR_REASON_RECIPE_DISABLED":      50,
 		"ERROR_REASON_FLAG_NOT_FOUND":       51,
+		"ERROR_REASON_SCORE_OVERFLOW":       60,
+		"ERROR_REASON_NOT_RANKED":           61,
 	}
 )
 
@@ -195,7 +203,7 @@ var File_tenure_v1_errors_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\x91\b\n" +
+	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\xcf\b\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\"\n" +
@@ -228,7 +236,9 @@ const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\x1dERROR_REASON_COUNTER_OVERFLOW\x10\x1e\x12\x1e\n" +
 	"\x1aERROR_REASON_IDS_EXHAUSTED\x10(\x12 \n" +
 	"\x1cERROR_REASON_RECIPE_DISABLED\x102\x12\x1f\n" +
-	"\x1bERROR_REASON_FLAG_NOT_FOUND\x103Ba\n" +
+	"\x1bERROR_REASON_FLAG_NOT_FOUND\x103\x12\x1f\n" +
+	"\x1bERROR_REASON_SCORE_OVERFLOW\x10<\x12\x1b\n" +
+	"\x17ERROR_REASON_NOT_RANKED\x10=Ba\n" +
 	"\rdev.tenure.v1B\vErrorsProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (

@@ -1,0 +1,115 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// JobOptions adjusts ScheduleJob. The zero value makes a job that is due now.
+type JobOptions struct {
+	// ID keeps out a duplicate for as long as the job is in the queue, in any state. The default is a new id.
+	ID string
+	// Delay is how long from now the job is due, up to 365 days.
+	Delay time.Duration
+	// DueAt, in place of Delay, is when it is due by Redis's clock.
+	DueAt time.Time
+	// MaxAttempts is how many claims the job gets before it is a dead letter, up to 1,000. The default is 10.
+	MaxAttempts int
+}
+
+// ScheduleJob adds a job with a payload of up to 1 MiB to a queue, and returns its id. If the queue has a job with that
+// id, it changes nothing and reports a duplicate.
+func (c *Client) ScheduleJob(ctx context.Context, queue string, payload []byte, options JobOptions) (id string, duplicate bool, err error) {
+	if len(payload) > largestField {
+		return "", false, invalid("payload", fmt.Sprintf("must be at most %d bytes, not %d", largestField, len(payload)))
+	}
+	request := &tenurev1.ScheduleJobRequest{
+		Name: queue, JobId: options.ID, Payload: payload, Delay: optional(options.Delay),
+		MaxAttempts: int64(options.MaxAttempts), RequestId: newRequestID(),
+	}
+	if !options.DueAt.IsZero() {
+		request.DueAt = timestamppb.New(options.DueAt)
+	}
+	reply, err := call(ctx, c, c.jobs.ScheduleJob, request)
+	return reply.GetJobId(), reply.GetDuplicate(), err
+}
+
+// JobState says where a job is.
+type JobState string
+
+// The states of a job.
+const (
+	JobAbsent  JobState = ""
+	JobDelayed JobState = "delayed" // its time has not come, or it is waiting out a backoff
+	JobDue     JobState = "due"
+	JobClaimed JobState = "claimed"
+	JobDead    JobState = "dead"
+)
+
+var jobStates = map[tenurev1.JobState]JobState{
+	tenurev1.JobState_JOB_STATE_DELAYED: JobDelayed,
+	tenurev1.JobState_JOB_STATE_DUE:     JobDue,
+	tenurev1.JobState_JOB_STATE_CLAIMED: JobClaimed,
+	tenurev1.JobState_JOB_STATE_DEAD:    JobDead,
+}
+
+// CancelJob removes a job, and returns the state that it was in. After [JobClaimed] its work may still finish: the
+// worker learns of the loss at its next renewal.
+func (c *Client) CancelJob(ctx context.Context, queue, id string) (JobState, error) {
+	reply, err := call(ctx, c, c.jobs.CancelJob, &tenurev1.CancelJobRequest{Name: queue, JobId: id, RequestId: newRequestID()})
+	return jobStates[reply.GetState()], err
+}
+
+// JobQueue is the number of a queue's jobs in each [JobState].
+type JobQueue struct {
+	Delayed, Due, Claimed, Dead int64
+	// OldestDue is how long the job that has been due longest has waited for a worker.
+	OldestDue time.Duration
+}
+
+// GetJobQueue counts a queue's jobs in one step.
+func (c *Client) GetJobQueue(ctx context.Context, queue string) (JobQueue, error) {
+	reply, err := call(ctx, c, c.jobs.GetJobQueue, &tenurev1.GetJobQueueRequest{Name: queue})
+	return JobQueue{
+		Delayed: reply.GetDelayed(), Due: reply.GetDue(), Claimed: reply.GetClaimed(), Dead: reply.GetDead(),
+		OldestDue: reply.GetOldestDue().AsDuration(),
+	}, err
+}
+
+// DeadJob is a job that has no attempt left.
+type DeadJob struct {
+	ID       string
+	Payload  []byte
+	Attempts int
+	// Reason is the last attempt's error, or "the claim lapsed".
+	Reason string
+	DiedAt time.Time
+}
+
+// ListDeadJobs yields a queue's dead letters, oldest first. One that is dead throughout is yielded at least once. It
+// needs operator rights.
+func (c *Client) ListDeadJobs(ctx context.Context, queue string) iter.Seq2[DeadJob, error] {
+	return pages(func(token string) (dead []DeadJob, next string, err error) {
+		reply, err := call(ctx, c, c.jobs.ListDeadJobs, &tenurev1.ListDeadJobsRequest{Name: queue, PageToken: token})
+		for _, job := range reply.GetJobs() {
+			dead = append(dead, DeadJob{
+				ID: job.GetJobId(), Payload: job.GetPayload(), Attempts: int(job.GetAttempts()),
+				Reason: job.GetReason(), DiedAt: job.GetDiedAt().AsTime(),
+			})
+		}
+		return dead, reply.GetNextPageToken(), err
+	})
+}
+
+// RequeueDeadJob makes a dead job due now, with all its attempts, and reports whether it was dead. It needs operator
+// rights.
+func (c *Client) RequeueDeadJob(ctx context.Context, queue, id string) (bool, error) {
+	reply, err := call(ctx, c, c.jobs.RequeueDeadJob, &tenurev1.RequeueDeadJobRequest{Name: queue, JobId: id, RequestId: newRequestID()})
+	return reply.GetRequeued(), err
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+func newQueueCommand() *cobra.Command {
+	return group("queue", "Show the depth of job queues, and handle their dead letters",
+		newQueueGetCommand(), newQueueDeadCommand(), newQueueRequeueCommand(), newQueueCancelCommand())
+}
+
+func newQueueGetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get NAME...", Short: "Count each queue's jobs by their state", Args: cobra.MinimumNArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		var views []queueView
+		for _, name := range args {
+			d, err := c.GetJobQueue(ctx, name)
+			if err != nil {
+				return err
+			}
+			views = append(views, queueView{name, d.Delayed, d.Due, d.Claimed, d.Dead, seconds(d.OldestDue)})
+		}
+		return show(*asJSON, func(v queueView) queueView { return v }, views...)
+	})
+}
+
+func newQueueDeadCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "dead NAME", Short: "List a queue's dead letters, oldest first (operator)", Args: cobra.ExactArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		dead, err := collect(c.ListDeadJobs(ctx, args[0]), func(job client.DeadJob) string { return job.ID })
+		if err != nil {
+			return err
+		}
+		slices.SortStableFunc(dead, func(a, b client.DeadJob) int { return a.DiedAt.Compare(b.DiedAt) })
+		return show(*asJSON, viewDeadJob, dead...)
+	})
+}
+
+func newQueueRequeueCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "requeue NAME [JOB_ID]", Short: "Make a dead job due, with all its attempts (operator)", Args: cobra.RangeArgs(1, 2)}
+	all := cmd.Flags().Bool("all", false, "requeue every job that is dead now")
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		if *all == (len(args) == 2) {
+			return usageError(errors.New("give either a JOB_ID or --all"))
+		}
+		if *all {
+			count, err := requeueAllJobs(ctx, c, args[0])
+			if err != nil {
+				return err
+			}
+			return confirm(*asJSON, "requeued", count, fmt.Sprintf("Requeued %d.", count))
+		}
+		switch requeued, err := c.RequeueDeadJob(ctx, args[0], args[1]); {
+		case err != nil:
+			return err
+		case !requeued:
+			return notFound("there is no dead job %q", args[1])
+		}
+		return confirm(*asJSON, "requeued", 1, "Requeued.")
+	})
+}
+
+// requeueAllJobs lists before it requeues, or jobs that die again at once would keep it going for ever.
+func requeueAllJobs(ctx context.Context, c *client.Client, queue string) (count int, err error) {
+	var ids []string
+	for job, err := range c.ListDeadJobs(ctx, queue) {
+		if err != nil {
+			return 0, err
+		}
+		ids = append(ids, job.ID)
+	}
+	for _, id := range ids {
+		requeued, err := c.RequeueDeadJob(ctx, queue, id)
+		if err != nil {
+			return count, fmt.Errorf("%w (after %d of %d were requeued)", err, count, len(ids))
+		}
+		if requeued {
+			count++
+		}
+	}
+	return count, nil
+}
+
+func newQueueCancelCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "cancel NAME JOB_ID", Short: "Remove a job in any state, such as a dead letter", Args: cobra.ExactArgs(2)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		state, err := c.CancelJob(ctx, args[0], args[1])
+		switch {
+		case err != nil:
+			return err
+		case state == client.JobAbsent:
+			return notFound("there is no job %q", args[1])
+		}
+		return confirm(*asJSON, "cancelled", 1, fmt.Sprintf("Cancelled. It was %s.", state))
+	})
+}
+
+type queueView struct {
+	Name      string  `json:"name"`
+	Delayed   int64   `json:"delayed"`
+	Due       int64   `json:"due"`
+	Claimed   int64   `json:"claimed"`
+	Dead      int64   `json:"dead"`
+	OldestDue seconds `json:"oldest_due_seconds"`
+}
+
+func (queueView) header() []string {
+	return []string{"NAME", "DELAYED", "DUE", "CLAIMED", "DEAD", "OLDEST DUE"}
+}
+
+func (v queueView) rows() [][]string {
+	return [][]string{{cell(v.Name), fmt.Sprint(v.Delayed), fmt.Sprint(v.Due), fmt.Sprint(v.Claimed), fmt.Sprint(v.Dead), v.OldestDue.String()}}
+}
+
+type deadJobView struct {
+	ID       string    `json:"job_id"`
+	Attempts int       `json:"attempts"`
+	DiedAt   time.Time `json:"died_at"`
+	Reason   string    `json:"reason"`
+	Payload  []byte    `json:"payload"`
+}
+
+func viewDeadJob(job client.DeadJob) deadJobView {
+	return deadJobView{job.ID, job.Attempts, job.DiedAt, job.Reason, nonNil(job.Payload)}
+}
+
+func (deadJobView) header() []string { return []string{"JOB", "ATTEMPTS", "DIED", "REASON", "PAYLOAD"} }
+
+func (v deadJobView) rows() [][]string {
+	return [][]string{{cell(v.ID), fmt.Sprint(v.Attempts), timeCell(v.DiedAt), excerpt([]byte(v.Reason)), excerpt(v.Payload)}}
+}

@@ -1,0 +1,74 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// DeadJob is one that has no attempt left.
+type DeadJob struct {
+	ID, Reason string
+	Payload    []byte
+	Attempts   int
+	DiedAt     time.Time
+}
+
+// ListDead gives a page of the dead jobs, oldest first, and the token of the next page if there is one.
+func (m *Manager) ListDead(ctx context.Context, ns store.Namespace, queue string, page store.Page) ([]DeadJob, string, error) {
+	size, sizeErr := store.PageSizes.Check("page_size", page.Size)
+	diedAt, last, tokenErr := parseToken(page.Token)
+	if err := cmp.Or(store.CheckName("name", queue), sizeErr, tokenErr); err != nil {
+		return nil, "", err
+	}
+	reply, err := m.store.Run(ctx, call(listDeadScript, ns, queue, diedAt, last, size, store.MaxPageBytes))
+	if err != nil {
+		return nil, "", err
+	}
+	var dead []DeadJob
+	for i := 0; i < reply.Len(); i += 5 {
+		dead = append(dead, DeadJob{
+			ID: reply.Text(i), Payload: []byte(reply.Text(i + 1)), Attempts: int(reply.Int(i + 2)),
+			Reason: reply.Text(i + 3), DiedAt: time.UnixMicro(reply.Int(i + 4)),
+		})
+	}
+	if reply.Status == "end" {
+		return dead, "", nil
+	}
+	return dead, tokenAfter(dead[len(dead)-1]), nil
+}
+
+func tokenAfter(job DeadJob) string {
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d:%s", job.DiedAt.UnixMicro(), job.ID))
+}
+
+func parseToken(token string) (diedAt int64, id string, err error) {
+	if token == "" {
+		return 0, "", nil
+	}
+	text, decodeErr := base64.RawURLEncoding.DecodeString(token)
+	digits, id, _ := strings.Cut(string(text), ":")
+	diedAt, err = strconv.ParseInt(digits, 10, 64)
+	if cmp.Or(decodeErr, err, store.CheckName("", id)) != nil {
+		return 0, "", store.ErrBadPageToken
+	}
+	return diedAt, id, nil
+}
+
+// Requeue makes a dead job due now, with all its attempts. It reports whether the job was dead.
+func (m *Manager) Requeue(ctx context.Context, ns store.Namespace, queue, id string, requestID []byte) (bool, error) {
+	request, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(checkJob(queue, id), err); err != nil {
+		return false, err
+	}
+	requeue := call(requeueScript, ns, queue, id)
+	requeue.Receipt = request.Receipt(ns.Locate(queue), "requeue-job", id)
+	reply, err := m.store.Run(ctx, requeue)
+	return reply.Status == "requeued", err
+}

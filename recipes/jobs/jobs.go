@@ -1,0 +1,127 @@
+// Package jobs keeps jobs until they are due, and gives each to one worker at a time, at least once.
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const maxPayload = 1 << 20
+
+var (
+	delays        = store.Durations{Max: 365 * store.Day}
+	attemptCounts = store.Counts{Min: 1, Max: 1000, Default: 10}
+
+	errDueAt = store.Invalid("due_at", "must be from 1970 to 365 days ahead")
+)
+
+// Manager keeps queues. It is safe for concurrent use.
+type Manager struct{ store *store.Store }
+
+// New makes a Manager.
+func New(s *store.Store) *Manager { return &Manager{store: s} }
+
+// State says where a job is. It is empty for one that does not exist.
+type State string
+
+// The states of a job.
+const (
+	Delayed State = "delayed"
+	Due     State = "due"
+	Claimed State = "claimed"
+	Dead    State = "dead"
+)
+
+// ScheduleRequest is a job to add.
+type ScheduleRequest struct {
+	Queue, ID   string
+	Payload     []byte
+	Delay       *time.Duration
+	DueAt       *time.Time
+	MaxAttempts int
+	RequestID   []byte
+}
+
+// Schedule adds a job and returns its id. It reports a duplicate if the queue has a job with that id.
+func (m *Manager) Schedule(ctx context.Context, ns store.Namespace, r ScheduleRequest) (id string, duplicate bool, err error) {
+	request, requestErr := store.ParseRequestID(r.RequestID)
+	delay, delayErr := delays.Check("delay", r.Delay)
+	dueAt, dueErr := r.dueMicros()
+	attempts, attemptsErr := attemptCounts.Check("max_attempts", r.MaxAttempts)
+	id = cmp.Or(r.ID, store.ID("job", string(request)))
+	if err := cmp.Or(checkJob(r.Queue, id), store.CheckSize("payload", r.Payload, maxPayload), delayErr, dueErr, attemptsErr, requestErr); err != nil {
+		return "", false, err
+	}
+	schedule := call(scheduleScript, ns, r.Queue, id, r.Payload, attempts, delay.Milliseconds(), dueAt, delays.Max.Milliseconds())
+	schedule.Receipt = request.Receipt(ns.Locate(r.Queue), "schedule-job", schedule.Args...)
+	reply, err := m.store.Run(ctx, schedule)
+	switch {
+	case err != nil:
+		return "", false, err
+	case reply.Status == "far":
+		return "", false, errDueAt
+	}
+	return id, reply.Status == "duplicate", nil
+}
+
+// dueMicros is 0 if there is no DueAt. The script judges how far ahead it is, by Redis's clock.
+func (r ScheduleRequest) dueMicros() (int64, error) {
+	const year10000 = 253_402_300_800
+	switch {
+	case r.DueAt == nil:
+		return 0, nil
+	case r.Delay != nil:
+		return 0, store.Invalid("due_at", "must be unset where there is a delay")
+	case r.DueAt.Unix() < 0 || r.DueAt.Unix() >= year10000:
+		return 0, errDueAt
+	}
+	return r.DueAt.Add(time.Microsecond - 1).UnixMicro(), nil
+}
+
+// Cancel removes a job, and returns the state that it was in.
+func (m *Manager) Cancel(ctx context.Context, ns store.Namespace, queue, id string, requestID []byte) (State, error) {
+	request, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(checkJob(queue, id), err); err != nil {
+		return "", err
+	}
+	cancel := call(cancelScript, ns, queue, id)
+	cancel.Receipt, cancel.Essential = request.Receipt(ns.Locate(queue), "cancel-job", id), true
+	reply, err := m.store.Run(ctx, cancel)
+	if err != nil {
+		return "", err
+	}
+	return State(reply.Text(0)), nil
+}
+
+// Depth is the number of a queue's jobs in each state.
+type Depth struct {
+	Delayed, Due, Claimed, Dead int64
+	OldestDue                   time.Duration // how long the job that has been due longest has waited
+}
+
+// Count counts a queue's jobs in one step.
+func (m *Manager) Count(ctx context.Context, ns store.Namespace, queue string) (Depth, error) {
+	if err := store.CheckName("name", queue); err != nil {
+		return Depth{}, err
+	}
+	reply, err := m.store.Run(ctx, call(countScript, ns, queue))
+	if err != nil {
+		return Depth{}, err
+	}
+	return Depth{Delayed: reply.Int(0), Due: reply.Int(1), Claimed: reply.Int(2), Dead: reply.Int(3), OldestDue: reply.Duration(4)}, nil
+}
+
+func checkJob(queue, id string) error {
+	return cmp.Or(store.CheckName("name", queue), store.CheckName("job_id", id))
+}
+
+func call(script *store.Script, ns store.Namespace, queue string, args ...any) store.Call {
+	scope := ns.Locate(queue)
+	return store.Call{Script: script, Partition: scope.Partition, Args: args, Keys: []string{
+		scope.Key("job-records", queue), scope.Key("job-waiting", queue), scope.Key("job-claimed", queue),
+		scope.Key("job-doomed", queue), scope.Key("job-awaited", queue),
+	}}
+}

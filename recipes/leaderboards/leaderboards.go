@@ -1,0 +1,122 @@
+// Package leaderboards ranks members by score: highest first, and equal scores in the members' byte order.
+package leaderboards
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The errors of leaderboards.
+var (
+	ErrOverflow  = errors.New("the sum is too large for a score")
+	ErrNotRanked = errors.New("the member has no score on this leaderboard")
+)
+
+// Manager keeps leaderboards. It is safe for concurrent use.
+type Manager struct{ store *store.Store }
+
+// New makes a Manager.
+func New(s *store.Store) *Manager { return &Manager{store: s} }
+
+// Mode says what to do with the score that a member has.
+type Mode string
+
+// The modes of an update.
+const (
+	Set  Mode = "set"
+	Add  Mode = "add"
+	Best Mode = "best"
+)
+
+// Standing is a member's place. Ranks count from 1.
+type Standing struct {
+	Member string
+	Score  float64
+	Rank   int64
+}
+
+// UpdateRequest is a change to one score.
+type UpdateRequest struct {
+	Name, Member string
+	Score        float64
+	Mode         Mode
+	TTL          *time.Duration // of a leaderboard that this creates
+	RequestID    []byte
+}
+
+// Update returns the member's standing afterwards, and whether the member is new or its score changed.
+func (m *Manager) Update(ctx context.Context, ns store.Namespace, r UpdateRequest) (Standing, bool, error) {
+	request, requestErr := store.ParseRequestID(r.RequestID)
+	ttl, ttlErr := store.RecordTTL.Check("ttl", r.TTL)
+	if err := cmp.Or(r.check(), ttlErr, requestErr); err != nil {
+		return Standing{}, false, err
+	}
+	update := call(updateScript, ns, r.Name, r.Member, storedScore(r.Score), string(r.Mode), ttl.Milliseconds())
+	update.Receipt = request.Receipt(ns.Locate(r.Name), "update-score", update.Args...)
+	reply, err := m.store.Run(ctx, update)
+	switch {
+	case err != nil:
+		return Standing{}, false, err
+	case reply.Status == "overflow":
+		return Standing{}, false, ErrOverflow
+	}
+	score, err := parseScore(reply.Text(1))
+	return Standing{Member: r.Member, Score: score, Rank: reply.Int(0) + 1}, reply.Status == "changed", err
+}
+
+func (r UpdateRequest) check() error {
+	switch {
+	case math.IsNaN(r.Score) || math.IsInf(r.Score, 0):
+		return store.Invalid("score", "must be finite, not %v", r.Score)
+	case r.Mode != Set && r.Mode != Add && r.Mode != Best:
+		return store.Invalid("mode", "must be set, add or best")
+	}
+	return checkMember(r.Name, r.Member)
+}
+
+// Remove reports whether the member had a score.
+func (m *Manager) Remove(ctx context.Context, ns store.Namespace, name, member string, requestID []byte) (bool, error) {
+	request, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(checkMember(name, member), err); err != nil {
+		return false, err
+	}
+	return m.erase(ctx, call(removeScript, ns, name, member), request.Receipt(ns.Locate(name), "remove-score", member))
+}
+
+// Delete reports whether the leaderboard had any members.
+func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, requestID []byte) (bool, error) {
+	request, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
+		return false, err
+	}
+	return m.erase(ctx, call(deleteScript, ns, name), request.Receipt(ns.Locate(name), "delete-leaderboard"))
+}
+
+func (m *Manager) erase(ctx context.Context, c store.Call, receipt store.Receipt) (bool, error) {
+	c.Receipt, c.Essential = receipt, true
+	reply, err := m.store.Run(ctx, c)
+	return reply.Status == "removed", err
+}
+
+// storedScore negates a score, as board.lua explains. Subtracting from zero never gives a negative zero.
+func storedScore(score float64) string { return strconv.FormatFloat(0-score, 'g', -1, 64) }
+
+func parseScore(stored string) (float64, error) {
+	negated, err := strconv.ParseFloat(stored, 64)
+	return 0 - negated, err
+}
+
+func checkMember(name, member string) error {
+	return cmp.Or(store.CheckName("name", name), store.CheckName("member", member))
+}
+
+func call(script *store.Script, ns store.Namespace, name string, args ...any) store.Call {
+	scope := ns.Locate(name)
+	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key("leaderboard-scores", name)}, Args: args}
+}

@@ -1,0 +1,224 @@
+from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class JobState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    JOB_STATE_UNSPECIFIED: _ClassVar[JobState]
+    JOB_STATE_DELAYED: _ClassVar[JobState]
+    JOB_STATE_DUE: _ClassVar[JobState]
+    JOB_STATE_CLAIMED: _ClassVar[JobState]
+    JOB_STATE_DEAD: _ClassVar[JobState]
+JOB_STATE_UNSPECIFIED: JobState
+JOB_STATE_DELAYED: JobState
+JOB_STATE_DUE: JobState
+JOB_STATE_CLAIMED: JobState
+JOB_STATE_DEAD: JobState
+
+class ClaimedJob(_message.Message):
+    __slots__ = ("job_id", "payload", "attempt", "max_attempts", "claim_id", "ttl")
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    MAX_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    TTL_FIELD_NUMBER: _ClassVar[int]
+    job_id: str
+    payload: bytes
+    attempt: int
+    max_attempts: int
+    claim_id: str
+    ttl: _duration_pb2.Duration
+    def __init__(self, job_id: _Optional[str] = ..., payload: _Optional[bytes] = ..., attempt: _Optional[int] = ..., max_attempts: _Optional[int] = ..., claim_id: _Optional[str] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class DeadJob(_message.Message):
+    __slots__ = ("job_id", "payload", "attempts", "reason", "died_at")
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DIED_AT_FIELD_NUMBER: _ClassVar[int]
+    job_id: str
+    payload: bytes
+    attempts: int
+    reason: str
+    died_at: _timestamp_pb2.Timestamp
+    def __init__(self, job_id: _Optional[str] = ..., payload: _Optional[bytes] = ..., attempts: _Optional[int] = ..., reason: _Optional[str] = ..., died_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class ScheduleJobRequest(_message.Message):
+    __slots__ = ("name", "job_id", "payload", "delay", "due_at", "max_attempts", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
+    DUE_AT_FIELD_NUMBER: _ClassVar[int]
+    MAX_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    job_id: str
+    payload: bytes
+    delay: _duration_pb2.Duration
+    due_at: _timestamp_pb2.Timestamp
+    max_attempts: int
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., job_id: _Optional[str] = ..., payload: _Optional[bytes] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., due_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., max_attempts: _Optional[int] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class ScheduleJobResponse(_message.Message):
+    __slots__ = ("job_id", "duplicate")
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    job_id: str
+    duplicate: bool
+    def __init__(self, job_id: _Optional[str] = ..., duplicate: bool = ...) -> None: ...
+
+class CancelJobRequest(_message.Message):
+    __slots__ = ("name", "job_id", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    job_id: str
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., job_id: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class CancelJobResponse(_message.Message):
+    __slots__ = ("state",)
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    state: JobState
+    def __init__(self, state: _Optional[_Union[JobState, str]] = ...) -> None: ...
+
+class ClaimJobsRequest(_message.Message):
+    __slots__ = ("name", "max_jobs", "claim_ttl", "wait", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MAX_JOBS_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_TTL_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    max_jobs: int
+    claim_ttl: _duration_pb2.Duration
+    wait: _duration_pb2.Duration
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., max_jobs: _Optional[int] = ..., claim_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class ClaimJobsResponse(_message.Message):
+    __slots__ = ("jobs", "waited")
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    WAITED_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedCompositeFieldContainer[ClaimedJob]
+    waited: _duration_pb2.Duration
+    def __init__(self, jobs: _Optional[_Iterable[_Union[ClaimedJob, _Mapping]]] = ..., waited: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class ExtendJobClaimRequest(_message.Message):
+    __slots__ = ("name", "job_id", "claim_id", "claim_ttl")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_TTL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    job_id: str
+    claim_id: str
+    claim_ttl: _duration_pb2.Duration
+    def __init__(self, name: _Optional[str] = ..., job_id: _Optional[str] = ..., claim_id: _Optional[str] = ..., claim_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class ExtendJobClaimResponse(_message.Message):
+    __slots__ = ("ttl",)
+    TTL_FIELD_NUMBER: _ClassVar[int]
+    ttl: _duration_pb2.Duration
+    def __init__(self, ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class AcknowledgeJobRequest(_message.Message):
+    __slots__ = ("name", "job_id", "claim_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    job_id: str
+    claim_id: str
+    def __init__(self, name: _Optional[str] = ..., job_id: _Optional[str] = ..., claim_id: _Optional[str] = ...) -> None: ...
+
+class AcknowledgeJobResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class FailJobRequest(_message.Message):
+    __slots__ = ("name", "job_id", "claim_id", "reason", "backoff", "dead")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    BACKOFF_FIELD_NUMBER: _ClassVar[int]
+    DEAD_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    job_id: str
+    claim_id: str
+    reason: str
+    backoff: _duration_pb2.Duration
+    dead: bool
+    def __init__(self, name: _Optional[str] = ..., job_id: _Optional[str] = ..., claim_id: _Optional[str] = ..., reason: _Optional[str] = ..., backoff: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., dead: bool = ...) -> None: ...
+
+class FailJobResponse(_message.Message):
+    __slots__ = ("dead",)
+    DEAD_FIELD_NUMBER: _ClassVar[int]
+    dead: bool
+    def __init__(self, dead: bool = ...) -> None: ...
+
+class GetJobQueueRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class GetJobQueueResponse(_message.Message):
+    __slots__ = ("delayed", "due", "claimed", "dead", "oldest_due")
+    DELAYED_FIELD_NUMBER: _ClassVar[int]
+    DUE_FIELD_NUMBER: _ClassVar[int]
+    CLAIMED_FIELD_NUMBER: _ClassVar[int]
+    DEAD_FIELD_NUMBER: _ClassVar[int]
+    OLDEST_DUE_FIELD_NUMBER: _ClassVar[int]
+    delayed: int
+    due: int
+    claimed: int
+    dead: int
+    oldest_due: _duration_pb2.Duration
+    def __init__(self, delayed: _Optional[int] = ..., due: _Optional[int] = ..., claimed: _Optional[int] = ..., dead: _Optional[int] = ..., oldest_due: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class ListDeadJobsRequest(_message.Message):
+    __slots__ = ("name", "page_size", "page_token")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    page_size: int
+    page_token: str
+    def __init__(self, name: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListDeadJobsResponse(_message.Message):
+    __slots__ = ("jobs", "next_page_token")
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedCompositeFieldContainer[DeadJob]
+    next_page_token: str
+    def __init__(self, jobs: _Optional[_Iterable[_Union[DeadJob, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class RequeueDeadJobRequest(_message.Message):
+    __slots__ = ("name", "job_id", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    job_id: str
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., job_id: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class RequeueDeadJobResponse(_message.Message):
+    __slots__ = ("requeued",)
+    REQUEUED_FIELD_NUMBER: _ClassVar[int]
+    requeued: bool
+    def __init__(self, requeued: bool = ...) -> None: ...
