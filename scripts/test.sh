@@ -30,15 +30,16 @@ if [[ $(go env CGO_ENABLED) != 1 && $(go env GOOS) != darwin ]]; then
   race=false
 fi
 
-TENURE_TEST_SKIPS=$(mktemp)
-export TENURE_TEST_SKIPS
-trap 'rm -f "$TENURE_TEST_SKIPS"' EXIT
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export TENURE_TEST_SKIPS=$scratch/skips TENURE_TEST_BINARIES=$scratch GORACE=atexit_sleep_ms=0
 
 # Most tests wait on other processes, so more of them than cores can run at
 # once; but each has servers of its own, so a small machine must not get many.
-# A cached result would not notice another Redis, hence -count=1.
+# A cached result would not notice another Redis, hence -count=1. Vetting is
+# left to make lint, since here it would analyse every dependency once more.
 status=0
-go test -race="$race" -count=1 -p 2 -parallel 4 -timeout 20m "$@" || status=$?
+go test -race="$race" -count=1 -vet=off -p 3 -parallel 4 -timeout 20m "$@" || status=$?
 
 if [[ -s $TENURE_TEST_SKIPS ]]; then
   echo

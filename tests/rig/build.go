@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,7 +22,8 @@ var binaries sync.Map
 
 // Build compiles a main package, named from the module's root as in
 // "./cmd/tenure", and returns the binary's path. It builds once for each test
-// process, with the race detector if the test has it.
+// process, with the race detector if the test has it. Under make test, which
+// names a fresh folder in TENURE_TEST_BINARIES, all test processes share it.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	return BuildWithOverlay(t, pkg, nil)
@@ -42,18 +45,53 @@ func BuildWithoutRace(t testing.TB, pkg string) string {
 
 func buildOnce(t testing.TB, pkg string, overlay map[string]string, race bool) string {
 	t.Helper()
-	root := Root(t)
-	once, _ := binaries.LoadOrStore(fmt.Sprintf("%q %q %t", pkg, overlay, race), sync.OnceValues(func() (string, error) {
-		return build(root, pkg, overlay, race)
+	p := program{root: Root(t), pkg: pkg, overlay: overlay, race: race}
+	once, _ := binaries.LoadOrStore(p.id(), sync.OnceValues(func() (string, error) {
+		if shared := os.Getenv("TENURE_TEST_BINARIES"); shared != "" {
+			return p.buildShared(filepath.Join(shared, p.id()))
+		}
+		return p.buildOwn()
 	}))
 	binary, err := once.(func() (string, error))()
 	require.NoError(t, err)
 	return binary
 }
 
-func build(root, pkg string, overlay map[string]string, race bool) (string, error) {
-	// The binary must outlive the test that first asks for it. It goes beside
-	// the test's own executable, in a folder that go test removes.
+// program is one way to build a main package.
+type program struct {
+	root, pkg string
+	overlay   map[string]string
+	race      bool
+}
+
+func (p program) id() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t", p.root, p.pkg, p.overlay, p.race)))[:16]
+}
+
+func (p program) binary(dir string) string { return filepath.Join(dir, filepath.Base(p.pkg)) }
+
+// buildShared builds into dir unless another process has, and waits for one that is doing so.
+func (p program) buildShared(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(p.binary(dir)); err == nil {
+		return p.binary(dir), nil
+	}
+	return p.binary(dir), p.build(dir)
+}
+
+// buildOwn builds beside the test's own executable, in a folder that go test
+// removes: the binary must outlive the test that first asks for it.
+func (p program) buildOwn() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
@@ -62,16 +100,26 @@ func build(root, pkg string, overlay map[string]string, race bool) (string, erro
 	if err != nil {
 		return "", err
 	}
-	overlayFile, err := writeOverlay(dir, root, overlay)
+	if err := p.build(dir); err != nil {
+		return "", err
+	}
+	return p.binary(dir), statSources(p.root, p.pkg)
+}
+
+// build leaves out what only a debugger reads, which is much of the linker's work.
+func (p program) build(dir string) error {
+	overlayFile, err := writeOverlay(dir, p.root, p.overlay)
 	if err != nil {
-		return "", err
+		return err
 	}
-	binary := filepath.Join(dir, filepath.Base(pkg))
-	raceFlag := fmt.Sprintf("-race=%t", race)
-	if _, err := goCommand(root, "build", raceFlag, "-buildvcs=false", "-overlay", overlayFile, "-o", binary, pkg); err != nil {
-		return "", err
+	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", p.race), "-buildvcs=false", "-ldflags=-s",
+		"-overlay", overlayFile, "-o", p.binary(dir), p.pkg)
+	if p.race != raceEnabled() {
+		// It shares no compiled package with the test, so let it share them with a release.
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
-	return binary, statSources(root, pkg)
+	_, err = outputIn(p.root, cmd)
+	return err
 }
 
 func writeOverlay(dir, root string, overlay map[string]string) (string, error) {
@@ -101,15 +149,14 @@ func writeOverlay(dir, root string, overlay map[string]string) (string, error) {
 func statSources(root, pkg string) error {
 	const format = `{{if and .Module .Module.Main}}{{$dir := .Dir}}` +
 		`{{range .GoFiles}}{{$dir}}/{{println .}}{{end}}{{range .EmbedFiles}}{{$dir}}/{{println .}}{{end}}{{end}}`
-	files, err := goCommand(root, "list", "-buildvcs=false", "-deps", "-f", format, pkg)
+	files, err := outputIn(root, exec.Command("go", "list", "-buildvcs=false", "-deps", "-f", format, pkg))
 	for file := range strings.Lines(files) {
 		_, _ = os.Stat(strings.TrimSpace(file))
 	}
 	return err
 }
 
-func goCommand(dir string, args ...string) (string, error) {
-	cmd := exec.Command("go", args...)
+func outputIn(dir string, cmd *exec.Cmd) (string, error) {
 	cmd.Dir = dir
 	out, err := cmd.CombinedOutput()
 	if err != nil {

@@ -26,12 +26,14 @@ type Env struct {
 	Addrs []string
 }
 
-// Run starts each back end in turn, and runs every case on it as a parallel subtest named after its function.
+// Run runs every case on each back end, as a subtest named after its function. Cases and back ends are all parallel,
+// so they run after the caller has returned: a Cluster takes seconds to form, and nothing need wait for that.
 // TENURE_TEST_BACKENDS, a comma-separated list of names, narrows the back ends.
 func Run(t *testing.T, cases ...func(*testing.T, *Env)) {
 	t.Helper()
 	for _, b := range chosenBackends(t) {
 		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
 			addrs := b.startServers(t)
 			for _, run := range cases {
 				t.Run(nameOf(run), func(t *testing.T) {
