@@ -1,17 +1,23 @@
-# Tools are pinned here, not in go.mod, so that importers of the SDK never see them.
-# The first three must be versions that conda-forge has.
+# Tools are pinned here and in tools/go.mod, not in go.mod, so that importers of the SDK never see them.
+# The first four must be versions that conda-forge has.
 BUF           := github.com/bufbuild/buf/cmd/buf@v1.66.0
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.3
+ACTIONLINT    := github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+GOVULNCHECK   := golang.org/x/vuln/cmd/govulncheck@v1.11.0
 PLUGINS       := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12 \
                  google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
 BIN := $(CURDIR)/.tools/bin
 
 # Arguments for go test, as in: make test ARGS='-run Fence ./lockmgr'
-ARGS := ./...
+# Packages start in the order given, so the slowest come first.
+ARGS := ./tests/faults ./tests/topology ./tests/sdk ./...
 
-.PHONY: test test-sdks faults bench lint generate check-generated prebuilt-tools
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: test test-sdks test-install faults bench lint vulncheck generate check-generated check-compat baselines dist \
+	prebuilt-tools
 
 test:
 	@scripts/install-tools.sh $(GRPCURL)
@@ -22,6 +28,10 @@ test-sdks:
 	go build -o bin/tenure ./cmd/tenure
 	TENURE_BINARY=bin/tenure sdk/python/run test
 	TENURE_BINARY=bin/tenure sdk/typescript/run test
+
+# Follows docs/install.md from outside the checkout.
+test-install:
+	go test -count=1 -vet=off -timeout 30m -tags install ./tests/install
 
 # The fault suite alone, with its figures. LONG=1 is the long run, of at least 1,000,000 calls and 200 faults.
 faults:
@@ -35,23 +45,43 @@ bench:
 	go test -C bench .
 	go run -C bench . -redis $(or $(REDIS),../.tools/redis/bin/redis-server) $(BENCH)
 
+# golangci-lint includes go vet.
 lint:
-	@scripts/install-tools.sh $(GOLANGCI_LINT) $(BUF)
-	go vet ./...
-	.tools/bin/golangci-lint run
-	go vet -C bench ./...
-	cd bench && ../.tools/bin/golangci-lint run
+	@scripts/install-tools.sh $(GOLANGCI_LINT) $(BUF) $(ACTIONLINT)
 	.tools/bin/buf lint
 	.tools/bin/buf format --diff --exit-code
+	.tools/bin/actionlint
+	.tools/bin/golangci-lint run
+	cd bench && ../.tools/bin/golangci-lint run
+	cd tools && ../.tools/bin/golangci-lint run
 
+# It reads the Go vulnerability database over the network, so its answer can change while the code does not.
+vulncheck:
+	@scripts/install-tools.sh $(GOVULNCHECK)
+	.tools/bin/govulncheck ./...
+
+# The protos' Go code, docs/api.md and docs/cli-reference.md.
 generate:
 	@scripts/install-tools.sh $(BUF) $(PLUGINS)
-	PATH="$(BIN):$$PATH" .tools/bin/buf generate
+	PATH="$(BIN):$$PATH" scripts/generate.sh .
 
 check-generated:
 	@scripts/install-tools.sh $(BUF) $(PLUGINS)
 	@PATH="$(BIN):$$PATH" scripts/check-generated.sh
 
+# Fails if the protos, the Go API or the commands break with tests/compat/released, or they or the keys have outgrown it.
+check-compat:
+	@scripts/install-tools.sh $(BUF)
+	@PATH="$(BIN):$$PATH" scripts/baselines.sh check
+
+# Generates, and adds what is new to tests/compat/released. It refuses a break: see CONTRIBUTING.md.
+baselines: generate
+	PATH="$(BIN):$$PATH" scripts/baselines.sh $(if $(filter yes,$(UNRELEASED)),replace,extend)
+
+dist:
+	rm -rf dist
+	scripts/dist.sh dist $(PLATFORMS)
+
 # Saves the other targets from building the large tools. It needs micromamba.
 prebuilt-tools:
-	@scripts/install-tools.sh --prebuilt $(BUF) $(GOLANGCI_LINT) $(GRPCURL)
+	@scripts/install-tools.sh --prebuilt $(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(ACTIONLINT)
