@@ -1,0 +1,101 @@
+// Package compat shows that this build can go on using what a released one stored.
+//
+// Each scene has a fixture in released/records: the answers that its calls once got, and all that they left in Redis.
+// A scene and its fixture never change once released, so a new kind of record needs a new scene.
+package compat
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
+)
+
+// A scene makes its records through the fixture, and returns what a later build must be able to do with them.
+type scene func(*fixture) (use func())
+
+var scenes = map[string]scene{
+	"locks": locks, "lock-queue": lockQueue, "lock-bridge": lockBridge,
+	"operations": operations, "sessions": sessions, "tokens": tokens, "codes": oneTimeCodes,
+	"counters": counters, "rate-limits": rateLimits, "ids": ids, "cache": cache,
+	"flags": flags, "bitmaps": bitmaps, "presence": presence,
+	"http-middleware": httpMiddleware, "grpc-middleware": grpcMiddleware, "key-file": keyFile,
+}
+
+const folder = "released/records"
+
+func fileOf(scene string) string { return filepath.Join(folder, scene+".txt") }
+
+// Under make baselines, TENURE_TEST_WRITE is set, and a scene that has no fixture writes one first.
+func TestReleasedRecordsStayUsable(t *testing.T) {
+	binary := buildWithStoppedClock(t)
+	for name, play := range scenes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if _, err := os.Stat(fileOf(name)); err != nil && os.Getenv("TENURE_TEST_WRITE") != "" {
+				t.Cleanup(func() {
+					if t.Failed() {
+						_ = os.Remove(fileOf(name))
+					}
+				})
+				require.True(t, t.Run("write", func(t *testing.T) {
+					f := newFixture(t, binary)
+					f.writing = true
+					play(f)
+					f.save(fileOf(name))
+				}))
+			}
+			f := newFixture(t, binary)
+			f.load(fileOf(name))
+			use := play(f)
+			f.repeatCalls()
+			use()
+		})
+	}
+}
+
+// A write with a request id leaves a receipt or a mark, which must still be recognised when a retry crosses an upgrade.
+// make check-compat does the same for the kinds of key.
+func TestFixturesCoverEveryRequestID(t *testing.T) {
+	files, err := filepath.Glob(fileOf("*"))
+	require.NoError(t, err)
+	answered := map[string]bool{}
+	for _, file := range files {
+		assert.Contains(t, scenes, strings.TrimSuffix(filepath.Base(file), ".txt"), "a fixture has lost its scene")
+		for _, line := range readLines(t, file) {
+			answered[line[0]] = true
+		}
+	}
+	for _, method := range suite.Methods() {
+		if method.Input().Fields().ByName(requestID) != nil {
+			assert.True(t, answered[string(method.Name())], "no fixture has %s: add a scene, and run make baselines", method.Name())
+		}
+	}
+}
+
+// buildWithStoppedClock builds a server for whose scripts it is always the start of 2100. Records hold absolute times,
+// so they would otherwise have expired long before a later build read them.
+func buildWithStoppedClock(t *testing.T) string {
+	const readClock, stopped = "redis.call('TIME')", "{'4102444800', '0'}"
+	root, overlay := os.DirFS(rig.Root(t)), map[string]string{}
+	for _, pattern := range []string{"*/*.lua", "*/*/*.lua"} {
+		scripts, err := fs.Glob(root, pattern)
+		require.NoError(t, err)
+		for _, script := range scripts {
+			source, err := fs.ReadFile(root, script)
+			require.NoError(t, err)
+			if strings.Contains(string(source), readClock) {
+				overlay[script] = strings.ReplaceAll(string(source), readClock, stopped)
+			}
+		}
+	}
+	require.NotEmpty(t, overlay, "scripts that have %s", readClock)
+	return rig.BuildWithOverlay(t, "./cmd/tenure", overlay)
+}
