@@ -156,3 +156,23 @@ func presence(f *fixture) func() {
 		require.Len(f, call(f, c.ListPresence, &pb.ListPresenceRequest{Name: "room"}).Members, 3)
 	}
 }
+
+func leaderboards(f *fixture) func() {
+	c := pb.NewLeaderboardServiceClient(f.conn)
+	add := func(name, member string, score float64) *pb.UpdateScoreRequest {
+		return &pb.UpdateScoreRequest{Name: name, Member: member, Score: score, Mode: pb.LeaderboardMode_LEADERBOARD_MODE_ADD}
+	}
+	for i, member := range []string{"ann", "bob", "cat"} {
+		repeated(f, c.UpdateScore, add("kept", member, float64(i)-0.5))
+	}
+	repeated(f, c.RemoveScore, &pb.RemoveScoreRequest{Name: "kept", Member: "cat"})
+	repeated(f, c.UpdateScore, add("deleted", "ann", 1))
+	repeated(f, c.DeleteLeaderboard, &pb.DeleteLeaderboardRequest{Name: "deleted"})
+	repeated(f, c.ListStandings, &pb.ListStandingsRequest{Name: "kept"})
+
+	return func() {
+		standing := call(f, c.UpdateScore, add("kept", "ann", 0.75)).Standing
+		require.Equal(f, 0.25, standing.Score)
+		require.EqualValues(f, 2, standing.Rank)
+	}
+}

@@ -1,0 +1,64 @@
+package compat
+
+import (
+	"github.com/stretchr/testify/require"
+
+	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+func jobs(f *fixture) func() {
+	c := pb.NewJobServiceClient(f.conn)
+	schedule := func(id string) *pb.ScheduleJobRequest {
+		return &pb.ScheduleJobRequest{Name: "mail", JobId: id, Payload: data, MaxAttempts: 3}
+	}
+	take := func() *pb.ClaimJobsRequest { return &pb.ClaimJobsRequest{Name: "mail", MaxJobs: 10, ClaimTtl: hour} }
+	claim := func(id string) string {
+		repeated(f, c.ScheduleJob, schedule(id))
+		return once(f, c.ClaimJobs, take()).Jobs[0].ClaimId
+	}
+	repeated(f, c.AcknowledgeJob, &pb.AcknowledgeJobRequest{Name: "mail", JobId: "done", ClaimId: claim("done")})
+	repeated(f, c.FailJob, &pb.FailJobRequest{Name: "mail", JobId: "delayed", ClaimId: claim("delayed"), Backoff: hour})
+	repeated(f, c.ScheduleJob, schedule("held"))
+	held := repeated(f, c.ClaimJobs, take()).Jobs[0].ClaimId
+	for _, id := range []string{"dead", "requeued"} {
+		repeated(f, c.FailJob, &pb.FailJobRequest{Name: "mail", JobId: id, ClaimId: claim(id), Reason: "bounced", Dead: true})
+	}
+	repeated(f, c.RequeueDeadJob, &pb.RequeueDeadJobRequest{Name: "mail", JobId: "requeued"})
+	repeated(f, c.ScheduleJob, schedule("cancelled"))
+	repeated(f, c.CancelJob, &pb.CancelJobRequest{Name: "mail", JobId: "cancelled"})
+	repeated(f, c.GetJobQueue, &pb.GetJobQueueRequest{Name: "mail"})
+	repeated(f, c.ListDeadJobs, &pb.ListDeadJobsRequest{Name: "mail"})
+
+	return func() {
+		require.True(f, call(f, c.ScheduleJob, schedule("delayed")).Duplicate)
+		call(f, c.ExtendJobClaim, &pb.ExtendJobClaimRequest{Name: "mail", JobId: "held", ClaimId: held})
+		call(f, c.AcknowledgeJob, &pb.AcknowledgeJobRequest{Name: "mail", JobId: "held", ClaimId: held})
+		require.True(f, call(f, c.RequeueDeadJob, &pb.RequeueDeadJobRequest{Name: "mail", JobId: "dead"}).Requeued)
+		var claimed []string
+		for _, job := range call(f, c.ClaimJobs, take()).Jobs {
+			require.Equal(f, data, job.Payload)
+			require.EqualValues(f, 3, job.MaxAttempts)
+			claimed = append(claimed, job.JobId)
+		}
+		require.ElementsMatch(f, []string{"dead", "requeued"}, claimed)
+	}
+}
+
+func jobWaiter(f *fixture) func() {
+	c := pb.NewJobServiceClient(f.conn)
+	if f.writing {
+		go func() { _, _ = c.ClaimJobs(f.Context(), &pb.ClaimJobsRequest{Name: "idle", Wait: hour}) }()
+		rig.Eventually(f, "a mark of the waiter", func() bool { return len(f.keys("*:idle")) > 0 })
+	}
+
+	return func() {
+		hints := f.redis.Client.PSubscribe(f.Context(), "tenure:v1:*")
+		defer hints.Close()
+		_, err := hints.ReceiveTimeout(f.Context(), rig.Patience) // This confirms the subscription.
+		require.NoError(f, err)
+		call(f, c.ScheduleJob, &pb.ScheduleJobRequest{Name: "idle"})
+		_, err = hints.ReceiveTimeout(f.Context(), rig.Patience)
+		require.NoError(f, err, "a hint for the waiter")
+	}
+}
