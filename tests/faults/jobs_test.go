@@ -1,0 +1,158 @@
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/tests/faults/jobledger"
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+func TestNoJobVanishesAsWorkersAndServersAreKilled(t *testing.T) {
+	t.Parallel()
+	p, rounds, size := readPlan(t), 3, 300
+	if p.calls > 0 {
+		rounds, size = 50, 2000
+	}
+	r := startJobRun(t, p.seed)
+	for range rounds {
+		r.round(size)
+	}
+	tally, violations := r.finish()
+	t.Logf("seed %d: %d jobs, %d workers and %d servers killed: %+v", p.seed, rounds*size, rounds, rounds, tally)
+	require.Empty(t, violations[:min(len(violations), mostSaved)], "of %d violations", len(violations))
+	assert.Equal(t, rounds*size, tally.Acknowledged+tally.Unconfirmed+tally.Dead)
+	assert.GreaterOrEqual(t, tally.Interrupted, rounds, "each kill of a worker cuts an attempt short")
+	assert.Positive(t, tally.Dead)
+	assert.Greater(t, tally.Acknowledged, rounds*size/2)
+}
+
+func TestJobCheckerCatchesAJobThatVanishes(t *testing.T) {
+	t.Parallel()
+	r := startJobRun(t, 1)
+	r.round(20)
+	// No worker can finish this job, so whenever it goes, it goes without a trace.
+	id := jobledger.Poison.ID(-1)
+	r.ledger.MaxAttempts[id] = 1000
+	_, _, err := r.sdk.ScheduleJob(t.Context(), jobQueue, []byte(id), client.JobOptions{ID: id, MaxAttempts: 1000})
+	require.NoError(t, err)
+	_, err = r.sdk.CancelJob(t.Context(), jobQueue, id)
+	require.NoError(t, err)
+	_, violations := r.finish()
+	assert.Equal(t, []string{id + ": vanished"}, violations)
+}
+
+const jobQueue = "work"
+
+// jobRun is one queue on a Redis, with two servers and two worker processes.
+type jobRun struct {
+	t       *testing.T
+	rand    *rand.Rand
+	servers []*rig.Server
+	workers []*rig.Process
+	sdk     *client.Client
+	ledger  jobledger.Ledger
+}
+
+func startJobRun(t *testing.T, seed uint64) *jobRun {
+	r := &jobRun{t: t, rand: rand.New(rand.NewPCG(seed, 0)), ledger: jobledger.Ledger{MaxAttempts: map[string]int{}}}
+	binary, marks, redis := rig.Build(t, "./tests/faults/jobworker"), t.TempDir(), rig.StartRedis(t, rig.RedisOptions{})
+	r.servers = []*rig.Server{rig.StartServer(t, "--redis", redis.URL()), rig.StartServer(t, "--redis", redis.URL())}
+	addresses := r.servers[0].Addr + "," + r.servers[1].Addr
+	for range 2 {
+		r.workers = append(r.workers, rig.StartProcess(t, rig.ProcessOptions{
+			Binary: binary, Args: []string{"-servers", addresses, "-queue", jobQueue, "-marks", marks},
+		}))
+	}
+	var err error
+	r.sdk, err = client.New(addresses, client.Config{})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = r.sdk.Close() })
+	return r
+}
+
+// round schedules jobs. When a worker reaches the stuck one among them, that worker and a server are killed.
+func (r *jobRun) round(size int) {
+	stuck, scheduling := r.schedule(size)
+	var holder int
+	rig.Eventually(r.t, "a worker to reach "+stuck, func() bool {
+		holder = slices.IndexFunc(r.workers, func(w *rig.Process) bool {
+			return strings.Contains(w.Stdout(), fmt.Sprintf("%s %s ", jobledger.Hangs, stuck))
+		})
+		return holder >= 0
+	})
+	server, worker := r.servers[r.rand.IntN(len(r.servers))], r.workers[holder]
+	server.Kill()
+	worker.Kill()
+	require.NoError(r.t, r.ledger.Read(worker.Stdout()))
+	worker.Restart()
+	server.Restart()
+	require.NoError(r.t, scheduling.Wait())
+}
+
+// schedule puts the stuck job early, so that the kills strike while the others are being scheduled and run.
+func (r *jobRun) schedule(size int) (stuck string, scheduling *errgroup.Group) {
+	const callers = 32
+	jobs, stuckAt := make(chan client.JobOptions, size), size/8+r.rand.IntN(size/4)
+	for i := range size {
+		kind, attempts := jobledger.Plain, 5
+		switch {
+		case i == stuckAt:
+			kind, attempts = jobledger.Stuck, 1000
+		case i%50 == 0:
+			kind, attempts = jobledger.Poison, 2
+		case i%10 == 0:
+			kind = jobledger.Flaky
+		}
+		id := kind.ID(len(r.ledger.MaxAttempts))
+		if r.ledger.MaxAttempts[id] = attempts; i == stuckAt {
+			stuck = id
+		}
+		jobs <- client.JobOptions{ID: id, MaxAttempts: attempts}
+	}
+	close(jobs)
+	scheduling = new(errgroup.Group)
+	for range callers {
+		scheduling.Go(func() error {
+			for job := range jobs {
+				if _, duplicate, err := r.sdk.ScheduleJob(r.t.Context(), jobQueue, []byte(job.ID), job); err != nil {
+					return err
+				} else if duplicate {
+					return fmt.Errorf("%s was called a duplicate", job.ID)
+				}
+			}
+			return nil
+		})
+	}
+	return stuck, scheduling
+}
+
+// finish waits until only dead letters are left, stops the workers, and checks the ledger.
+func (r *jobRun) finish() (jobledger.Tally, []string) {
+	rig.Eventually(r.t, "the queue to empty", func() bool {
+		queue, err := r.sdk.GetJobQueue(r.t.Context(), jobQueue)
+		return err == nil && queue.Delayed+queue.Due+queue.Claimed == 0
+	})
+	for _, worker := range r.workers {
+		worker.WaitLine("started")
+		worker.Signal(syscall.SIGTERM)
+	}
+	for _, worker := range r.workers {
+		require.Zero(r.t, worker.Wait(), "a worker's exit code")
+		require.NoError(r.t, r.ledger.Read(worker.Stdout()))
+	}
+	for job, err := range r.sdk.ListDeadJobs(r.t.Context(), jobQueue) {
+		require.NoError(r.t, err)
+		r.ledger.Dead = append(r.ledger.Dead, job)
+	}
+	return r.ledger.Check()
+}
