@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strconv"
@@ -26,12 +28,16 @@ func growthGroup(o options) group {
 		// With the usual window, a receipt for each session would expire during the runs.
 		sessions.contenders = append(sessions.contenders, sized(n, "sessions", through(forgetful.start, readSessions(n))))
 	}
+	ranks := scenario{id: "ranks", title: "256 callers look up ranks, by the size of the leaderboard", unit: "calls/s", keepServers: true}
+	for _, n := range []int{100_000 / o.shrink, 1_000_000 / o.shrink} {
+		ranks.contenders = append(ranks.contenders, sized(n, "members", through(forgetful.start, lookUpRanks(n))))
+	}
 	full := sized(10_000/o.shrink, "waiters", residentMemory(10_000/o.shrink))
 	memory := scenario{id: "resident", title: "A server's resident memory", unit: "MB", once: true, contenders: []contender{full}}
 	return group{
 		// Sessions come last, because their tokens swell this process's heap and so spare it collections.
-		scenarios: []scenario{waiters, memory, sessions},
-		goals: slices.Concat(growthGoals(waiters), growthGoals(sessions),
+		scenarios: []scenario{waiters, memory, ranks, sessions},
+		goals: slices.Concat(growthGoals(waiters, 1.5), growthGoals(ranks, 2), growthGoals(sessions, 1.5),
 			[]goal{{id: "resident_mb", table: memory.id, row: full.name, atMost: 300}}),
 	}
 }
@@ -40,15 +46,36 @@ func sized(n int, things string, start starter) contender {
 	return contender{strconv.Itoa(n), "Tenure, " + commas(n) + " " + things, start}
 }
 
-func growthGoals(s scenario) []goal {
+func growthGoals(s scenario, atMost float64) []goal {
 	var goals []goal
 	for i, larger := range s.contenders[1:] {
 		goals = append(goals, goal{
 			id: s.id + "_growth_to_" + larger.name, table: s.id, row: larger.name, against: []string{s.contenders[i].name},
-			measure: timeEach, atMost: 1.5,
+			measure: timeEach, atMost: atMost,
 		})
 	}
 	return goals
+}
+
+// lookUpRanks fills one leaderboard, and reads its members' standings in random order.
+func lookUpRanks(members int) job[*client.Client] {
+	const board = "board"
+	// The step is a prime, so scores are all different, and neighbours in rank were not stored together.
+	score := func(i int) int { return i * 611_953 % members }
+	return func(ctx context.Context, c *client.Client) (step, error) {
+		err := fill(ctx, 0, members, func(ctx context.Context, i int) error {
+			_, _, err := c.UpdateScore(ctx, board, subject(i), float64(score(i)), client.ScoreOptions{})
+			return err
+		})
+		return timed(func(ctx context.Context) error {
+			i := rand.N(members)
+			standing, _, err := c.GetStanding(ctx, board, subject(i))
+			if want := int64(members - score(i)); err == nil && standing.Rank != want {
+				return fmt.Errorf("the rank is %d, not %d", standing.Rank, want)
+			}
+			return err
+		}), err
+	}
 }
 
 // handOffs keeps the queue at its length, because each holder joins it again.
