@@ -2,6 +2,7 @@ version: "2"
 
 run:
   relative-path-mode: gomod
+  allow-parallel-runners: true
   build-tags:
     - install
 

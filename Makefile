@@ -16,8 +16,8 @@ ARGS := ./tests/faults ./tests/topology ./tests/sdk ./...
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: test test-sdks test-install faults bench lint vulncheck generate check-generated check-compat baselines dist \
-	prebuilt-tools
+.PHONY: test test-sdks test-install faults bench lint lint-main lint-rest vulncheck generate check-generated \
+	check-compat baselines dist prebuilt-tools
 
 test:
 	@scripts/install-tools.sh $(GRPCURL)
@@ -45,13 +45,18 @@ bench:
 	go test -C bench .
 	go run -C bench . -redis $(or $(REDIS),../.tools/redis/bin/redis-server) $(BENCH)
 
-# golangci-lint includes go vet.
-lint:
+lint: lint-main lint-rest
+
+# golangci-lint includes go vet, and covers tests.
+lint-main:
+	@scripts/install-tools.sh $(GOLANGCI_LINT)
+	.tools/bin/golangci-lint run
+
+lint-rest:
 	@scripts/install-tools.sh $(GOLANGCI_LINT) $(BUF) $(ACTIONLINT)
 	.tools/bin/buf lint
 	.tools/bin/buf format --diff --exit-code
 	.tools/bin/actionlint
-	.tools/bin/golangci-lint run
 	cd bench && ../.tools/bin/golangci-lint run
 	cd tools && ../.tools/bin/golangci-lint run
 
