@@ -17,28 +17,37 @@ type backend struct {
 	name string
 	// start starts it, and returns the flags that name it. It is nil for the embedded store.
 	start func(t *testing.T) []string
+	// spare says that it runs only when it is named, since another back end has its build of Redis.
+	spare bool
 }
 
-// backends gives the groups a long DownAfter: no case here wants a failover, however busy the machine is.
+// backends deals the builds out among the topologies, so that every case meets each build and each topology without
+// the cost of each pair. tests/topology has the pairs, for what depends on both.
+//
+// It gives the groups a long DownAfter: no case here wants a failover, however busy the machine is.
 func backends(t *testing.T) []backend {
-	all := []backend{{name: "embedded"}}
-	for _, build := range rig.Builds(t) {
-		all = append(all, backend{build.Name, func(t *testing.T) []string {
-			return []string{"--redis", rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary}).URL()}
-		}})
-	}
-	return append(all,
-		backend{"cluster-1", func(t *testing.T) []string {
-			return []string{"--redis", rig.StartCluster(t, rig.ClusterOptions{Primaries: 1}).URL()}
-		}},
-		backend{"cluster-3", func(t *testing.T) []string {
-			cluster := rig.StartCluster(t, rig.ClusterOptions{Replicas: 1, DownAfter: rig.Patience / 3})
+	builds := rig.Builds(t)
+	node := func(i int) rig.RedisOptions { return rig.RedisOptions{Binary: builds[i%len(builds)].Binary} }
+	all := []backend{
+		{name: "embedded"},
+		{name: "cluster-3", start: func(t *testing.T) []string {
+			cluster := rig.StartCluster(t, rig.ClusterOptions{Node: node(0), Replicas: 1, DownAfter: rig.Patience / 3})
 			return []string{"--redis", cluster.URL(), "--min-replicas", "1"}
 		}},
-		backend{"sentinel", func(t *testing.T) []string {
-			group := rig.StartSentinel(t, rig.SentinelOptions{DownAfter: rig.Patience / 3})
+		{name: "sentinel", start: func(t *testing.T) []string {
+			group := rig.StartSentinel(t, rig.SentinelOptions{Node: node(1), DownAfter: rig.Patience / 3})
 			return []string{"--redis", group.URL(), "--min-replicas", "2"}
+		}},
+		{name: "cluster-1", start: func(t *testing.T) []string {
+			return []string{"--redis", rig.StartCluster(t, rig.ClusterOptions{Node: node(2), Primaries: 1}).URL()}
+		}},
+	}
+	for i, build := range builds {
+		all = append(all, backend{name: build.Name, spare: i == 1 || i == 2, start: func(t *testing.T) []string {
+			return []string{"--redis", rig.StartRedis(t, node(i)).URL()}
 		}})
+	}
+	return all
 }
 
 func chosenBackends(t *testing.T) []backend {
@@ -46,7 +55,7 @@ func chosenBackends(t *testing.T) []backend {
 	all := backends(t)
 	list := os.Getenv("TENURE_TEST_BACKENDS")
 	if list == "" {
-		return all
+		return slices.DeleteFunc(all, func(b backend) bool { return b.spare })
 	}
 	byName := map[string]backend{}
 	for _, b := range all {
