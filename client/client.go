@@ -74,6 +74,8 @@ type Client struct {
 	presence   tenurev1.PresenceServiceClient
 	jobs       tenurev1.JobServiceClient
 	boards     tenurev1.LeaderboardServiceClient
+	events     tenurev1.EventServiceClient
+	uniques    tenurev1.UniqueServiceClient
 
 	flights flights
 
@@ -126,6 +128,8 @@ func New(address string, config Config) (*Client, error) {
 	c.presence = tenurev1.NewPresenceServiceClient(c.conn)
 	c.jobs = tenurev1.NewJobServiceClient(c.conn)
 	c.boards = tenurev1.NewLeaderboardServiceClient(c.conn)
+	c.events = tenurev1.NewEventServiceClient(c.conn)
+	c.uniques = tenurev1.NewUniqueServiceClient(c.conn)
 	return c, nil
 }
 

@@ -112,6 +112,10 @@ var sentinels = map[tenurev1.ErrorReason]error{
 	tenurev1.ErrorReason_ERROR_REASON_IDS_EXHAUSTED:        ErrIDsExhausted,
 	tenurev1.ErrorReason_ERROR_REASON_SCORE_OVERFLOW:       ErrScoreOverflow,
 	tenurev1.ErrorReason_ERROR_REASON_NOT_RANKED:           ErrNotRanked,
+
+	tenurev1.ErrorReason_ERROR_REASON_EVENT_GROUP_NOT_FOUND: ErrEventGroupNotFound,
+	tenurev1.ErrorReason_ERROR_REASON_EVENT_STREAM_IN_USE:   ErrEventStreamInUse,
+	tenurev1.ErrorReason_ERROR_REASON_EVENT_TRIMMED:         ErrEventTrimmed,
 }
 
 // bareSentinels are for statuses without a reason, which come from the transport or a proxy. The end of the caller's

@@ -19,6 +19,7 @@ import (
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/recipes/cache"
 	"github.com/tenure-dev/tenure/recipes/counters"
+	"github.com/tenure-dev/tenure/recipes/events"
 	"github.com/tenure-dev/tenure/recipes/flags"
 	"github.com/tenure-dev/tenure/recipes/ids"
 	"github.com/tenure-dev/tenure/recipes/jobs"
@@ -83,6 +84,11 @@ var statuses = []statusRow{
 	{jobs.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
 	{leaderboards.ErrOverflow, codes.OutOfRange, tenurev1.ErrorReason_ERROR_REASON_SCORE_OVERFLOW},
 	{leaderboards.ErrNotRanked, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_NOT_RANKED},
+
+	{events.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
+	{events.ErrGroupNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_EVENT_GROUP_NOT_FOUND},
+	{events.ErrStreamInUse, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_EVENT_STREAM_IN_USE},
+	{events.ErrTrimmed, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_EVENT_TRIMMED},
 }
 
 const (

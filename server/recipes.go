@@ -29,6 +29,8 @@ var recipes = []recipe{
 	{"presence", &tenurev1.PresenceService_ServiceDesc, false, newPresenceService},
 	{"jobs", &tenurev1.JobService_ServiceDesc, false, newJobService},
 	{"leaderboards", &tenurev1.LeaderboardService_ServiceDesc, false, newLeaderboardService},
+	{"events", &tenurev1.EventService_ServiceDesc, false, newEventService},
+	{"uniques", &tenurev1.UniqueService_ServiceDesc, false, newUniqueService},
 }
 
 // inBackground runs a recipe's own work. Its context ends when the drain begins, and the stores stay open until it

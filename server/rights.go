@@ -29,6 +29,8 @@ const (
 	usePresence
 	useJobs
 	useLeaderboards
+	useEvents
+	useUniques
 
 	public rights = 0
 	// closed is held by nobody.
@@ -49,6 +51,8 @@ var serviceRights = map[string]rights{
 	"presence":     usePresence,
 	"jobs":         useJobs,
 	"leaderboards": useLeaderboards,
+	"events":       useEvents,
+	"uniques":      useUniques,
 }
 
 // needs gives the rights for a method, or else for its service. Whatever is not here is closed, with or without keys.
@@ -70,6 +74,8 @@ var needs = map[string]rights{
 	"tenure.v1.PresenceService":    usePresence,
 	"tenure.v1.JobService":         useJobs,
 	"tenure.v1.LeaderboardService": useLeaderboards,
+	"tenure.v1.EventService":       useEvents,
+	"tenure.v1.UniqueService":      useUniques,
 
 	tenurev1.LockService_ListLocks_FullMethodName:              useLocks | operator,
 	tenurev1.LockService_RevokeLock_FullMethodName:             useLocks | operator,
@@ -77,6 +83,9 @@ var needs = map[string]rights{
 	tenurev1.IdempotencyService_DeleteOperation_FullMethodName: useIdempotency | operator,
 	tenurev1.JobService_ListDeadJobs_FullMethodName:            useJobs | operator,
 	tenurev1.JobService_RequeueDeadJob_FullMethodName:          useJobs | operator,
+	tenurev1.EventService_ListDeadEvents_FullMethodName:        useEvents | operator,
+	tenurev1.EventService_RequeueDeadEvent_FullMethodName:      useEvents | operator,
+	tenurev1.EventService_DeleteDeadEvent_FullMethodName:       useEvents | operator,
 }
 
 func needsOf(service, fullMethod string) rights {

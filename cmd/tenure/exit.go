@@ -35,6 +35,7 @@ var exitCodes = []struct {
 	{client.ErrInvalidArgument, exitUsage},
 	{client.ErrOperationNotFound, exitNotFound},
 	{client.ErrFlagNotFound, exitNotFound},
+	{client.ErrEventGroupNotFound, exitNotFound},
 	{client.ErrUnavailable, exitUnavailable},
 	{client.ErrOverloaded, exitUnavailable},
 	{client.ErrStoreFull, exitUnavailable},

@@ -38,6 +38,7 @@ func newRootCommand() *cobra.Command {
 		newSessionCommand(),
 		newFlagCommand(),
 		newQueueCommand(),
+		newEventCommand(),
 		newHealthCommand(),
 		newVersionCommand(),
 		newLaunchCommand(),

@@ -17,7 +17,10 @@ import (
 )
 
 var (
-	operatorsOnly = []string{"ListLocks", "RevokeLock", "ListOperations", "DeleteOperation", "ListDeadJobs", "RequeueDeadJob"}
+	operatorsOnly = []string{
+		"ListLocks", "RevokeLock", "ListOperations", "DeleteOperation", "ListDeadJobs", "RequeueDeadJob",
+		"ListDeadEvents", "RequeueDeadEvent", "DeleteDeadEvent",
+	}
 	// The service that a key must name. An empty one means that any key will do.
 	serviceOf = map[string]string{
 		"tenure.v1.LockService":                    "locks",
@@ -32,6 +35,8 @@ var (
 		"tenure.v1.RateLimitService":               "ratelimits",
 		"tenure.v1.JobService":                     "jobs",
 		"tenure.v1.LeaderboardService":             "leaderboards",
+		"tenure.v1.EventService":                   "events",
+		"tenure.v1.UniqueService":                  "uniques",
 		"tenure.v1.BatchService":                   "",
 		"grpc.reflection.v1.ServerReflection":      "",
 		"grpc.reflection.v1alpha.ServerReflection": "",

@@ -99,6 +99,7 @@ type records struct {
 	payload, requestID   string
 	cacheClaimID         string
 	jobClaimID           string
+	events               eventRecords
 	leaseID, claimID     string
 	session, token, code string
 	fence, version       int64
@@ -127,12 +128,16 @@ func makeRecords(ctx context.Context, t *testing.T, stubs *suite.Stubs) records 
 	r.leaseID, r.fence, r.claimID = lock.GetLease().GetLeaseId(), lock.GetLease().GetFence(), operation.GetStarted().GetClaimId()
 	r.cacheClaimID = makeCacheRecords(ctx, t, stubs, payload)
 	r.jobClaimID = makeJobsAndScores(ctx, t, stubs, payload)
+	r.events = makeEventsAndUniques(ctx, t, stubs, payload)
 	r.session, r.version, r.token, r.code = session.GetToken(), session.GetSession().GetVersion(), token.GetToken(), code.GetCode()
 	return r
 }
 
 // request fills in a method's request, by the names of its fields, so that it aims at these records.
 func (r records) request(t *testing.T, m rpc) proto.Message {
+	if request := r.events.request(m); request != nil {
+		return request
+	}
 	if request := r.cacheRequest(m); request != nil {
 		return request
 	}

@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+)
+
+// Errors of events.
+var (
+	// ErrEventGroupNotFound means that the consumer group was never set, or was deleted.
+	ErrEventGroupNotFound = errors.New("tenure: no such consumer group")
+	// ErrEventStreamInUse means that the stream still has consumer groups.
+	ErrEventStreamInUse = errors.New("tenure: the stream has consumer groups")
+	// ErrEventTrimmed means that events which were still wanted have been trimmed from their stream.
+	ErrEventTrimmed = errors.New("tenure: events were trimmed")
+)
+
+// Event is what was published.
+type Event struct {
+	// ID is the same on every delivery, so a handler can recognise a duplicate.
+	ID          string
+	Payload     []byte
+	PublishedAt time.Time
+	// Attempt counts a group's deliveries from 1. It is 0 in a replay.
+	Attempt int
+}
+
+func eventOf(e *tenurev1.Event, attempt int64) Event {
+	return Event{ID: e.GetEventId(), Payload: e.GetPayload(), PublishedAt: e.GetPublishedAt().AsTime(), Attempt: int(attempt)}
+}
+
+// PublishEventOptions qualifies [Client.PublishEvent].
+type PublishEventOptions struct {
+	// MaxLength is the stream's cap from now on: past it the oldest events are trimmed, handled or not. The default
+	// keeps the cap, which is 100,000 for a new stream.
+	MaxLength int64
+}
+
+// PublishEvent appends up to 64 KiB to a stream, and returns the event's id.
+func (c *Client) PublishEvent(ctx context.Context, stream string, payload []byte, options PublishEventOptions) (string, error) {
+	reply, err := call(ctx, c, c.events.PublishEvent, &tenurev1.PublishEventRequest{
+		Name: stream, Payload: payload, MaxLength: options.MaxLength, RequestId: newRequestID(),
+	})
+	return reply.GetEventId(), err
+}
+
+// ListEvents replays a stream in order, from an id or else from the oldest, until the newest. It ends with
+// [ErrEventTrimmed] in place of skipping any.
+func (c *Client) ListEvents(ctx context.Context, stream, fromID string) iter.Seq2[Event, error] {
+	return pages(func(token string) (events []Event, next string, err error) {
+		reply, err := call(ctx, c, c.events.ListEvents, &tenurev1.ListEventsRequest{Name: stream, FromId: fromID, PageToken: token})
+		if reply.GetMissed() > 0 {
+			return nil, "", fmt.Errorf("%w: %d before %s", ErrEventTrimmed, reply.GetMissed(), reply.GetEvents()[0].GetEventId())
+		}
+		for _, e := range reply.GetEvents() {
+			events = append(events, eventOf(e, 0))
+		}
+		return events, reply.GetNextPageToken(), err
+	})
+}
+
+// EventStream is a stream's state at one moment.
+type EventStream struct {
+	Length int64
+	// FirstID and LastID are empty if it has no events.
+	FirstID, LastID string
+	// Groups are in byte order of their names.
+	Groups []EventGroup
+}
+
+// EventGroup is a consumer group's settings, and how far behind it is.
+type EventGroup struct {
+	Name        string
+	ClaimTTL    time.Duration
+	MaxAttempts int
+	// Lag counts the events that wait for their first delivery.
+	Lag int64
+	// Pending counts those that are claimed, or wait for another attempt.
+	Pending int64
+	// Dead counts the dead letters.
+	Dead int64
+	// Missed counts the events that were trimmed before the group had handled them, ever.
+	Missed int64
+}
+
+// GetEventStream reads a stream's length and its groups' depths. An unknown stream is empty.
+func (c *Client) GetEventStream(ctx context.Context, stream string) (EventStream, error) {
+	reply, err := call(ctx, c, c.events.GetEventStream, &tenurev1.GetEventStreamRequest{Name: stream})
+	state := EventStream{Length: reply.GetLength(), FirstID: reply.GetFirstId(), LastID: reply.GetLastId()}
+	for _, g := range reply.GetGroups() {
+		state.Groups = append(state.Groups, EventGroup{
+			Name: g.GetGroup(), ClaimTTL: g.GetClaimTtl().AsDuration(), MaxAttempts: int(g.GetMaxAttempts()),
+			Lag: g.GetLag(), Pending: g.GetPending(), Dead: g.GetDead(), Missed: g.GetMissedTotal(),
+		})
+	}
+	return state, err
+}
+
+// DeleteEventStream removes a stream that has no groups, and reports whether it existed.
+func (c *Client) DeleteEventStream(ctx context.Context, stream string) (bool, error) {
+	reply, err := call(ctx, c, c.events.DeleteEventStream, &tenurev1.DeleteEventStreamRequest{Name: stream, RequestId: newRequestID()})
+	return reply.GetDeleted(), err
+}
+
+// EventGroupOptions are a consumer group's settings. The zero value starts with the oldest event.
+type EventGroupOptions struct {
+	// ClaimTTL is how long a dead consumer keeps its events, and the longest backoff. The default is 30 s.
+	ClaimTTL time.Duration
+	// MaxAttempts is after how many attempts an event becomes a dead letter. The default is 10.
+	MaxAttempts int
+	// FromID is a new group's first event.
+	FromID string
+	// OnlyNew makes a new group skip the events that are there.
+	OnlyNew bool
+}
+
+// SetEventGroup creates a consumer group, and reports whether it is new. One that exists takes the settings and keeps
+// its position, so every consumer can call this when it starts.
+func (c *Client) SetEventGroup(ctx context.Context, stream, group string, options EventGroupOptions) (bool, error) {
+	reply, err := call(ctx, c, c.events.SetEventGroup, &tenurev1.SetEventGroupRequest{
+		Name: stream, Group: group, ClaimTtl: optional(options.ClaimTTL), MaxAttempts: int64(options.MaxAttempts),
+		FromId: options.FromID, OnlyNew: options.OnlyNew, RequestId: newRequestID(),
+	})
+	return reply.GetCreated(), err
+}
+
+// DeleteEventGroup removes a group with its claims and dead letters, and reports whether it existed.
+func (c *Client) DeleteEventGroup(ctx context.Context, stream, group string) (bool, error) {
+	reply, err := call(ctx, c, c.events.DeleteEventGroup, &tenurev1.DeleteEventGroupRequest{Name: stream, Group: group, RequestId: newRequestID()})
+	return reply.GetDeleted(), err
+}
+
+// DeadEvent is a copy of an event that a group gave up on. Its Attempt is the last that was made.
+type DeadEvent struct {
+	Event
+	// Reason is the last attempt's error, or "the claim lapsed".
+	Reason string
+	DiedAt time.Time
+}
+
+// ListDeadEvents yields a group's dead letters, in the order in which their events were published. It needs operator
+// rights.
+func (c *Client) ListDeadEvents(ctx context.Context, stream, group string) iter.Seq2[DeadEvent, error] {
+	return pages(func(token string) (letters []DeadEvent, next string, err error) {
+		reply, err := call(ctx, c, c.events.ListDeadEvents, &tenurev1.ListDeadEventsRequest{Name: stream, Group: group, PageToken: token})
+		for _, l := range reply.GetEvents() {
+			letters = append(letters, DeadEvent{Event: eventOf(l.GetEvent(), l.GetAttempts()), Reason: l.GetReason(), DiedAt: l.GetDiedAt().AsTime()})
+		}
+		return letters, reply.GetNextPageToken(), err
+	})
+}
+
+// RequeueDeadEvent gives a dead letter's event all its attempts again, and reports whether there was such a letter. If
+// the stream no longer has the event, the letter stays and the error is [ErrEventTrimmed]. It needs operator rights.
+func (c *Client) RequeueDeadEvent(ctx context.Context, stream, group, id string) (bool, error) {
+	reply, err := call(ctx, c, c.events.RequeueDeadEvent, &tenurev1.RequeueDeadEventRequest{
+		Name: stream, Group: group, EventId: id, RequestId: newRequestID(),
+	})
+	return reply.GetRequeued(), err
+}
+
+// DeleteDeadEvent drops a dead letter, and reports whether there was one. It needs operator rights.
+func (c *Client) DeleteDeadEvent(ctx context.Context, stream, group, id string) (bool, error) {
+	reply, err := call(ctx, c, c.events.DeleteDeadEvent, &tenurev1.DeleteDeadEventRequest{
+		Name: stream, Group: group, EventId: id, RequestId: newRequestID(),
+	})
+	return reply.GetDeleted(), err
+}

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure-dev/tenure/client"
+)
+
+func newEventCommand() *cobra.Command {
+	return group("event", "Show how far consumer groups lag, and handle their dead letters",
+		newEventGetCommand(), newEventDeadCommand(), newEventRequeueCommand(), newEventDeleteDeadCommand())
+}
+
+func newEventGetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get STREAM...", Short: "Show each stream's length, and its groups' lag and depths", Args: cobra.MinimumNArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		var views []eventStreamView
+		for _, name := range args {
+			stream, err := c.GetEventStream(ctx, name)
+			if err != nil {
+				return err
+			}
+			views = append(views, viewEventStream(name, stream))
+		}
+		return show(*asJSON, func(v eventStreamView) eventStreamView { return v }, views...)
+	})
+}
+
+func newEventDeadCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "dead STREAM GROUP", Short: "List a group's dead letters, in the stream's order (operator)", Args: cobra.ExactArgs(2)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		var letters []client.DeadEvent
+		for letter, err := range c.ListDeadEvents(ctx, args[0], args[1]) {
+			if err != nil {
+				return err
+			}
+			letters = append(letters, letter)
+		}
+		return show(*asJSON, viewDeadEvent, letters...)
+	})
+}
+
+func newEventRequeueCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "requeue STREAM GROUP [EVENT_ID]", Short: "Offer a dead event again, with all its attempts (operator)", Args: cobra.RangeArgs(2, 3)}
+	all := cmd.Flags().Bool("all", false, "requeue every event that is dead now")
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		if *all == (len(args) == 3) {
+			return usageError(errors.New("give either an EVENT_ID or --all"))
+		}
+		if *all {
+			count, err := requeueAllEvents(ctx, c, args[0], args[1])
+			if err != nil {
+				return err
+			}
+			return confirm(*asJSON, "requeued", count, fmt.Sprintf("Requeued %d.", count))
+		}
+		switch requeued, err := c.RequeueDeadEvent(ctx, args[0], args[1], args[2]); {
+		case err != nil:
+			return err
+		case !requeued:
+			return notFound("there is no dead event %q", args[2])
+		}
+		return confirm(*asJSON, "requeued", 1, "Requeued.")
+	})
+}
+
+// requeueAllEvents lists before it requeues, or new dead letters could keep it going for ever. It goes on past trimmed
+// events, which come first and would otherwise bar all the others.
+func requeueAllEvents(ctx context.Context, c *client.Client, stream, group string) (count int, err error) {
+	var ids []string
+	for letter, err := range c.ListDeadEvents(ctx, stream, group) {
+		if err != nil {
+			return 0, err
+		}
+		ids = append(ids, letter.ID)
+	}
+	trimmed := 0
+	for _, id := range ids {
+		switch requeued, err := c.RequeueDeadEvent(ctx, stream, group, id); {
+		case errors.Is(err, client.ErrEventTrimmed):
+			trimmed++
+		case err != nil:
+			return count, fmt.Errorf("%w (after %d of %d were requeued)", err, count, len(ids))
+		case requeued:
+			count++
+		}
+	}
+	if trimmed > 0 {
+		return count, fmt.Errorf("%w: %d stay dead, and %d were requeued", client.ErrEventTrimmed, trimmed, count)
+	}
+	return count, nil
+}
+
+func newEventDeleteDeadCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete-dead STREAM GROUP EVENT_ID", Short: "Drop a dead letter (operator)", Args: cobra.ExactArgs(3)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		switch deleted, err := c.DeleteDeadEvent(ctx, args[0], args[1], args[2]); {
+		case err != nil:
+			return err
+		case !deleted:
+			return notFound("there is no dead event %q", args[2])
+		}
+		return confirm(*asJSON, "deleted", 1, "Deleted.")
+	})
+}
+
+type eventStreamView struct {
+	Name    string           `json:"name"`
+	Length  int64            `json:"length"`
+	FirstID string           `json:"first_id"`
+	LastID  string           `json:"last_id"`
+	Groups  []eventGroupView `json:"groups"`
+}
+
+type eventGroupView struct {
+	Group       string  `json:"group"`
+	Lag         int64   `json:"lag"`
+	Pending     int64   `json:"pending"`
+	Dead        int64   `json:"dead"`
+	Missed      int64   `json:"missed_total"`
+	ClaimTTL    seconds `json:"claim_ttl_seconds"`
+	MaxAttempts int     `json:"max_attempts"`
+}
+
+func viewEventStream(name string, stream client.EventStream) eventStreamView {
+	v := eventStreamView{name, stream.Length, stream.FirstID, stream.LastID, []eventGroupView{}}
+	for _, g := range stream.Groups {
+		v.Groups = append(v.Groups, eventGroupView{g.Name, g.Lag, g.Pending, g.Dead, g.Missed, seconds(g.ClaimTTL), g.MaxAttempts})
+	}
+	return v
+}
+
+func (eventStreamView) header() []string {
+	return []string{"STREAM", "LENGTH", "GROUP", "LAG", "PENDING", "DEAD", "MISSED"}
+}
+
+func (v eventStreamView) rows() (rows [][]string) {
+	name, length := cell(v.Name), fmt.Sprint(v.Length)
+	if len(v.Groups) == 0 {
+		return [][]string{{name, length, "-", "-", "-", "-", "-"}}
+	}
+	for _, g := range v.Groups {
+		rows = append(rows, []string{name, length, cell(g.Group), fmt.Sprint(g.Lag), fmt.Sprint(g.Pending), fmt.Sprint(g.Dead), fmt.Sprint(g.Missed)})
+	}
+	return rows
+}
+
+type deadEventView struct {
+	ID       string    `json:"event_id"`
+	Attempts int       `json:"attempts"`
+	DiedAt   time.Time `json:"died_at"`
+	Reason   string    `json:"reason"`
+	Payload  []byte    `json:"payload"`
+}
+
+func viewDeadEvent(letter client.DeadEvent) deadEventView {
+	return deadEventView{letter.ID, letter.Attempt, letter.DiedAt, letter.Reason, nonNil(letter.Payload)}
+}
+
+func (deadEventView) header() []string {
+	return []string{"EVENT", "ATTEMPTS", "DIED", "REASON", "PAYLOAD"}
+}
+
+func (v deadEventView) rows() [][]string {
+	return [][]string{{cell(v.ID), fmt.Sprint(v.Attempts), timeCell(v.DiedAt), excerpt([]byte(v.Reason)), excerpt(v.Payload)}}
+}

@@ -1,0 +1,86 @@
+package events
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// A backoff that is unset goes to the script as -1 ms, and then depends on the attempt.
+var backoffs = store.Durations{Max: store.Day, Default: -time.Millisecond}
+
+// claim is one consumer's attempt at an event.
+type claim struct {
+	eventID string
+	attempt int
+	secret  string // the consumer's
+}
+
+func secretOf(id store.RequestID) string { return store.ID("event consumer", string(id)) }
+
+// consumer is the name by which Redis knows the holder of a secret, and the topic of its hints.
+func (g Group) consumer(secret string) string {
+	return store.ID(secret, string(g.Namespace), g.Stream, g.Name)
+}
+
+func (c claim) id() string { return fmt.Sprintf("%s/%d/%s", c.eventID, c.attempt, c.secret) }
+
+// claimed makes the call of a script whose arguments begin with a claim.
+func (g Group) claimed(script *store.Script, claimID string, args ...any) (store.Call, error) {
+	eventID, rest, _ := strings.Cut(claimID, "/")
+	digits, secret, _ := strings.Cut(rest, "/")
+	attempt, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil || !idForm.MatchString(eventID) || len(secret) != store.IDLength {
+		return store.Call{}, cmp.Or(g.check(), store.Invalid("claim_id", "must be one that ConsumeEvents gave"))
+	}
+	return g.essential(script, append([]any{eventID, attempt, g.consumer(secret)}, args...)...), g.check()
+}
+
+// Acknowledge ends the group's work on an event. A repeat within the replay window gets the first answer.
+func (m *Manager) Acknowledge(ctx context.Context, g Group, claimID string) error {
+	call, err := g.claimed(acknowledgeScript, claimID)
+	if err != nil {
+		return err
+	}
+	// A claim is acknowledged once at most, so its id serves as the request's.
+	_, err = m.run(ctx, g.once(call, store.RequestID(store.Hash(claimID, g.Name)), "acknowledge-event"))
+	return err
+}
+
+// Extend makes a claim last for the group's claim TTL from now, and returns that.
+func (m *Manager) Extend(ctx context.Context, g Group, claimID string) (time.Duration, error) {
+	call, err := g.claimed(extendScript, claimID)
+	if err != nil {
+		return 0, err
+	}
+	reply, err := m.run(ctx, call)
+	if err != nil {
+		return 0, err
+	}
+	return reply.Duration(0), nil
+}
+
+// Failure ends an attempt that did not succeed.
+type Failure struct {
+	ClaimID, Reason string
+	Backoff         *time.Duration
+	Dead            bool
+	RequestID       []byte
+}
+
+// Fail offers the event again after the backoff, or else reports that it became a dead letter.
+func (m *Manager) Fail(ctx context.Context, g Group, f Failure) (dead bool, err error) {
+	id, idErr := store.ParseRequestID(f.RequestID)
+	backoff, backoffErr := backoffs.Check("backoff", f.Backoff)
+	call, err := g.claimed(failScript, f.ClaimID, backoff.Milliseconds(), f.Reason, f.Dead)
+	if err := cmp.Or(err, store.CheckText("reason", f.Reason), backoffErr, idErr); err != nil {
+		return false, err
+	}
+	reply, err := m.run(ctx, g.once(call, id, "fail-event"))
+	return reply.Status == "dead", err
+}

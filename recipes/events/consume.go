@@ -1,0 +1,139 @@
+package events
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	readsAtOnce = 8
+	// searchEvery spaces a busy consumer's searches for lapsed claims, each of which walks the group's pending list.
+	searchEvery = 50 * time.Millisecond
+	// leftFor outlasts a read that was on its way to Redis when its consumer left.
+	leftFor = time.Minute
+)
+
+var places = store.Counts{Min: 1, Max: 256, Default: 1}
+
+var (
+	errStalled  = fmt.Errorf("%w: this consumer let one lapse", ErrClaimLost)
+	errLeft     = fmt.Errorf("%w: this consumer has left the group", ErrClaimLost)
+	errPassedOn = fmt.Errorf("%w: the event was acknowledged, failed, taken over or dead-lettered since", ErrClaimLost)
+)
+
+// Delivery is an event under a claim.
+type Delivery struct {
+	Event
+	ClaimID string
+	Attempt int
+}
+
+// Batch is one message to a consumer.
+type Batch struct {
+	Deliveries []Delivery
+	ClaimTTL   time.Duration
+	// MissedTotal counts the events that the group has lost to trimming, and Missed those that nobody has acknowledged.
+	Missed, MissedTotal int64
+}
+
+// Consume sends events until it fails, and never has more than maxInFlight claimed. A consumer that comes back with its
+// request id is first sent what it still holds. Batches, perhaps empty, come at once and then about every second.
+func (m *Manager) Consume(ctx context.Context, g Group, maxInFlight int, requestID []byte, send func(Batch) error) error {
+	id, idErr := store.ParseRequestID(requestID)
+	maxInFlight, placesErr := places.Check("max_in_flight", maxInFlight)
+	if err := cmp.Or(g.check(), placesErr, idErr); err != nil {
+		return err
+	}
+	secret := secretOf(id)
+	consumer, stream := g.consumer(secret), onStream(nil, g.Namespace, g.Stream)
+	published, err := m.store.Listen(stream.Partition, stream.Keys[0])
+	if err != nil {
+		return err
+	}
+	defer published.Close()
+	freed, err := m.store.Listen(stream.Partition, consumer)
+	if err != nil {
+		return err
+	}
+	defer freed.Close()
+
+	var (
+		held               string
+		sentAt, searchedAt time.Time
+	)
+	for {
+		search := time.Since(searchedAt) >= searchEvery
+		reply, err := m.read(ctx, g.byConsumer(consumeScript, consumer, maxInFlight, held, search))
+		if err != nil {
+			return err
+		}
+		if held = reply.Text(0); reply.Int(1) == 1 {
+			searchedAt = time.Now()
+		}
+		if batch := batchIn(reply, secret); len(batch.Deliveries) > 0 || time.Since(sentAt) > store.Recheck/2 {
+			if err := send(batch); err != nil {
+				return err
+			}
+			sentAt = time.Now()
+		}
+		// No hint comes when a claim lapses or a backoff ends.
+		hints, limit := published, store.Recheck
+		switch {
+		case reply.Status == "more":
+			limit = 0
+		case reply.Status == "full":
+			hints = freed
+		case !search:
+			limit = searchEvery
+		}
+		if err := hints.Wait(ctx, limit); err != nil {
+			return err
+		}
+	}
+}
+
+func (g Group) byConsumer(script *store.Script, consumer string, args ...any) store.Call {
+	call := g.call(script, append([]any{consumer}, args...)...)
+	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key("event-left", consumer))
+	return call
+}
+
+func (m *Manager) read(ctx context.Context, call store.Call) (store.Reply, error) {
+	turns := m.turns[call.Partition]
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+		return m.run(ctx, call)
+	case <-ctx.Done():
+		return store.Reply{}, ctx.Err()
+	}
+}
+
+// batchIn reads what consume.lua returns.
+func batchIn(reply store.Reply, secret string) Batch {
+	batch := Batch{ClaimTTL: reply.Duration(2), MissedTotal: reply.Int(3), Missed: reply.Int(3) - reply.Int(4)}
+	for i := 5; i < reply.Len(); i += 3 {
+		c := claim{eventID: reply.Text(i), attempt: int(reply.Int(i + 1)), secret: secret}
+		batch.Deliveries = append(batch.Deliveries, Delivery{newEvent(c.eventID, reply.Text(i+2)), c.id(), c.attempt})
+	}
+	return batch
+}
+
+// Leave ends a consumer, gives back all that it holds, and does not count those attempts.
+func (m *Manager) Leave(ctx context.Context, g Group, requestID []byte) error {
+	id, err := store.ParseRequestIDIn("consume_request_id", requestID)
+	if len(requestID) == 0 {
+		err = store.Invalid("consume_request_id", "is required: the request_id of ConsumeEvents")
+	}
+	if err := cmp.Or(g.check(), err); err != nil {
+		return err
+	}
+	leave := g.byConsumer(leaveScript, g.consumer(secretOf(id)), places.Max, leftFor.Milliseconds())
+	leave.Essential = true
+	_, err = m.run(ctx, leave)
+	return err
+}

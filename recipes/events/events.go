@@ -1,0 +1,195 @@
+// Package events keeps capped streams of events, and delivers each event at least once to each consumer group.
+package events
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The refusals that are this package's own.
+var (
+	ErrGroupNotFound = errors.New("the stream has no such consumer group")
+	ErrStreamInUse   = errors.New("the stream has consumer groups: delete those first")
+	ErrTrimmed       = errors.New("the event was trimmed from the stream, so only its dead letter is left")
+	ErrClaimLost     = errors.New("the claim is over")
+)
+
+const maxPayload, defaultMaxLength = 64 << 10, 100_000
+
+var (
+	maxLengths = store.Counts{Min: 1, Max: 10_000_000}
+	// Both parts of an id are exact in Lua.
+	idForm = regexp.MustCompile(`^[1-9][0-9]{0,14}-[1-9][0-9]{0,14}$`)
+)
+
+// Manager keeps streams. It is safe for concurrent use.
+type Manager struct {
+	store *store.Store
+	// turns bound the consumers' reads by partition. One event wakes every idle consumer of its stream, and they must
+	// not fill the store's room for scripts.
+	turns [store.Partitions]chan struct{}
+}
+
+// New makes a Manager.
+func New(s *store.Store) *Manager {
+	m := &Manager{store: s}
+	for p := range m.turns {
+		m.turns[p] = make(chan struct{}, readsAtOnce)
+	}
+	return m
+}
+
+// Event is what was published.
+type Event struct {
+	ID          string
+	Payload     []byte
+	PublishedAt time.Time
+}
+
+func newEvent(id, payload string) Event {
+	ms, _, _ := strings.Cut(id, "-")
+	return Event{ID: id, Payload: []byte(payload), PublishedAt: time.UnixMilli(store.Number(ms))}
+}
+
+// Publish appends an event and returns its id. A maxLength of 0 keeps the stream's cap.
+func (m *Manager) Publish(ctx context.Context, ns store.Namespace, name string, payload []byte, maxLength int, requestID []byte) (string, error) {
+	id, idErr := store.ParseRequestID(requestID)
+	maxLength, lengthErr := maxLengths.Check("max_length", maxLength)
+	if err := cmp.Or(store.CheckName("name", name), store.CheckSize("payload", payload, maxPayload), lengthErr, idErr); err != nil {
+		return "", err
+	}
+	publish := onStream(publishScript, ns, name, payload, maxLength, defaultMaxLength)
+	publish.Receipt = id.Receipt(ns.Locate(name), "publish-event", payload, maxLength)
+	reply, err := m.store.Run(ctx, publish)
+	if err != nil {
+		return "", err
+	}
+	return reply.Text(0), nil
+}
+
+// Page is a run of consecutive events.
+type Page struct {
+	Events []Event
+	// Missed counts the events that belonged before these, but were trimmed.
+	Missed int64
+	Next   string
+}
+
+// List reads a page from an id on, or from the oldest event.
+func (m *Manager) List(ctx context.Context, ns store.Namespace, name, fromID string, page store.Page) (Page, error) {
+	size, pageErr := checkPage(page)
+	if err := cmp.Or(store.CheckName("name", name), checkFromID(fromID), pageErr); err != nil {
+		return Page{}, err
+	}
+	reply, err := m.store.Run(ctx, onStream(listScript, ns, name, cmp.Or(page.Token, fromID), size, store.MaxPageBytes))
+	switch {
+	case err != nil:
+		return Page{}, err
+	case reply.Status == "no event" && page.Token != "":
+		return Page{}, store.ErrBadPageToken
+	case reply.Status == "no event":
+		return Page{}, errForeignID
+	}
+	found := Page{Missed: reply.Int(0), Next: reply.Text(1)}
+	for fields := range slices.Chunk(reply.Texts(2), 2) {
+		found.Events = append(found.Events, newEvent(fields[0], fields[1]))
+	}
+	return found, nil
+}
+
+// Stream is a stream's state at one moment.
+type Stream struct {
+	Length          int64
+	FirstID, LastID string
+	Groups          []GroupState
+}
+
+// GroupState is a group's settings, and how far behind it is.
+type GroupState struct {
+	Name                       string
+	ClaimTTL                   time.Duration
+	MaxAttempts                int
+	Lag, Pending, Dead, Missed int64
+}
+
+// Get reads a stream's state. One that does not exist is empty.
+func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string) (Stream, error) {
+	if err := store.CheckName("name", name); err != nil {
+		return Stream{}, err
+	}
+	reply, err := m.store.Run(ctx, onStream(getScript, ns, name))
+	if err != nil {
+		return Stream{}, err
+	}
+	stream := Stream{Length: reply.Int(0), FirstID: reply.Text(1), LastID: reply.Text(2)}
+	for i := 3; i < reply.Len(); i += 7 {
+		stream.Groups = append(stream.Groups, GroupState{
+			Name: reply.Text(i), ClaimTTL: reply.Duration(i + 1), MaxAttempts: int(reply.Int(i + 2)),
+			Lag: reply.Int(i + 3), Pending: reply.Int(i + 4), Dead: reply.Int(i + 5), Missed: reply.Int(i + 6),
+		})
+	}
+	slices.SortFunc(stream.Groups, func(a, b GroupState) int { return cmp.Compare(a.Name, b.Name) })
+	return stream, nil
+}
+
+// Delete removes a stream that has no groups, and reports whether it existed.
+func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, requestID []byte) (bool, error) {
+	id, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
+		return false, err
+	}
+	remove := onStream(deleteScript, ns, name)
+	remove.Receipt, remove.Essential = id.Receipt(ns.Locate(name), "delete-event-stream"), true
+	reply, err := m.run(ctx, remove)
+	return reply.Status == "deleted", err
+}
+
+var errForeignID = store.Invalid("from_id", "must be the id of an event of this stream")
+
+// refusals are the statuses that mean the same in every script.
+var refusals = map[string]error{
+	"no group": ErrGroupNotFound, "in use": ErrStreamInUse, "trimmed": ErrTrimmed, "lost": errPassedOn,
+	"lapsed": errStalled, "left": errLeft, "no event": errForeignID,
+}
+
+func (m *Manager) run(ctx context.Context, call store.Call) (store.Reply, error) {
+	reply, err := m.store.Run(ctx, call)
+	return reply, cmp.Or(err, refusals[reply.Status])
+}
+
+func onStream(script *store.Script, ns store.Namespace, name string, args ...any) store.Call {
+	scope := ns.Locate(name)
+	return store.Call{
+		Script: script, Partition: scope.Partition, Args: args,
+		Keys: []string{scope.Key("event-stream", name), scope.Key("event-state", name)},
+	}
+}
+
+func checkID(field, id string) error {
+	if !idForm.MatchString(id) {
+		return store.Invalid(field, "must be the id of an event, such as 1767225600000-42")
+	}
+	return nil
+}
+
+func checkFromID(id string) error {
+	if id == "" {
+		return nil
+	}
+	return checkID("from_id", id)
+}
+
+// checkPage gives the page's size. A token is the id with which its page begins.
+func checkPage(page store.Page) (int, error) {
+	if checkFromID(page.Token) != nil {
+		return 0, store.ErrBadPageToken
+	}
+	return store.PageSizes.Check("page_size", page.Size)
+}

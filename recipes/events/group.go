@@ -1,0 +1,92 @@
+package events
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const maxGroups = 100
+
+var attemptLimits = store.Counts{Min: 1, Max: 1000, Default: 10}
+
+// Group names a consumer group.
+type Group struct {
+	Namespace    store.Namespace
+	Stream, Name string
+}
+
+func (g Group) check() error {
+	return cmp.Or(store.CheckName("name", g.Stream), store.CheckName("group", g.Name))
+}
+
+func (g Group) call(script *store.Script, args ...any) store.Call {
+	call := onStream(script, g.Namespace, g.Stream, append([]any{g.Name}, args...)...)
+	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key("event-dead", store.Hash(g.Stream, g.Name)))
+	return call
+}
+
+// essential is call for work that keeps or frees something.
+func (g Group) essential(script *store.Script, args ...any) store.Call {
+	call := g.call(script, args...)
+	call.Essential = true
+	return call
+}
+
+// once binds a receipt to all of a call's arguments.
+func (g Group) once(call store.Call, id store.RequestID, action string) store.Call {
+	call.Receipt = id.Receipt(g.Namespace.Locate(g.Stream), action, call.Args...)
+	return call
+}
+
+// Settings are a group's. FromID and OnlyNew say where a new one starts.
+type Settings struct {
+	ClaimTTL    *time.Duration
+	MaxAttempts int
+	FromID      string
+	OnlyNew     bool
+}
+
+// SetGroup creates a group or changes its settings, and reports whether it is new.
+func (m *Manager) SetGroup(ctx context.Context, g Group, s Settings, requestID []byte) (bool, error) {
+	id, idErr := store.ParseRequestID(requestID)
+	ttl, ttlErr := store.LeaseTTL.Check("claim_ttl", s.ClaimTTL)
+	attempts, attemptsErr := attemptLimits.Check("max_attempts", s.MaxAttempts)
+	if err := cmp.Or(g.check(), ttlErr, attemptsErr, checkFromID(s.FromID), idErr); err != nil {
+		return false, err
+	}
+	if s.OnlyNew && s.FromID != "" {
+		return false, store.Invalid("from_id", "must be empty with only_new")
+	}
+	set := g.call(setGroupScript, ttl.Milliseconds(), attempts, s.FromID, s.OnlyNew, maxGroups)
+	reply, err := m.run(ctx, g.once(set, id, "set-event-group"))
+	if reply.Status == "limit" {
+		return false, fmt.Errorf("%w: the stream has %d groups", store.ErrLimit, maxGroups)
+	}
+	return reply.Status == "created", err
+}
+
+// DeleteGroup removes a group with its claims and dead letters, and reports whether it existed.
+func (m *Manager) DeleteGroup(ctx context.Context, g Group, requestID []byte) (bool, error) {
+	id, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(g.check(), err); err != nil {
+		return false, err
+	}
+	reply, err := m.run(ctx, g.once(g.essential(deleteGroupScript), id, "delete-event-group"))
+	return reply.Status == "deleted", err
+}
+
+// AcknowledgeMissed ends the notices of missed events, up to a total that a Batch gave.
+func (m *Manager) AcknowledgeMissed(ctx context.Context, g Group, total int64) error {
+	if err := g.check(); err != nil {
+		return err
+	}
+	if total < 1 {
+		return store.Invalid("missed_total", "must be at least 1, not %d", total)
+	}
+	_, err := m.run(ctx, g.essential(acknowledgeMissedScript, total))
+	return err
+}

@@ -1,0 +1,332 @@
+from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Event(_message.Message):
+    __slots__ = ("event_id", "payload", "published_at")
+    EVENT_ID_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_AT_FIELD_NUMBER: _ClassVar[int]
+    event_id: str
+    payload: bytes
+    published_at: _timestamp_pb2.Timestamp
+    def __init__(self, event_id: _Optional[str] = ..., payload: _Optional[bytes] = ..., published_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class EventDelivery(_message.Message):
+    __slots__ = ("event", "claim_id", "attempt")
+    EVENT_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    event: Event
+    claim_id: str
+    attempt: int
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., claim_id: _Optional[str] = ..., attempt: _Optional[int] = ...) -> None: ...
+
+class DeadEvent(_message.Message):
+    __slots__ = ("event", "attempts", "reason", "died_at")
+    EVENT_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DIED_AT_FIELD_NUMBER: _ClassVar[int]
+    event: Event
+    attempts: int
+    reason: str
+    died_at: _timestamp_pb2.Timestamp
+    def __init__(self, event: _Optional[_Union[Event, _Mapping]] = ..., attempts: _Optional[int] = ..., reason: _Optional[str] = ..., died_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class EventGroup(_message.Message):
+    __slots__ = ("group", "claim_ttl", "max_attempts", "lag", "pending", "dead", "missed_total")
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_TTL_FIELD_NUMBER: _ClassVar[int]
+    MAX_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    LAG_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    DEAD_FIELD_NUMBER: _ClassVar[int]
+    MISSED_TOTAL_FIELD_NUMBER: _ClassVar[int]
+    group: str
+    claim_ttl: _duration_pb2.Duration
+    max_attempts: int
+    lag: int
+    pending: int
+    dead: int
+    missed_total: int
+    def __init__(self, group: _Optional[str] = ..., claim_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_attempts: _Optional[int] = ..., lag: _Optional[int] = ..., pending: _Optional[int] = ..., dead: _Optional[int] = ..., missed_total: _Optional[int] = ...) -> None: ...
+
+class PublishEventRequest(_message.Message):
+    __slots__ = ("name", "payload", "max_length", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    MAX_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    payload: bytes
+    max_length: int
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., payload: _Optional[bytes] = ..., max_length: _Optional[int] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class PublishEventResponse(_message.Message):
+    __slots__ = ("event_id",)
+    EVENT_ID_FIELD_NUMBER: _ClassVar[int]
+    event_id: str
+    def __init__(self, event_id: _Optional[str] = ...) -> None: ...
+
+class ListEventsRequest(_message.Message):
+    __slots__ = ("name", "from_id", "page_size", "page_token")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    FROM_ID_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    from_id: str
+    page_size: int
+    page_token: str
+    def __init__(self, name: _Optional[str] = ..., from_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListEventsResponse(_message.Message):
+    __slots__ = ("events", "next_page_token", "missed")
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    MISSED_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[Event]
+    next_page_token: str
+    missed: int
+    def __init__(self, events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., missed: _Optional[int] = ...) -> None: ...
+
+class GetEventStreamRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class GetEventStreamResponse(_message.Message):
+    __slots__ = ("length", "first_id", "last_id", "groups")
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    FIRST_ID_FIELD_NUMBER: _ClassVar[int]
+    LAST_ID_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    length: int
+    first_id: str
+    last_id: str
+    groups: _containers.RepeatedCompositeFieldContainer[EventGroup]
+    def __init__(self, length: _Optional[int] = ..., first_id: _Optional[str] = ..., last_id: _Optional[str] = ..., groups: _Optional[_Iterable[_Union[EventGroup, _Mapping]]] = ...) -> None: ...
+
+class DeleteEventStreamRequest(_message.Message):
+    __slots__ = ("name", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class DeleteEventStreamResponse(_message.Message):
+    __slots__ = ("deleted",)
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    deleted: bool
+    def __init__(self, deleted: bool = ...) -> None: ...
+
+class SetEventGroupRequest(_message.Message):
+    __slots__ = ("name", "group", "claim_ttl", "max_attempts", "from_id", "only_new", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_TTL_FIELD_NUMBER: _ClassVar[int]
+    MAX_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    FROM_ID_FIELD_NUMBER: _ClassVar[int]
+    ONLY_NEW_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    claim_ttl: _duration_pb2.Duration
+    max_attempts: int
+    from_id: str
+    only_new: bool
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., claim_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_attempts: _Optional[int] = ..., from_id: _Optional[str] = ..., only_new: bool = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class SetEventGroupResponse(_message.Message):
+    __slots__ = ("created",)
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    created: bool
+    def __init__(self, created: bool = ...) -> None: ...
+
+class DeleteEventGroupRequest(_message.Message):
+    __slots__ = ("name", "group", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class DeleteEventGroupResponse(_message.Message):
+    __slots__ = ("deleted",)
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    deleted: bool
+    def __init__(self, deleted: bool = ...) -> None: ...
+
+class ConsumeEventsRequest(_message.Message):
+    __slots__ = ("name", "group", "max_in_flight", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    MAX_IN_FLIGHT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    max_in_flight: int
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., max_in_flight: _Optional[int] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class ConsumeEventsResponse(_message.Message):
+    __slots__ = ("deliveries", "claim_ttl", "missed", "missed_total")
+    DELIVERIES_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_TTL_FIELD_NUMBER: _ClassVar[int]
+    MISSED_FIELD_NUMBER: _ClassVar[int]
+    MISSED_TOTAL_FIELD_NUMBER: _ClassVar[int]
+    deliveries: _containers.RepeatedCompositeFieldContainer[EventDelivery]
+    claim_ttl: _duration_pb2.Duration
+    missed: int
+    missed_total: int
+    def __init__(self, deliveries: _Optional[_Iterable[_Union[EventDelivery, _Mapping]]] = ..., claim_ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., missed: _Optional[int] = ..., missed_total: _Optional[int] = ...) -> None: ...
+
+class LeaveEventGroupRequest(_message.Message):
+    __slots__ = ("name", "group", "consume_request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    CONSUME_REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    consume_request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., consume_request_id: _Optional[bytes] = ...) -> None: ...
+
+class LeaveEventGroupResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ExtendEventClaimRequest(_message.Message):
+    __slots__ = ("name", "group", "claim_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    claim_id: str
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., claim_id: _Optional[str] = ...) -> None: ...
+
+class ExtendEventClaimResponse(_message.Message):
+    __slots__ = ("ttl",)
+    TTL_FIELD_NUMBER: _ClassVar[int]
+    ttl: _duration_pb2.Duration
+    def __init__(self, ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class AcknowledgeEventRequest(_message.Message):
+    __slots__ = ("name", "group", "claim_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    claim_id: str
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., claim_id: _Optional[str] = ...) -> None: ...
+
+class AcknowledgeEventResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class FailEventRequest(_message.Message):
+    __slots__ = ("name", "group", "claim_id", "backoff", "reason", "dead", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    CLAIM_ID_FIELD_NUMBER: _ClassVar[int]
+    BACKOFF_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DEAD_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    claim_id: str
+    backoff: _duration_pb2.Duration
+    reason: str
+    dead: bool
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., claim_id: _Optional[str] = ..., backoff: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., reason: _Optional[str] = ..., dead: bool = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class FailEventResponse(_message.Message):
+    __slots__ = ("dead",)
+    DEAD_FIELD_NUMBER: _ClassVar[int]
+    dead: bool
+    def __init__(self, dead: bool = ...) -> None: ...
+
+class AcknowledgeMissedEventsRequest(_message.Message):
+    __slots__ = ("name", "group", "missed_total")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    MISSED_TOTAL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    missed_total: int
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., missed_total: _Optional[int] = ...) -> None: ...
+
+class AcknowledgeMissedEventsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListDeadEventsRequest(_message.Message):
+    __slots__ = ("name", "group", "page_size", "page_token")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    page_size: int
+    page_token: str
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListDeadEventsResponse(_message.Message):
+    __slots__ = ("events", "next_page_token")
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[DeadEvent]
+    next_page_token: str
+    def __init__(self, events: _Optional[_Iterable[_Union[DeadEvent, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class RequeueDeadEventRequest(_message.Message):
+    __slots__ = ("name", "group", "event_id", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    EVENT_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    event_id: str
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., event_id: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class RequeueDeadEventResponse(_message.Message):
+    __slots__ = ("requeued",)
+    REQUEUED_FIELD_NUMBER: _ClassVar[int]
+    requeued: bool
+    def __init__(self, requeued: bool = ...) -> None: ...
+
+class DeleteDeadEventRequest(_message.Message):
+    __slots__ = ("name", "group", "event_id", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    EVENT_ID_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    event_id: str
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., event_id: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class DeleteDeadEventResponse(_message.Message):
+    __slots__ = ("deleted",)
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    deleted: bool
+    def __init__(self, deleted: bool = ...) -> None: ...
