@@ -26,7 +26,7 @@ var scenes = map[string]scene{
 	"operations": operations, "sessions": sessions, "tokens": tokens, "codes": oneTimeCodes,
 	"counters": counters, "rate-limits": rateLimits, "ids": ids, "cache": cache,
 	"flags": flags, "bitmaps": bitmaps, "presence": presence,
-	"jobs": jobs, "job-waiter": jobWaiter, "leaderboards": leaderboards,
+	"jobs": jobs, "job-waiter": jobWaiter, "leaderboards": leaderboards, "events": events, "uniques": uniques,
 	"http-middleware": httpMiddleware, "grpc-middleware": grpcMiddleware, "key-file": keyFile,
 }
 

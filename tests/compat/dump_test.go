@@ -60,10 +60,28 @@ func (f *fixture) rebuild(key string) [][]string {
 		for _, z := range result[[]redis.Z](f, c.ZRangeWithScores(ctx, key, 0, -1)) {
 			args = append(args, strconv.FormatFloat(z.Score, 'f', -1, 64), z.Member.(string))
 		}
+	case "stream":
+		return f.rebuildStream(key)
 	default:
 		f.Fatalf("%s is a %s, which a fixture cannot hold yet", key, kind)
 	}
 	return [][]string{args}
+}
+
+// rebuildStream keeps entries, groups and what is pending, which starts to be idle afresh.
+func (f *fixture) rebuildStream(key string) (commands [][]string) {
+	ctx, c := f.Context(), f.redis.Client
+	for _, entry := range result(f, c.XRange(ctx, key, "-", "+")) {
+		commands = append(commands, append([]string{"XADD", key, entry.ID}, pairs(entry.Values)...))
+	}
+	for _, group := range result(f, c.XInfoGroups(ctx, key)) {
+		commands = append(commands, []string{"XGROUP", "CREATE", key, group.Name, group.LastDeliveredID, "MKSTREAM"})
+		all := &redis.XPendingExtArgs{Stream: key, Group: group.Name, Start: "-", End: "+", Count: group.Pending}
+		for _, p := range result(f, c.XPendingExt(ctx, all)) {
+			commands = append(commands, []string{"XCLAIM", key, group.Name, p.Consumer, "0", p.ID, "RETRYCOUNT", fmt.Sprint(p.RetryCount), "FORCE"})
+		}
+	}
+	return commands
 }
 
 func pairs[Value any](fields map[string]Value) (flat []string) {

@@ -1,114 +1,116 @@
 package compat
 
 import (
-	"context"
-	"fmt"
-	"strconv"
+	"strings"
+	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
-func init() { scenes["events"], scenes["uniques"] = events, uniques }
-
 func events(f *fixture) func() {
-	const name, group = "orders", "mailer"
+	const name, group, holder, leaver = "orders", "billing", "a consumer that holds", "a consumer that left"
 	c := pb.NewEventServiceClient(f.conn)
-	firstMessage := func(ctx context.Context, r *pb.ConsumeEventsRequest, _ ...grpc.CallOption) (*pb.ConsumeEventsResponse, error) {
-		ctx, hangUp := context.WithCancel(ctx)
-		defer hangUp()
-		stream, err := c.ConsumeEvents(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		return stream.Recv()
+	publish := func(name string) string {
+		return repeated(f, c.PublishEvent, &pb.PublishEventRequest{Name: name, Payload: data, MaxLength: 8}).EventId
 	}
-	repeated(f, c.PublishEvent, &pb.PublishEventRequest{Name: "deleted"})
+	var published []string
+	for range 6 {
+		published = append(published, publish(name))
+	}
+	repeated(f, c.SetEventGroup, &pb.SetEventGroupRequest{Name: name, Group: group, ClaimTtl: hour, MaxAttempts: 3})
+
+	// consume has a server of its own, whose end is the sure end of the consumer.
+	consume := func(name, consumer string, count int) (claims, ids []string, err error) {
+		server := f.serve()
+		defer server.Kill()
+		stream, err := pb.NewEventServiceClient(suite.Dial(f, server.Addr, "").Conn).ConsumeEvents(f.Context(),
+			&pb.ConsumeEventsRequest{Name: name, Group: group, MaxInFlight: int64(count), RequestId: []byte(consumer)})
+		rig.Eventually(f, "deliveries", func() bool {
+			var message *pb.ConsumeEventsResponse
+			if err == nil {
+				message, err = stream.Recv()
+			}
+			for _, delivery := range message.GetDeliveries() {
+				require.Equal(f, data, delivery.Event.Payload)
+				claims, ids = append(claims, delivery.ClaimId), append(ids, delivery.Event.EventId)
+			}
+			return err != nil || len(claims) >= count
+		})
+		return claims, ids, err
+	}
+	claims := strings.Fields(f.keep("ConsumeEvents", func() string {
+		claims, _, err := consume(name, holder, len(published))
+		require.NoError(f, err)
+		return strings.Join(claims, " ")
+	}))
+	repeated(f, c.AcknowledgeEvent, &pb.AcknowledgeEventRequest{Name: name, Group: group, ClaimId: claims[1]})
+	repeated(f, c.FailEvent, &pb.FailEventRequest{Name: name, Group: group, ClaimId: claims[2], Backoff: hour})
+	for _, claim := range claims[3:] {
+		repeated(f, c.FailEvent, &pb.FailEventRequest{Name: name, Group: group, ClaimId: claim, Reason: "bounced", Dead: true})
+	}
+	repeated(f, c.RequeueDeadEvent, &pb.RequeueDeadEventRequest{Name: name, Group: group, EventId: published[3]})
+	repeated(f, c.DeleteDeadEvent, &pb.DeleteDeadEventRequest{Name: name, Group: group, EventId: published[4]})
+	once(f, c.LeaveEventGroup, &pb.LeaveEventGroupRequest{Name: name, Group: group, ConsumeRequestId: []byte(leaver)})
+	unread := publish(name)
+
+	repeated(f, c.SetEventGroup, &pb.SetEventGroupRequest{Name: "trimmed", Group: group, ClaimTtl: hour})
+	for range 3 {
+		repeated(f, c.PublishEvent, &pb.PublishEventRequest{Name: "trimmed", Payload: data, MaxLength: 1})
+	}
+	if f.writing {
+		_, _, err := consume("trimmed", holder, 1) // This stores the loss.
+		require.NoError(f, err)
+	}
+
+	publish("deleted")
 	repeated(f, c.SetEventGroup, &pb.SetEventGroupRequest{Name: "deleted", Group: group})
 	repeated(f, c.DeleteEventGroup, &pb.DeleteEventGroupRequest{Name: "deleted", Group: group})
 	repeated(f, c.DeleteEventStream, &pb.DeleteEventStreamRequest{Name: "deleted"})
 
-	repeated(f, c.SetEventGroup, &pb.SetEventGroupRequest{Name: name, Group: group, ClaimTtl: hour, MaxAttempts: 3})
-	for range 7 {
-		repeated(f, c.PublishEvent, &pb.PublishEventRequest{Name: name, Payload: data, MaxLength: 6})
-	}
-	consumer, left := &pb.ConsumeEventsRequest{Name: name, Group: group, MaxInFlight: 5}, []byte("a consumer that left")
-	held := once(f, firstMessage, consumer).Deliveries
-	repeated(f, c.AcknowledgeEvent, &pb.AcknowledgeEventRequest{Name: name, Group: group, ClaimId: held[0].ClaimId})
-	for _, d := range held[1:4] {
-		repeated(f, c.FailEvent, &pb.FailEventRequest{Name: name, Group: group, ClaimId: d.ClaimId, Reason: "bounced", Dead: true})
-	}
-	repeated(f, c.RequeueDeadEvent, &pb.RequeueDeadEventRequest{Name: name, Group: group, EventId: held[1].Event.EventId})
-	repeated(f, c.DeleteDeadEvent, &pb.DeleteDeadEventRequest{Name: name, Group: group, EventId: held[2].Event.EventId})
-	once(f, c.LeaveEventGroup, &pb.LeaveEventGroupRequest{Name: name, Group: group, ConsumeRequestId: left})
-	key := f.keys("*:event-stream:" + name)[0]
-	if f.writing {
-		f.packStream(key, group)
-	}
+	repeated(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: name})
+	repeated(f, c.ListEvents, &pb.ListEventsRequest{Name: name})
+	repeated(f, c.ListDeadEvents, &pb.ListDeadEventsRequest{Name: name, Group: group})
 
 	return func() {
-		f.unpackStream(key)
-		g := call(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: name}).Groups[0]
-		require.Equal(f, []int64{3, 1, 2, 1, 1}, []int64{g.MaxAttempts, g.Lag, g.Pending, g.Dead, g.MissedTotal})
-		letter := call(f, c.ListDeadEvents, &pb.ListDeadEventsRequest{Name: name, Group: group}).Events[0]
-		require.Equal(f, []any{held[3].Event.EventId, data, "bounced"}, []any{letter.Event.EventId, letter.Event.Payload, letter.Reason})
-		_, err := firstMessage(f.Context(), &pb.ConsumeEventsRequest{Name: name, Group: group, RequestId: left})
-		require.ErrorContains(f, err, "has left")
-
-		resumed := call(f, firstMessage, consumer)
-		require.Len(f, resumed.Deliveries, 2)
-		require.Equal(f, []any{held[4].ClaimId, data, int64(1)}, []any{resumed.Deliveries[0].ClaimId, resumed.Deliveries[1].Event.Payload, resumed.Missed})
-		call(f, c.AcknowledgeEvent, &pb.AcknowledgeEventRequest{Name: name, Group: group, ClaimId: held[4].ClaimId})
-		require.Regexp(f, "-8$", call(f, c.PublishEvent, &pb.PublishEventRequest{Name: name}).EventId)
-		require.EqualValues(f, 6, call(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: name}).Length)
-	}
-}
-
-// packStream replaces a stream that has one group with a list of the commands that rebuild it, which a fixture can hold.
-func (f *fixture) packStream(key, group string) {
-	ctx, c := f.Context(), f.redis.Client
-	var commands [][]string
-	for _, entry := range result(f, c.XRange(ctx, key, "-", "+")) {
-		commands = append(commands, append([]string{"XADD", key, entry.ID}, pairs(entry.Values)...))
-	}
-	commands = append(commands, []string{"XGROUP", "CREATE", key, group, result(f, c.XInfoGroups(ctx, key))[0].LastDeliveredID})
-	for _, p := range result(f, c.XPendingExt(ctx, &redis.XPendingExtArgs{Stream: key, Group: group, Start: "-", End: "+", Count: 100})) {
-		commands = append(commands, []string{"XCLAIM", key, group, p.Consumer, "0", p.ID, "RETRYCOUNT", fmt.Sprint(p.RetryCount), "FORCE", "JUSTID"})
-	}
-	f.do("DEL", key)
-	for _, command := range commands {
-		f.do("RPUSH", key, fmt.Sprintf("%q", command))
-	}
-}
-
-func (f *fixture) unpackStream(key string) {
-	commands := result(f, f.redis.Client.LRange(f.Context(), key, 0, -1))
-	f.do("DEL", key)
-	for _, command := range commands {
-		var args []any
-		for rest := command[1:]; rest != ""; {
-			quoted, err := strconv.QuotedPrefix(rest)
-			require.NoError(f, err)
-			arg, _ := strconv.Unquote(quoted) // QuotedPrefix has checked it.
-			args, rest = append(args, arg), rest[len(quoted)+1:]
+		require.EqualValues(f, 2, call(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: "trimmed"}).Groups[0].MissedTotal)
+		_, _, err := consume(name, leaver, 1)
+		require.Equal(f, pb.ErrorReason_ERROR_REASON_CLAIM_LOST, suite.Reason(err))
+		held, ids, err := consume(name, holder, 2)
+		require.NoError(f, err)
+		require.Equal(f, []string{published[0], unread}, ids)
+		require.Equal(f, claims[0], held[0])
+		for _, claim := range held {
+			call(f, c.AcknowledgeEvent, &pb.AcknowledgeEventRequest{Name: name, Group: group, ClaimId: claim})
 		}
-		f.do(args...)
+
+		// Redis's own clock times what is pending, so the failed and the requeued event return only under a short TTL.
+		call(f, c.SetEventGroup, &pb.SetEventGroupRequest{Name: name, Group: group, ClaimTtl: durationpb.New(100 * time.Millisecond)})
+		_, ids, err = consume(name, "another consumer", 1)
+		require.NoError(f, err)
+		require.Contains(f, published[2:4], ids[0])
+
+		require.True(f, call(f, c.RequeueDeadEvent, &pb.RequeueDeadEventRequest{Name: name, Group: group, EventId: published[5]}).Requeued)
+		for range 2 {
+			call(f, c.PublishEvent, &pb.PublishEventRequest{Name: name})
+		}
+		require.Equal(f, published[1], call(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: name}).FirstId, "the cap still holds")
 	}
 }
 
 func uniques(f *fixture) func() {
-	const day = "2100-01-01"
-	c := pb.NewUniqueServiceClient(f.conn)
+	c, days := pb.NewUniqueServiceClient(f.conn), []string{"2100-01-01"}
 	for _, name := range []string{"kept", "deleted"} {
-		once(f, c.AddUniques, &pb.AddUniquesRequest{Name: name, Members: []string{"ann", "bob"}})
+		once(f, c.AddUniques, &pb.AddUniquesRequest{Name: name, Day: days[0], Members: []string{"ann", "bob"}})
 	}
-	repeated(f, c.DeleteUniques, &pb.DeleteUniquesRequest{Names: []string{"deleted"}, Days: []string{day}})
+	repeated(f, c.DeleteUniques, &pb.DeleteUniquesRequest{Names: []string{"deleted"}, Days: days})
 
 	return func() {
-		call(f, c.AddUniques, &pb.AddUniquesRequest{Name: "kept", Members: []string{"bob", "cat"}})
-		require.EqualValues(f, 3, call(f, c.GetUniqueCount, &pb.GetUniqueCountRequest{Names: []string{"kept"}, Days: []string{day}}).Count)
+		call(f, c.AddUniques, &pb.AddUniquesRequest{Name: "kept", Members: []string{"ann", "cat"}})
+		require.EqualValues(f, 3, call(f, c.GetUniqueCount, &pb.GetUniqueCountRequest{Names: []string{"kept"}, Days: days}).Count)
 	}
 }
