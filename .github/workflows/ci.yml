@@ -18,6 +18,8 @@ jobs:
       options: --init
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The installation test fetches from the checkout.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/setup-go@v5
         with:
