@@ -23,7 +23,7 @@ var (
 	ErrRequestIDReused = errors.New("tenure: the request id was used for another request")
 	// ErrStoreFull means that Redis has no memory for anything new.
 	ErrStoreFull = errors.New("tenure: Redis is out of memory")
-	// ErrLimitReached means that a lock has all the waiters it can, or a subject all its sessions or tokens.
+	// ErrLimitReached means that a record has all that it can hold, such as a lock its waiters.
 	ErrLimitReached = errors.New("tenure: limit reached")
 	// ErrUnauthenticated means that the API key is missing or unknown.
 	ErrUnauthenticated = errors.New("tenure: unauthenticated")
@@ -51,7 +51,7 @@ var (
 	ErrBridgeMismatch = errors.New("tenure: the servers disagree about the bridge")
 )
 
-// Errors of idempotent operations.
+// Errors of idempotent operations. Cache loads, jobs and events have claims too.
 var (
 	// ErrClaimLost means that a claim lapsed, was taken over, or could not be extended in time.
 	ErrClaimLost = errors.New("tenure: the claim is lost")

@@ -31,9 +31,9 @@ type ScoreMode int32
 
 // The modes of an update.
 const (
-	ScoreSet  = ScoreMode(tenurev1.LeaderboardMode_LEADERBOARD_MODE_SET)  // replace it
-	ScoreAdd  = ScoreMode(tenurev1.LeaderboardMode_LEADERBOARD_MODE_ADD)  // add to it
-	ScoreBest = ScoreMode(tenurev1.LeaderboardMode_LEADERBOARD_MODE_BEST) // replace it only with a higher one
+	ScoreSet  = ScoreMode(tenurev1.ScoreMode_SCORE_MODE_SET)  // replace it
+	ScoreAdd  = ScoreMode(tenurev1.ScoreMode_SCORE_MODE_ADD)  // add to it
+	ScoreBest = ScoreMode(tenurev1.ScoreMode_SCORE_MODE_BEST) // replace it only with a higher one
 )
 
 // ScoreOptions adjusts UpdateScore.
@@ -48,7 +48,7 @@ type ScoreOptions struct {
 // whether the member is new or its score changed. It can return [ErrScoreOverflow].
 func (c *Client) UpdateScore(ctx context.Context, board, member string, score float64, options ScoreOptions) (standing Standing, changed bool, err error) {
 	reply, err := call(ctx, c, c.boards.UpdateScore, &tenurev1.UpdateScoreRequest{
-		Name: board, Member: member, Score: score, Mode: tenurev1.LeaderboardMode(options.Mode),
+		Name: board, Member: member, Score: score, Mode: tenurev1.ScoreMode(options.Mode),
 		Ttl: optional(options.TTL), RequestId: newRequestID(),
 	})
 	return standingOf(reply.GetStanding()), reply.GetChanged(), err

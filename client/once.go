@@ -79,7 +79,7 @@ func (e finalError) Is(target error) bool { return target == ErrFinal }
 // the error is marked by [Final]. A result is stored even if ctx has ended; if that fails, Once returns it together
 // with [ErrNotRecorded].
 //
-// A worker can die between its work and the storing, and then the work runs again: pass [Attempt.DownstreamKey] downstream.
+// A worker can die between its work and the storing, and then the work runs again: pass on [Attempt.DownstreamKey].
 func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
 	work func(context.Context, Attempt) ([]byte, error),
 ) ([]byte, error) {

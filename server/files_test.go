@@ -50,7 +50,7 @@ func TestAKeyFileAsItIsReallySaved(t *testing.T) {
 
 	for form, text := range asSaved(t, string(text)) {
 		path := saveFile(t, text)
-		want := map[string]grant{first: {"a@b.c", "shop", anyKey | useLocks | useTokens}}
+		want := map[string]grant{first: {"a@b.c", "shop", anyKey | serviceRights["locks"] | serviceRights["tokens"]}}
 		second, err := AddKey(path, Key{Name: "second", Namespace: "default", Operator: true})
 		if form == "UTF-16" {
 			require.ErrorContains(t, err, "save it as UTF-8")

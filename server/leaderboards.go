@@ -17,11 +17,11 @@ func newLeaderboardService(_ *Server, s *store.Store) any {
 	return &leaderboardService{boards: leaderboards.New(s)}
 }
 
-var scoreModes = map[tenurev1.LeaderboardMode]leaderboards.Mode{
-	tenurev1.LeaderboardMode_LEADERBOARD_MODE_UNSPECIFIED: leaderboards.Set,
-	tenurev1.LeaderboardMode_LEADERBOARD_MODE_SET:         leaderboards.Set,
-	tenurev1.LeaderboardMode_LEADERBOARD_MODE_ADD:         leaderboards.Add,
-	tenurev1.LeaderboardMode_LEADERBOARD_MODE_BEST:        leaderboards.Best,
+var scoreModes = map[tenurev1.ScoreMode]leaderboards.Mode{
+	tenurev1.ScoreMode_SCORE_MODE_UNSPECIFIED: leaderboards.Set,
+	tenurev1.ScoreMode_SCORE_MODE_SET:         leaderboards.Set,
+	tenurev1.ScoreMode_SCORE_MODE_ADD:         leaderboards.Add,
+	tenurev1.ScoreMode_SCORE_MODE_BEST:        leaderboards.Best,
 }
 
 func (s *leaderboardService) UpdateScore(ctx context.Context, req *tenurev1.UpdateScoreRequest) (*tenurev1.UpdateScoreResponse, error) {

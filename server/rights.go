@@ -6,96 +6,77 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc"
+
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // rights is a set of things that a key may do, or that a method needs.
-type rights uint32
+type rights uint64
 
 const (
 	// anyKey is held by every key.
 	anyKey rights = 1 << iota
 	// operator adds the methods that need it within the key's services, profiles, and the choice of namespace.
 	operator
-	useLocks
-	useIdempotency
-	useSessions
-	useTokens
-	useCounters
-	useRateLimits
-	useCache
-	useFlags
-	useIDs
-	usePresence
-	useJobs
-	useLeaderboards
-	useEvents
-	useUniques
+	// firstService is the first of the bits that serviceRights deals out.
+	firstService
 
 	public rights = 0
 	// closed is held by nobody.
-	closed rights = 1 << 31
+	closed rights = 1 << 63
 )
 
-// serviceRights names the services for key files.
-var serviceRights = map[string]rights{
-	"locks":        useLocks,
-	"idempotency":  useIdempotency,
-	"sessions":     useSessions,
-	"tokens":       useTokens,
-	"counters":     useCounters,
-	"ratelimits":   useRateLimits,
-	"cache":        useCache,
-	"flags":        useFlags,
-	"ids":          useIDs,
-	"presence":     usePresence,
-	"jobs":         useJobs,
-	"leaderboards": useLeaderboards,
-	"events":       useEvents,
-	"uniques":      useUniques,
+var coreServices = map[string]*grpc.ServiceDesc{
+	"locks":       &tenurev1.LockService_ServiceDesc,
+	"idempotency": &tenurev1.IdempotencyService_ServiceDesc,
+	"sessions":    &tenurev1.SessionService_ServiceDesc,
+	"tokens":      &tenurev1.TokenService_ServiceDesc,
 }
 
-// needs gives the rights for a method, or else for its service. Whatever is not here is closed, with or without keys.
-var needs = map[string]rights{
-	"grpc.health.v1.Health":                    public,
-	"grpc.reflection.v1.ServerReflection":      anyKey,
-	"grpc.reflection.v1alpha.ServerReflection": anyKey,
-	"tenure.v1.BatchService":                   anyKey, // Each call in it needs its own rights.
+// operatorMethods need operator rights beside their service's.
+var operatorMethods = []string{
+	tenurev1.LockService_ListLocks_FullMethodName,
+	tenurev1.LockService_RevokeLock_FullMethodName,
+	tenurev1.IdempotencyService_ListOperations_FullMethodName,
+	tenurev1.IdempotencyService_DeleteOperation_FullMethodName,
+	tenurev1.JobService_ListDeadJobs_FullMethodName,
+	tenurev1.JobService_RequeueDeadJob_FullMethodName,
+	tenurev1.EventService_ListDeadEvents_FullMethodName,
+	tenurev1.EventService_RequeueDeadEvent_FullMethodName,
+	tenurev1.EventService_DeleteDeadEvent_FullMethodName,
+}
 
-	"tenure.v1.LockService":        useLocks,
-	"tenure.v1.IdempotencyService": useIdempotency,
-	"tenure.v1.SessionService":     useSessions,
-	"tenure.v1.TokenService":       useTokens,
-	"tenure.v1.CounterService":     useCounters,
-	"tenure.v1.RateLimitService":   useRateLimits,
-	"tenure.v1.CacheService":       useCache,
-	"tenure.v1.FlagService":        useFlags,
-	"tenure.v1.IdService":          useIDs,
-	"tenure.v1.PresenceService":    usePresence,
-	"tenure.v1.JobService":         useJobs,
-	"tenure.v1.LeaderboardService": useLeaderboards,
-	"tenure.v1.EventService":       useEvents,
-	"tenure.v1.UniqueService":      useUniques,
+// serviceRights gives each service's right by its name in key files, and needs by its name in gRPC. Whatever needs
+// lacks is closed, with or without keys.
+var serviceRights, needs = dealRights()
 
-	tenurev1.LockService_ListLocks_FullMethodName:              useLocks | operator,
-	tenurev1.LockService_RevokeLock_FullMethodName:             useLocks | operator,
-	tenurev1.IdempotencyService_ListOperations_FullMethodName:  useIdempotency | operator,
-	tenurev1.IdempotencyService_DeleteOperation_FullMethodName: useIdempotency | operator,
-	tenurev1.JobService_ListDeadJobs_FullMethodName:            useJobs | operator,
-	tenurev1.JobService_RequeueDeadJob_FullMethodName:          useJobs | operator,
-	tenurev1.EventService_ListDeadEvents_FullMethodName:        useEvents | operator,
-	tenurev1.EventService_RequeueDeadEvent_FullMethodName:      useEvents | operator,
-	tenurev1.EventService_DeleteDeadEvent_FullMethodName:       useEvents | operator,
+func dealRights() (byName, byService map[string]rights) {
+	services := maps.Clone(coreServices)
+	for _, r := range recipes {
+		services[r.name] = r.service
+	}
+	byName, byService = map[string]rights{}, map[string]rights{
+		"grpc.health.v1.Health":                    public,
+		"grpc.reflection.v1.ServerReflection":      anyKey,
+		"grpc.reflection.v1alpha.ServerReflection": anyKey,
+		"tenure.v1.BatchService":                   anyKey, // Each call in it needs its own rights.
+	}
+	for i, name := range slices.Sorted(maps.Keys(services)) {
+		byName[name], byService[services[name].ServiceName] = firstService<<i, firstService<<i
+	}
+	return byName, byService
 }
 
 func needsOf(service, fullMethod string) rights {
-	if need, ok := needs[fullMethod]; ok {
-		return need
+	need, ok := needs[service]
+	switch {
+	case !ok:
+		return closed
+	case slices.Contains(operatorMethods, fullMethod):
+		return need | operator
 	}
-	if need, ok := needs[service]; ok {
-		return need
-	}
-	return closed
+	return need
 }
 
 // ServiceNames lists the services that an API key can be given.

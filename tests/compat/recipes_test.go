@@ -160,7 +160,7 @@ func presence(f *fixture) func() {
 func leaderboards(f *fixture) func() {
 	c := pb.NewLeaderboardServiceClient(f.conn)
 	add := func(name, member string, score float64) *pb.UpdateScoreRequest {
-		return &pb.UpdateScoreRequest{Name: name, Member: member, Score: score, Mode: pb.LeaderboardMode_LEADERBOARD_MODE_ADD}
+		return &pb.UpdateScoreRequest{Name: name, Member: member, Score: score, Mode: pb.ScoreMode_SCORE_MODE_ADD}
 	}
 	for i, member := range []string{"ann", "bob", "cat"} {
 		repeated(f, c.UpdateScore, add("kept", member, float64(i)-0.5))

@@ -172,7 +172,7 @@ func concurrentAddsAllCount(t *testing.T, env *suite.Env) {
 }
 
 func adding(requestID []byte) *pb.UpdateScoreRequest {
-	return &pb.UpdateScoreRequest{Name: name, Member: "ada", Score: 1, Mode: pb.LeaderboardMode_LEADERBOARD_MODE_ADD, RequestId: requestID}
+	return &pb.UpdateScoreRequest{Name: name, Member: "ada", Score: 1, Mode: pb.ScoreMode_SCORE_MODE_ADD, RequestId: requestID}
 }
 
 func onlyTheCreatingCallSetsTheExpiry(t *testing.T, env *suite.Env) {
@@ -230,8 +230,8 @@ func badFieldsAreNamed(t *testing.T, env *suite.Env) {
 		refused("member", "512", byMember(name, bad)...)
 	}
 	for _, bad := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
-		for mode := range pb.LeaderboardMode_name {
-			refused("score", "finite", updating(&pb.UpdateScoreRequest{Score: bad, Mode: pb.LeaderboardMode(mode)}))
+		for mode := range pb.ScoreMode_name {
+			refused("score", "finite", updating(&pb.UpdateScoreRequest{Score: bad, Mode: pb.ScoreMode(mode)}))
 		}
 	}
 	refused("mode", "set, add or best", updating(&pb.UpdateScoreRequest{Mode: 4}))

@@ -30,7 +30,7 @@ func (s *service) leaderboardTour() tour {
 		must(s, pb.NewLeaderboardServiceClient(s.Conn).UpdateScore, &pb.UpdateScoreRequest{Name: board, Member: "a", Ttl: hour, RequestId: id()})
 	}
 	return tour{
-		&pb.UpdateScoreRequest{Name: name, Member: "a", Score: 1, Mode: pb.LeaderboardMode_LEADERBOARD_MODE_ADD, RequestId: id()},
+		&pb.UpdateScoreRequest{Name: name, Member: "a", Score: 1, Mode: pb.ScoreMode_SCORE_MODE_ADD, RequestId: id()},
 		&pb.GetStandingRequest{Name: name, Member: "a"},
 		&pb.GetNeighboursRequest{Name: name, Member: "a"},
 		&pb.ListStandingsRequest{Name: name},

@@ -46,7 +46,7 @@ const (
 	ErrorReason_ERROR_REASON_STORE_FULL ErrorReason = 6
 	// RESOURCE_EXHAUSTED: this instance has too much work, and nothing changed. Retry after the google.rpc.RetryInfo delay.
 	ErrorReason_ERROR_REASON_OVERLOADED ErrorReason = 7
-	// RESOURCE_EXHAUSTED: the lock has 10,000 waiters, or the subject 10,000 sessions or tokens.
+	// RESOURCE_EXHAUSTED: a record has all that it can hold, such as a lock its 10,000 waiters. The message says which.
 	ErrorReason_ERROR_REASON_LIMIT_REACHED ErrorReason = 8
 	// UNAUTHENTICATED: the API key is missing or unknown.
 	ErrorReason_ERROR_REASON_UNAUTHENTICATED ErrorReason = 9

@@ -22,60 +22,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// LeaderboardMode says what to do with the score that a member has. A newcomer gets the given score in every mode.
-type LeaderboardMode int32
+// ScoreMode says what to do with the score that a member has. A newcomer gets the given score in every mode.
+type ScoreMode int32
 
 const (
-	// The same as LEADERBOARD_MODE_SET.
-	LeaderboardMode_LEADERBOARD_MODE_UNSPECIFIED LeaderboardMode = 0
+	// The same as SCORE_MODE_SET.
+	ScoreMode_SCORE_MODE_UNSPECIFIED ScoreMode = 0
 	// Replace it.
-	LeaderboardMode_LEADERBOARD_MODE_SET LeaderboardMode = 1
+	ScoreMode_SCORE_MODE_SET ScoreMode = 1
 	// Add to it.
-	LeaderboardMode_LEADERBOARD_MODE_ADD LeaderboardMode = 2
+	ScoreMode_SCORE_MODE_ADD ScoreMode = 2
 	// Replace it only with a higher one.
-	LeaderboardMode_LEADERBOARD_MODE_BEST LeaderboardMode = 3
+	ScoreMode_SCORE_MODE_BEST ScoreMode = 3
 )
 
-// Enum value maps for LeaderboardMode.
+// Enum value maps for ScoreMode.
 var (
-	LeaderboardMode_name = map[int32]string{
-		0: "LEADERBOARD_MODE_UNSPECIFIED",
-		1: "LEADERBOARD_MODE_SET",
-		2: "LEADERBOARD_MODE_ADD",
-		3: "LEADERBOARD_MODE_BEST",
+	ScoreMode_name = map[int32]string{
+		0: "SCORE_MODE_UNSPECIFIED",
+		1: "SCORE_MODE_SET",
+		2: "SCORE_MODE_ADD",
+		3: "SCORE_MODE_BEST",
 	}
-	LeaderboardMode_value = map[string]int32{
-		"LEADERBOARD_MODE_UNSPECIFIED": 0,
-		"LEADERBOARD_MODE_SET":         1,
-		"LEADERBOARD_MODE_ADD":         2,
-		"LEADERBOARD_MODE_BEST":        3,
+	ScoreMode_value = map[string]int32{
+		"SCORE_MODE_UNSPECIFIED": 0,
+		"SCORE_MODE_SET":         1,
+		"SCORE_MODE_ADD":         2,
+		"SCORE_MODE_BEST":        3,
 	}
 )
 
-func (x LeaderboardMode) Enum() *LeaderboardMode {
-	p := new(LeaderboardMode)
+func (x ScoreMode) Enum() *ScoreMode {
+	p := new(ScoreMode)
 	*p = x
 	return p
 }
 
-func (x LeaderboardMode) String() string {
+func (x ScoreMode) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (LeaderboardMode) Descriptor() protoreflect.EnumDescriptor {
+func (ScoreMode) Descriptor() protoreflect.EnumDescriptor {
 	return file_tenure_v1_leaderboard_proto_enumTypes[0].Descriptor()
 }
 
-func (LeaderboardMode) Type() protoreflect.EnumType {
+func (ScoreMode) Type() protoreflect.EnumType {
 	return &file_tenure_v1_leaderboard_proto_enumTypes[0]
 }
 
-func (x LeaderboardMode) Number() protoreflect.EnumNumber {
+func (x ScoreMode) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use LeaderboardMode.Descriptor instead.
-func (LeaderboardMode) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use ScoreMode.Descriptor instead.
+func (ScoreMode) EnumDescriptor() ([]byte, []int) {
 	return file_tenure_v1_leaderboard_proto_rawDescGZIP(), []int{0}
 }
 
@@ -153,7 +153,7 @@ type UpdateScoreRequest struct {
 	// Any finite number. Whole numbers are exact up to 2^53.
 	Score float64 `protobuf:"fixed64,3,opt,name=score,proto3" json:"score,omitempty"`
 	// What to do with the score that the member has.
-	Mode LeaderboardMode `protobuf:"varint,4,opt,name=mode,proto3,enum=tenure.v1.LeaderboardMode" json:"mode,omitempty"`
+	Mode ScoreMode `protobuf:"varint,4,opt,name=mode,proto3,enum=tenure.v1.ScoreMode" json:"mode,omitempty"`
 	// How long the whole leaderboard lasts, if this call creates it: 100 ms to 365 days. Unset is for ever.
 	Ttl *durationpb.Duration `protobuf:"bytes,5,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// 16 to 128 random bytes, the same on every retry.
@@ -213,11 +213,11 @@ func (x *UpdateScoreRequest) GetScore() float64 {
 	return 0
 }
 
-func (x *UpdateScoreRequest) GetMode() LeaderboardMode {
+func (x *UpdateScoreRequest) GetMode() ScoreMode {
 	if x != nil {
 		return x.Mode
 	}
-	return LeaderboardMode_LEADERBOARD_MODE_UNSPECIFIED
+	return ScoreMode_SCORE_MODE_UNSPECIFIED
 }
 
 func (x *UpdateScoreRequest) GetTtl() *durationpb.Duration {
@@ -856,12 +856,12 @@ const file_tenure_v1_leaderboard_proto_rawDesc = "" +
 	"\x13LeaderboardStanding\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12\x12\n" +
-	"\x04rank\x18\x03 \x01(\x03R\x04rank\"\xd2\x01\n" +
+	"\x04rank\x18\x03 \x01(\x03R\x04rank\"\xcc\x01\n" +
 	"\x12UpdateScoreRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06member\x18\x02 \x01(\tR\x06member\x12\x14\n" +
-	"\x05score\x18\x03 \x01(\x01R\x05score\x12.\n" +
-	"\x04mode\x18\x04 \x01(\x0e2\x1a.tenure.v1.LeaderboardModeR\x04mode\x12+\n" +
+	"\x05score\x18\x03 \x01(\x01R\x05score\x12(\n" +
+	"\x04mode\x18\x04 \x01(\x0e2\x14.tenure.v1.ScoreModeR\x04mode\x12+\n" +
 	"\x03ttl\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x06 \x01(\fR\trequestId\"k\n" +
@@ -901,12 +901,12 @@ const file_tenure_v1_leaderboard_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\"5\n" +
 	"\x19DeleteLeaderboardResponse\x12\x18\n" +
-	"\adeleted\x18\x01 \x01(\bR\adeleted*\x82\x01\n" +
-	"\x0fLeaderboardMode\x12 \n" +
-	"\x1cLEADERBOARD_MODE_UNSPECIFIED\x10\x00\x12\x18\n" +
-	"\x14LEADERBOARD_MODE_SET\x10\x01\x12\x18\n" +
-	"\x14LEADERBOARD_MODE_ADD\x10\x02\x12\x19\n" +
-	"\x15LEADERBOARD_MODE_BEST\x10\x032\x86\x04\n" +
+	"\adeleted\x18\x01 \x01(\bR\adeleted*d\n" +
+	"\tScoreMode\x12\x1a\n" +
+	"\x16SCORE_MODE_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eSCORE_MODE_SET\x10\x01\x12\x12\n" +
+	"\x0eSCORE_MODE_ADD\x10\x02\x12\x13\n" +
+	"\x0fSCORE_MODE_BEST\x10\x032\x86\x04\n" +
 	"\x12LeaderboardService\x12L\n" +
 	"\vUpdateScore\x12\x1d.tenure.v1.UpdateScoreRequest\x1a\x1e.tenure.v1.UpdateScoreResponse\x12L\n" +
 	"\vGetStanding\x12\x1d.tenure.v1.GetStandingRequest\x1a\x1e.tenure.v1.GetStandingResponse\x12R\n" +
@@ -931,7 +931,7 @@ func file_tenure_v1_leaderboard_proto_rawDescGZIP() []byte {
 var file_tenure_v1_leaderboard_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_tenure_v1_leaderboard_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_tenure_v1_leaderboard_proto_goTypes = []any{
-	(LeaderboardMode)(0),              // 0: tenure.v1.LeaderboardMode
+	(ScoreMode)(0),                    // 0: tenure.v1.ScoreMode
 	(*LeaderboardStanding)(nil),       // 1: tenure.v1.LeaderboardStanding
 	(*UpdateScoreRequest)(nil),        // 2: tenure.v1.UpdateScoreRequest
 	(*UpdateScoreResponse)(nil),       // 3: tenure.v1.UpdateScoreResponse
@@ -948,7 +948,7 @@ var file_tenure_v1_leaderboard_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),       // 14: google.protobuf.Duration
 }
 var file_tenure_v1_leaderboard_proto_depIdxs = []int32{
-	0,  // 0: tenure.v1.UpdateScoreRequest.mode:type_name -> tenure.v1.LeaderboardMode
+	0,  // 0: tenure.v1.UpdateScoreRequest.mode:type_name -> tenure.v1.ScoreMode
 	14, // 1: tenure.v1.UpdateScoreRequest.ttl:type_name -> google.protobuf.Duration
 	1,  // 2: tenure.v1.UpdateScoreResponse.standing:type_name -> tenure.v1.LeaderboardStanding
 	1,  // 3: tenure.v1.GetStandingResponse.standing:type_name -> tenure.v1.LeaderboardStanding

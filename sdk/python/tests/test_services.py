@@ -9,7 +9,8 @@ import pytest
 
 import tenure
 import tenure.v1
-from tenure.v1 import cache_pb2, counter_pb2, counter_pb2_grpc
+from tenure._wire import _BY_REASON
+from tenure.v1 import cache_pb2, counter_pb2, counter_pb2_grpc, errors_pb2
 
 
 def test_a_session_from_login_to_logout(client, name):
@@ -151,3 +152,12 @@ def test_a_wrong_type_is_named(client):
         client.create_session(data="text")
     with pytest.raises(TypeError, match="no unary method"):
         client.call(counter_pb2.AddCounterRequest(), counter_pb2.GetCountersResponse)
+
+
+@pytest.mark.parametrize("reason", errors_pb2.ErrorReason.keys()[1:])
+def test_each_reason_has_an_exported_class(reason):
+    word = reason.removeprefix("ERROR_REASON_")
+    passing = word in ("STORE_UNAVAILABLE", "TOO_FEW_REPLICAS", "DRAINING")
+    name = "UnavailableError" if passing else word.title().replace("_", "") + "Error"
+    assert name in tenure.__all__
+    assert _BY_REASON[reason] is getattr(tenure, name)

@@ -39,7 +39,7 @@ export class InvalidArgumentError extends TenureError {}
 export class RequestIdReusedError extends TenureError {}
 /** Redis has no memory for anything new. */
 export class StoreFullError extends TenureError {}
-/** A lock has all the waiters it can, or a subject all its sessions or tokens. */
+/** A record has all that it can hold, such as a lock its waiters. */
 export class LimitReachedError extends TenureError {}
 /** The API key is missing or unknown. */
 export class UnauthenticatedError extends TenureError {}
@@ -107,3 +107,15 @@ export class TooManyAttemptsError extends TenureError {}
 export class CounterOverflowError extends TenureError {}
 /** The flag was never set, or was deleted. */
 export class FlagNotFoundError extends TenureError {}
+/** The sequence or the pool of short codes has run out. */
+export class IdsExhaustedError extends TenureError {}
+/** The sum is too large for a double. Nothing changed. */
+export class ScoreOverflowError extends TenureError {}
+/** The member has no score on this leaderboard. */
+export class NotRankedError extends TenureError {}
+/** The consumer group was never set, or was deleted. */
+export class EventGroupNotFoundError extends TenureError {}
+/** The stream still has consumer groups. */
+export class EventStreamInUseError extends TenureError {}
+/** The dead letter's event was trimmed from its stream. */
+export class EventTrimmedError extends TenureError {}

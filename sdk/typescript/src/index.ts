@@ -4,7 +4,7 @@ export * from "./errors.js";
 export type { Hold, Lease } from "./lease.js";
 export type { LockOptions } from "./lock.js";
 export type { Attempt, OnceOptions, OnceWork } from "./once.js";
-export type { RateLimitDecision, RateLimit, RateLimits } from "./rate-limits.js";
+export type { RateLimit, RateLimitDecision, RateLimits } from "./rate-limits.js";
 export type { RotateSessionOptions, Session, SessionOptions, Sessions } from "./sessions.js";
 export type { Stub } from "./stub.js";
 export type { CodeOptions, TokenInfo, TokenOptions, Tokens } from "./tokens.js";

@@ -36,6 +36,12 @@ const byReason: Record<string, errors.ErrorClass> = {
   ERROR_REASON_TOO_MANY_ATTEMPTS: errors.TooManyAttemptsError,
   ERROR_REASON_COUNTER_OVERFLOW: errors.CounterOverflowError,
   ERROR_REASON_FLAG_NOT_FOUND: errors.FlagNotFoundError,
+  ERROR_REASON_IDS_EXHAUSTED: errors.IdsExhaustedError,
+  ERROR_REASON_SCORE_OVERFLOW: errors.ScoreOverflowError,
+  ERROR_REASON_NOT_RANKED: errors.NotRankedError,
+  ERROR_REASON_EVENT_GROUP_NOT_FOUND: errors.EventGroupNotFoundError,
+  ERROR_REASON_EVENT_STREAM_IN_USE: errors.EventStreamInUseError,
+  ERROR_REASON_EVENT_TRIMMED: errors.EventTrimmedError,
 };
 
 // Statuses without a reason come from the transport or a proxy. The caller's own abort is never reported this way, so

@@ -41,7 +41,7 @@ describe("once", { concurrency: true }, () => {
     };
     assert.equal(await failure(direct.once(key, {}, fail)), error);
     const result = await direct.once(key, { waitMs: 0 }, ({ number, downstreamKey }) => `${number} ${downstreamKey}`);
-    assert.equal(result.toString(), `2 ${first.key}`);
+    assert.equal(result.toString(), `2 ${first.downstreamKey}`);
   });
 
   test("stores a final error", async () => {

@@ -67,7 +67,7 @@ class AsyncClient(SessionCalls, TokenCalls, RateLimitCalls):
         If the claim is lost, work is cancelled and ClaimLostError is raised. An exception frees the claim for the next
         attempt, unless it is a FinalError. NotRecordedError carries a result that could not be stored.
 
-        A worker can die between its work and the storing, and then the work runs again: pass Attempt.downstream_key downstream.
+        A worker can die between its work and the storing, and then the work runs again: pass on Attempt.downstream_key.
         """
         claim = await begin(self._core, key, **options)
         if isinstance(claim, bytes):

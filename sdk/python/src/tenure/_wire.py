@@ -42,6 +42,14 @@ _BY_REASON: dict[str, type[errors.TenureError]] = {
     "ERROR_REASON_TOKEN_NOT_FOUND": errors.TokenNotFoundError,
     "ERROR_REASON_WRONG_CODE": errors.WrongCodeError,
     "ERROR_REASON_TOO_MANY_ATTEMPTS": errors.TooManyAttemptsError,
+    "ERROR_REASON_COUNTER_OVERFLOW": errors.CounterOverflowError,
+    "ERROR_REASON_FLAG_NOT_FOUND": errors.FlagNotFoundError,
+    "ERROR_REASON_IDS_EXHAUSTED": errors.IdsExhaustedError,
+    "ERROR_REASON_SCORE_OVERFLOW": errors.ScoreOverflowError,
+    "ERROR_REASON_NOT_RANKED": errors.NotRankedError,
+    "ERROR_REASON_EVENT_GROUP_NOT_FOUND": errors.EventGroupNotFoundError,
+    "ERROR_REASON_EVENT_STREAM_IN_USE": errors.EventStreamInUseError,
+    "ERROR_REASON_EVENT_TRIMMED": errors.EventTrimmedError,
 }
 
 # A status without a reason comes from the transport or a proxy. A deadline or a cancellation here is one attempt's.

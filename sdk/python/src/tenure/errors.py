@@ -47,7 +47,7 @@ class StoreFullError(TenureError):
 
 
 class LimitReachedError(TenureError):
-    """A lock has all the waiters it can, or a subject all its sessions or tokens."""
+    """A record has all that it can hold, such as a lock its waiters."""
 
 
 class UnauthenticatedError(TenureError):
@@ -139,3 +139,35 @@ class TooManyAttemptsError(TenureError):
 
 class RateLimitedError(TenureError):
     """The allowance would not have come back within the wait. See retry_after."""
+
+
+class CounterOverflowError(TenureError):
+    """The counter cannot hold the result of the add. Nothing changed."""
+
+
+class FlagNotFoundError(TenureError):
+    """The flag was never set, or was deleted."""
+
+
+class IdsExhaustedError(TenureError):
+    """The sequence or the pool of short codes has run out."""
+
+
+class ScoreOverflowError(TenureError):
+    """The sum is too large for a double. Nothing changed."""
+
+
+class NotRankedError(TenureError):
+    """The member has no score on this leaderboard."""
+
+
+class EventGroupNotFoundError(TenureError):
+    """The consumer group was never set, or was deleted."""
+
+
+class EventStreamInUseError(TenureError):
+    """The stream still has consumer groups."""
+
+
+class EventTrimmedError(TenureError):
+    """The dead letter's event was trimmed from its stream."""

@@ -7,16 +7,16 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class LeaderboardMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+class ScoreMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
-    LEADERBOARD_MODE_UNSPECIFIED: _ClassVar[LeaderboardMode]
-    LEADERBOARD_MODE_SET: _ClassVar[LeaderboardMode]
-    LEADERBOARD_MODE_ADD: _ClassVar[LeaderboardMode]
-    LEADERBOARD_MODE_BEST: _ClassVar[LeaderboardMode]
-LEADERBOARD_MODE_UNSPECIFIED: LeaderboardMode
-LEADERBOARD_MODE_SET: LeaderboardMode
-LEADERBOARD_MODE_ADD: LeaderboardMode
-LEADERBOARD_MODE_BEST: LeaderboardMode
+    SCORE_MODE_UNSPECIFIED: _ClassVar[ScoreMode]
+    SCORE_MODE_SET: _ClassVar[ScoreMode]
+    SCORE_MODE_ADD: _ClassVar[ScoreMode]
+    SCORE_MODE_BEST: _ClassVar[ScoreMode]
+SCORE_MODE_UNSPECIFIED: ScoreMode
+SCORE_MODE_SET: ScoreMode
+SCORE_MODE_ADD: ScoreMode
+SCORE_MODE_BEST: ScoreMode
 
 class LeaderboardStanding(_message.Message):
     __slots__ = ("member", "score", "rank")
@@ -39,10 +39,10 @@ class UpdateScoreRequest(_message.Message):
     name: str
     member: str
     score: float
-    mode: LeaderboardMode
+    mode: ScoreMode
     ttl: _duration_pb2.Duration
     request_id: bytes
-    def __init__(self, name: _Optional[str] = ..., member: _Optional[str] = ..., score: _Optional[float] = ..., mode: _Optional[_Union[LeaderboardMode, str]] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., member: _Optional[str] = ..., score: _Optional[float] = ..., mode: _Optional[_Union[ScoreMode, str]] = ..., ttl: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[bytes] = ...) -> None: ...
 
 class UpdateScoreResponse(_message.Message):
     __slots__ = ("standing", "changed")

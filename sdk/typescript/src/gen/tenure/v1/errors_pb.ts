@@ -79,7 +79,7 @@ export enum ErrorReason {
   OVERLOADED = 7,
 
   /**
-   * RESOURCE_EXHAUSTED: the lock has 10,000 waiters, or the subject 10,000 sessions or tokens.
+   * RESOURCE_EXHAUSTED: a record has all that it can hold, such as a lock its 10,000 waiters. The message says which.
    *
    * @generated from enum value: ERROR_REASON_LIMIT_REACHED = 8;
    */

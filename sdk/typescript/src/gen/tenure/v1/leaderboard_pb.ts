@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tenure/v1/leaderboard.proto.
  */
 export const file_tenure_v1_leaderboard: GenFile = /*@__PURE__*/
-  fileDesc("Cht0ZW51cmUvdjEvbGVhZGVyYm9hcmQucHJvdG8SCXRlbnVyZS52MSJCChNMZWFkZXJib2FyZFN0YW5kaW5nEg4KBm1lbWJlchgBIAEoCRINCgVzY29yZRgCIAEoARIMCgRyYW5rGAMgASgDIqcBChJVcGRhdGVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSDQoFc2NvcmUYAyABKAESKAoEbW9kZRgEIAEoDjIaLnRlbnVyZS52MS5MZWFkZXJib2FyZE1vZGUSJgoDdHRsGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYBiABKAwiWAoTVXBkYXRlU2NvcmVSZXNwb25zZRIwCghzdGFuZGluZxgBIAEoCzIeLnRlbnVyZS52MS5MZWFkZXJib2FyZFN0YW5kaW5nEg8KB2NoYW5nZWQYAiABKAgiMgoSR2V0U3RhbmRpbmdSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJIlgKE0dldFN0YW5kaW5nUmVzcG9uc2USMAoIc3RhbmRpbmcYASABKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIPCgdtZW1iZXJzGAIgASgDIkYKFEdldE5laWdoYm91cnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEhAKCGRpc3RhbmNlGAMgASgFIkoKFUdldE5laWdoYm91cnNSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZyJLChRMaXN0U3RhbmRpbmdzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJInQKFUxpc3RTdGFuZGluZ3NSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDwoHbWVtYmVycxgDIAEoAyJGChJSZW1vdmVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCImChNSZW1vdmVTY29yZVJlc3BvbnNlEg8KB3JlbW92ZWQYASABKAgiPAoYRGVsZXRlTGVhZGVyYm9hcmRSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIsChlEZWxldGVMZWFkZXJib2FyZFJlc3BvbnNlEg8KB2RlbGV0ZWQYASABKAgqggEKD0xlYWRlcmJvYXJkTW9kZRIgChxMRUFERVJCT0FSRF9NT0RFX1VOU1BFQ0lGSUVEEAASGAoUTEVBREVSQk9BUkRfTU9ERV9TRVQQARIYChRMRUFERVJCT0FSRF9NT0RFX0FERBACEhkKFUxFQURFUkJPQVJEX01PREVfQkVTVBADMoYEChJMZWFkZXJib2FyZFNlcnZpY2USTAoLVXBkYXRlU2NvcmUSHS50ZW51cmUudjEuVXBkYXRlU2NvcmVSZXF1ZXN0Gh4udGVudXJlLnYxLlVwZGF0ZVNjb3JlUmVzcG9uc2USTAoLR2V0U3RhbmRpbmcSHS50ZW51cmUudjEuR2V0U3RhbmRpbmdSZXF1ZXN0Gh4udGVudXJlLnYxLkdldFN0YW5kaW5nUmVzcG9uc2USUgoNR2V0TmVpZ2hib3VycxIfLnRlbnVyZS52MS5HZXROZWlnaGJvdXJzUmVxdWVzdBogLnRlbnVyZS52MS5HZXROZWlnaGJvdXJzUmVzcG9uc2USUgoNTGlzdFN0YW5kaW5ncxIfLnRlbnVyZS52MS5MaXN0U3RhbmRpbmdzUmVxdWVzdBogLnRlbnVyZS52MS5MaXN0U3RhbmRpbmdzUmVzcG9uc2USTAoLUmVtb3ZlU2NvcmUSHS50ZW51cmUudjEuUmVtb3ZlU2NvcmVSZXF1ZXN0Gh4udGVudXJlLnYxLlJlbW92ZVNjb3JlUmVzcG9uc2USXgoRRGVsZXRlTGVhZGVyYm9hcmQSIy50ZW51cmUudjEuRGVsZXRlTGVhZGVyYm9hcmRSZXF1ZXN0GiQudGVudXJlLnYxLkRlbGV0ZUxlYWRlcmJvYXJkUmVzcG9uc2VCZgoNZGV2LnRlbnVyZS52MUIQTGVhZGVyYm9hcmRQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration]);
+  fileDesc("Cht0ZW51cmUvdjEvbGVhZGVyYm9hcmQucHJvdG8SCXRlbnVyZS52MSJCChNMZWFkZXJib2FyZFN0YW5kaW5nEg4KBm1lbWJlchgBIAEoCRINCgVzY29yZRgCIAEoARIMCgRyYW5rGAMgASgDIqEBChJVcGRhdGVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSDQoFc2NvcmUYAyABKAESIgoEbW9kZRgEIAEoDjIULnRlbnVyZS52MS5TY29yZU1vZGUSJgoDdHRsGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYBiABKAwiWAoTVXBkYXRlU2NvcmVSZXNwb25zZRIwCghzdGFuZGluZxgBIAEoCzIeLnRlbnVyZS52MS5MZWFkZXJib2FyZFN0YW5kaW5nEg8KB2NoYW5nZWQYAiABKAgiMgoSR2V0U3RhbmRpbmdSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJIlgKE0dldFN0YW5kaW5nUmVzcG9uc2USMAoIc3RhbmRpbmcYASABKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIPCgdtZW1iZXJzGAIgASgDIkYKFEdldE5laWdoYm91cnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEhAKCGRpc3RhbmNlGAMgASgFIkoKFUdldE5laWdoYm91cnNSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZyJLChRMaXN0U3RhbmRpbmdzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJInQKFUxpc3RTdGFuZGluZ3NSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDwoHbWVtYmVycxgDIAEoAyJGChJSZW1vdmVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCImChNSZW1vdmVTY29yZVJlc3BvbnNlEg8KB3JlbW92ZWQYASABKAgiPAoYRGVsZXRlTGVhZGVyYm9hcmRSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIsChlEZWxldGVMZWFkZXJib2FyZFJlc3BvbnNlEg8KB2RlbGV0ZWQYASABKAgqZAoJU2NvcmVNb2RlEhoKFlNDT1JFX01PREVfVU5TUEVDSUZJRUQQABISCg5TQ09SRV9NT0RFX1NFVBABEhIKDlNDT1JFX01PREVfQUREEAISEwoPU0NPUkVfTU9ERV9CRVNUEAMyhgQKEkxlYWRlcmJvYXJkU2VydmljZRJMCgtVcGRhdGVTY29yZRIdLnRlbnVyZS52MS5VcGRhdGVTY29yZVJlcXVlc3QaHi50ZW51cmUudjEuVXBkYXRlU2NvcmVSZXNwb25zZRJMCgtHZXRTdGFuZGluZxIdLnRlbnVyZS52MS5HZXRTdGFuZGluZ1JlcXVlc3QaHi50ZW51cmUudjEuR2V0U3RhbmRpbmdSZXNwb25zZRJSCg1HZXROZWlnaGJvdXJzEh8udGVudXJlLnYxLkdldE5laWdoYm91cnNSZXF1ZXN0GiAudGVudXJlLnYxLkdldE5laWdoYm91cnNSZXNwb25zZRJSCg1MaXN0U3RhbmRpbmdzEh8udGVudXJlLnYxLkxpc3RTdGFuZGluZ3NSZXF1ZXN0GiAudGVudXJlLnYxLkxpc3RTdGFuZGluZ3NSZXNwb25zZRJMCgtSZW1vdmVTY29yZRIdLnRlbnVyZS52MS5SZW1vdmVTY29yZVJlcXVlc3QaHi50ZW51cmUudjEuUmVtb3ZlU2NvcmVSZXNwb25zZRJeChFEZWxldGVMZWFkZXJib2FyZBIjLnRlbnVyZS52MS5EZWxldGVMZWFkZXJib2FyZFJlcXVlc3QaJC50ZW51cmUudjEuRGVsZXRlTGVhZGVyYm9hcmRSZXNwb25zZUJmCg1kZXYudGVudXJlLnYxQhBMZWFkZXJib2FyZFByb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration]);
 
 /**
  * LeaderboardStanding is a member's place on a leaderboard.
@@ -79,9 +79,9 @@ export type UpdateScoreRequest = Message<"tenure.v1.UpdateScoreRequest"> & {
   /**
    * What to do with the score that the member has.
    *
-   * @generated from field: tenure.v1.LeaderboardMode mode = 4;
+   * @generated from field: tenure.v1.ScoreMode mode = 4;
    */
-  mode: LeaderboardMode;
+  mode: ScoreMode;
 
   /**
    * How long the whole leaderboard lasts, if this call creates it: 100 ms to 365 days. Unset is for ever.
@@ -421,44 +421,44 @@ export const DeleteLeaderboardResponseSchema: GenMessage<DeleteLeaderboardRespon
   messageDesc(file_tenure_v1_leaderboard, 12);
 
 /**
- * LeaderboardMode says what to do with the score that a member has. A newcomer gets the given score in every mode.
+ * ScoreMode says what to do with the score that a member has. A newcomer gets the given score in every mode.
  *
- * @generated from enum tenure.v1.LeaderboardMode
+ * @generated from enum tenure.v1.ScoreMode
  */
-export enum LeaderboardMode {
+export enum ScoreMode {
   /**
-   * The same as LEADERBOARD_MODE_SET.
+   * The same as SCORE_MODE_SET.
    *
-   * @generated from enum value: LEADERBOARD_MODE_UNSPECIFIED = 0;
+   * @generated from enum value: SCORE_MODE_UNSPECIFIED = 0;
    */
   UNSPECIFIED = 0,
 
   /**
    * Replace it.
    *
-   * @generated from enum value: LEADERBOARD_MODE_SET = 1;
+   * @generated from enum value: SCORE_MODE_SET = 1;
    */
   SET = 1,
 
   /**
    * Add to it.
    *
-   * @generated from enum value: LEADERBOARD_MODE_ADD = 2;
+   * @generated from enum value: SCORE_MODE_ADD = 2;
    */
   ADD = 2,
 
   /**
    * Replace it only with a higher one.
    *
-   * @generated from enum value: LEADERBOARD_MODE_BEST = 3;
+   * @generated from enum value: SCORE_MODE_BEST = 3;
    */
   BEST = 3,
 }
 
 /**
- * Describes the enum tenure.v1.LeaderboardMode.
+ * Describes the enum tenure.v1.ScoreMode.
  */
-export const LeaderboardModeSchema: GenEnum<LeaderboardMode> = /*@__PURE__*/
+export const ScoreModeSchema: GenEnum<ScoreMode> = /*@__PURE__*/
   enumDesc(file_tenure_v1_leaderboard, 0);
 
 /**
