@@ -1,6 +1,7 @@
 //go:build install
 
-// Package install follows docs/install.md as a stranger would, with the last commit. Run it with make test-install.
+// Package install follows docs/install.md and the README as a stranger would, with the last commit. Run it with
+// make test-install.
 package install
 
 import (
@@ -37,6 +38,20 @@ func TestInstall(t *testing.T) {
 			require.Nil(t, program.Section(".interp"), "the program is not static")
 		}
 		s.takeAndRelease(s.dir, block(t, "Trying it"))
+	})
+
+	t.Run("checkout", func(t *testing.T) {
+		readme, err := os.ReadFile(filepath.Join(origin, "README.md"))
+		require.NoError(t, err)
+		serve := regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindSubmatch(readme)[1]
+		// go run passes no signal on, so the server gets a process group to be ended by.
+		out := shell{t, origin, env}.run(`export PATH=$1:$PATH TENURE_LISTEN=$2 TENURE_SERVER=$2 TENURE_ADMIN_LISTEN=off
+			set -m
+			`+string(serve)+` &
+			trap 'kill -- -$!' EXIT
+			until tenure health; do kill -0 $!; done
+			`+block(t, "Trying it"), archive.dir, rig.FreeAddr(t))
+		require.Regexp(t, `holding fence \d{16}\n`, out)
 	})
 
 	t.Run("go install", func(t *testing.T) {
