@@ -47,6 +47,7 @@ func TestReadmeListsEveryPage(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	anchors := map[string][]string{}
 	for _, page := range append(pages(t), filepath.Join(root, "README.md"), filepath.Join(root, "CONTRIBUTING.md")) {
 		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
@@ -54,7 +55,10 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				target = filepath.Join(filepath.Dir(page), match[1])
 			}
 			if _, err := os.Stat(target); assert.NoError(t, err, page) && match[2] != "" {
-				assert.True(t, hasAnchor(read(t, target), match[2]), "%s links to %s", page, match[0])
+				if anchors[target] == nil {
+					anchors[target] = anchorsIn(read(t, target))
+				}
+				assert.Contains(t, anchors[target], match[2], "%s links to %s", page, match[0])
 			}
 		}
 	}
@@ -65,12 +69,10 @@ var (
 	punctuation = regexp.MustCompile(`[^\w -]`)
 )
 
-// hasAnchor names headings as GitHub does.
-func hasAnchor(page, anchor string) bool {
+// anchorsIn names headings as GitHub does.
+func anchorsIn(page string) (anchors []string) {
 	for _, match := range heading.FindAllStringSubmatch(page, -1) {
-		if strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-") == anchor {
-			return true
-		}
+		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
 	}
-	return false
+	return anchors
 }

@@ -90,7 +90,7 @@ func publish(t *testing.T) (origin string, env []string) {
 		"GOPROXY=file://" + strings.TrimSpace(checkout.run("go env GOMODCACHE")) + "/cache/download",
 		"GONOPROXY=" + module, "GOSUMDB=off", "GOMODCACHE=" + t.TempDir(),
 		// With the settings of scripts/dist.sh, the dependencies are compiled once for all three ways.
-		"CGO_ENABLED=0", "GOFLAGS=-modcacherw -trimpath -gcflags=all=-dwarf=false",
+		"GOGC=400", "CGO_ENABLED=0", "GOFLAGS=-modcacherw -trimpath -gcflags=all=-dwarf=false",
 	}
 }
 

@@ -117,6 +117,7 @@ func (p program) build(dir string) error {
 	if p.race != raceEnabled() {
 		// It shares no compiled package with the test, so let it share them with a release.
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		cmd.Args = slices.Insert(cmd.Args, 2, "-trimpath", "-gcflags=all=-dwarf=false")
 	}
 	_, err = outputIn(p.root, cmd)
 	return err

@@ -52,7 +52,7 @@ type run struct {
 // a child, and without the race detector's one-second sleep at exit.
 func Environ() []string {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		return strings.HasPrefix(pair, "TENURE_") || strings.HasPrefix(pair, "OTEL_")
+		return strings.HasPrefix(pair, "TENURE_") || strings.HasPrefix(pair, "OTEL_") || strings.HasPrefix(pair, "GOGC=")
 	})
 	return append(env, "GORACE=atexit_sleep_ms=0")
 }
