@@ -37,7 +37,7 @@ test-install:
 faults:
 	TENURE_FAULTS_LONG=$(LONG) TENURE_FAULTS_SEED=$(SEED) go test -count=1 -v -parallel 4 -timeout 0 ./tests/faults
 
-# About eight minutes, on a quiet machine. BENCH takes flags, as in: make bench BENCH='-only spread -runs 1'
+# About ten minutes, on a quiet machine. BENCH takes flags, as in: make bench BENCH='-only spread -runs 1'
 # REDIS names a Redis program, in place of the one that is installed into .tools.
 bench:
 	$(if $(REDIS),,@scripts/install-redis.sh redis)
