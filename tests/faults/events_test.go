@@ -1,11 +1,6 @@
 package faults
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -27,10 +22,7 @@ func TestNoEventVanishesAsConsumersAndServersAreKilled(t *testing.T) {
 	r := startEventRun(t, p.seed)
 	for range rounds {
 		stuck, publishing := r.publish(size)
-		holder, server := r.awaitHolder(stuck), r.servers[r.rand.IntN(len(r.servers))]
-		server.Kill()
-		r.replace(holder)
-		server.Restart()
+		r.strike(stuck)
 		require.NoError(t, publishing.Wait())
 	}
 	tally, violations := r.finish()
@@ -63,35 +55,14 @@ func TestEventCheckerCatchesAnEventThatVanishes(t *testing.T) {
 
 const eventStream, eventGroup, eventAttempts = "orders", "mailer", 5
 
-// eventRun is one stream and group on a Redis, with two servers and two consumer processes. Events make the promises
-// of jobs, so the same ledger checks them.
-type eventRun struct {
-	t         *testing.T
-	rand      *rand.Rand
-	redis     *rig.Redis
-	servers   []*rig.Server
-	consumers []*rig.Process
-	sdk       *client.Client
-	ledger    jobledger.Ledger
-}
+// eventRun is a crew on one stream and group. Events make the promises of jobs, so the same ledger checks them.
+type eventRun struct{ *crew }
 
 func startEventRun(t *testing.T, seed uint64) *eventRun {
-	r := &eventRun{t: t, rand: rand.New(rand.NewPCG(seed, 0)), ledger: jobledger.Ledger{MaxAttempts: map[string]int{}}}
-	binary, marks := rig.Build(t, "./tests/faults/eventconsumer"), t.TempDir()
-	r.redis = rig.StartRedis(t, rig.RedisOptions{})
-	r.servers = []*rig.Server{rig.StartServer(t, "--redis", r.redis.URL()), rig.StartServer(t, "--redis", r.redis.URL())}
-	addresses := r.servers[0].Addr + "," + r.servers[1].Addr
-	var err error
-	r.sdk, err = client.New(addresses, client.Config{})
+	r := &eventRun{startCrew(t, seed)}
+	_, err := r.sdk.SetEventGroup(t.Context(), eventStream, eventGroup, client.EventGroupOptions{ClaimTTL: 2 * time.Second, MaxAttempts: eventAttempts})
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = r.sdk.Close() })
-	_, err = r.sdk.SetEventGroup(t.Context(), eventStream, eventGroup, client.EventGroupOptions{ClaimTTL: 2 * time.Second, MaxAttempts: eventAttempts})
-	require.NoError(t, err)
-	for range 2 {
-		r.consumers = append(r.consumers, rig.StartProcess(t, rig.ProcessOptions{
-			Binary: binary, Args: []string{"-servers", addresses, "-stream", eventStream, "-group", eventGroup, "-marks", marks},
-		}))
-	}
+	r.startWorkers("./tests/faults/eventconsumer", "-stream", eventStream, "-group", eventGroup)
 	return r
 }
 
@@ -130,23 +101,6 @@ func (r *eventRun) publish(size int) (stuck string, publishing *errgroup.Group) 
 	return stuck, publishing
 }
 
-func (r *eventRun) awaitHolder(stuck string) *rig.Process {
-	var holder int
-	rig.Eventually(r.t, "a consumer to reach "+stuck, func() bool {
-		holder = slices.IndexFunc(r.consumers, func(c *rig.Process) bool {
-			return strings.Contains(c.Stdout(), fmt.Sprintf("%s %s ", jobledger.Hangs, stuck))
-		})
-		return holder >= 0
-	})
-	return r.consumers[holder]
-}
-
-func (r *eventRun) replace(consumer *rig.Process) {
-	consumer.Kill()
-	require.NoError(r.t, r.ledger.Read(consumer.Stdout()))
-	consumer.Restart()
-}
-
 // finish waits until only dead letters are left, stops the consumers, and checks the ledger.
 func (r *eventRun) finish() (jobledger.Tally, []string) {
 	var stream client.EventStream
@@ -157,14 +111,7 @@ func (r *eventRun) finish() (jobledger.Tally, []string) {
 	})
 	assert.EqualValues(r.t, len(r.ledger.MaxAttempts), stream.Length, "each publish appends once, however often it is retried")
 	assert.Zero(r.t, stream.Groups[0].Missed)
-	for _, consumer := range r.consumers {
-		consumer.WaitLine("started")
-		consumer.Signal(syscall.SIGTERM)
-	}
-	for _, consumer := range r.consumers {
-		require.Zero(r.t, consumer.Wait(), "a consumer's exit code")
-		require.NoError(r.t, r.ledger.Read(consumer.Stdout()))
-	}
+	r.stopWorkers()
 	for letter, err := range r.sdk.ListDeadEvents(r.t.Context(), eventStream, eventGroup) {
 		require.NoError(r.t, err)
 		r.ledger.Dead = append(r.ledger.Dead, client.DeadJob{ID: string(letter.Payload), Payload: letter.Payload, Attempts: letter.Attempt})

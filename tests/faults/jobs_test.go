@@ -2,10 +2,6 @@ package faults
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"slices"
-	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,49 +49,19 @@ func TestJobCheckerCatchesAJobThatVanishes(t *testing.T) {
 
 const jobQueue = "work"
 
-// jobRun is one queue on a Redis, with two servers and two worker processes.
-type jobRun struct {
-	t       *testing.T
-	rand    *rand.Rand
-	servers []*rig.Server
-	workers []*rig.Process
-	sdk     *client.Client
-	ledger  jobledger.Ledger
-}
+// jobRun is a crew on one queue.
+type jobRun struct{ *crew }
 
 func startJobRun(t *testing.T, seed uint64) *jobRun {
-	r := &jobRun{t: t, rand: rand.New(rand.NewPCG(seed, 0)), ledger: jobledger.Ledger{MaxAttempts: map[string]int{}}}
-	binary, marks, redis := rig.Build(t, "./tests/faults/jobworker"), t.TempDir(), rig.StartRedis(t, rig.RedisOptions{})
-	r.servers = []*rig.Server{rig.StartServer(t, "--redis", redis.URL()), rig.StartServer(t, "--redis", redis.URL())}
-	addresses := r.servers[0].Addr + "," + r.servers[1].Addr
-	for range 2 {
-		r.workers = append(r.workers, rig.StartProcess(t, rig.ProcessOptions{
-			Binary: binary, Args: []string{"-servers", addresses, "-queue", jobQueue, "-marks", marks},
-		}))
-	}
-	var err error
-	r.sdk, err = client.New(addresses, client.Config{})
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = r.sdk.Close() })
+	r := &jobRun{startCrew(t, seed)}
+	r.startWorkers("./tests/faults/jobworker", "-queue", jobQueue)
 	return r
 }
 
 // round schedules jobs. When a worker reaches the stuck one among them, that worker and a server are killed.
 func (r *jobRun) round(size int) {
 	stuck, scheduling := r.schedule(size)
-	var holder int
-	rig.Eventually(r.t, "a worker to reach "+stuck, func() bool {
-		holder = slices.IndexFunc(r.workers, func(w *rig.Process) bool {
-			return strings.Contains(w.Stdout(), fmt.Sprintf("%s %s ", jobledger.Hangs, stuck))
-		})
-		return holder >= 0
-	})
-	server, worker := r.servers[r.rand.IntN(len(r.servers))], r.workers[holder]
-	server.Kill()
-	worker.Kill()
-	require.NoError(r.t, r.ledger.Read(worker.Stdout()))
-	worker.Restart()
-	server.Restart()
+	r.strike(stuck)
 	require.NoError(r.t, scheduling.Wait())
 }
 
@@ -142,14 +108,7 @@ func (r *jobRun) finish() (jobledger.Tally, []string) {
 		queue, err := r.sdk.GetJobQueue(r.t.Context(), jobQueue)
 		return err == nil && queue.Delayed+queue.Due+queue.Claimed == 0
 	})
-	for _, worker := range r.workers {
-		worker.WaitLine("started")
-		worker.Signal(syscall.SIGTERM)
-	}
-	for _, worker := range r.workers {
-		require.Zero(r.t, worker.Wait(), "a worker's exit code")
-		require.NoError(r.t, r.ledger.Read(worker.Stdout()))
-	}
+	r.stopWorkers()
 	for job, err := range r.sdk.ListDeadJobs(r.t.Context(), jobQueue) {
 		require.NoError(r.t, err)
 		r.ledger.Dead = append(r.ledger.Dead, job)
