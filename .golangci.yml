@@ -38,9 +38,11 @@ linters:
           files:
             - "${base-path}/proto/**"
             - "!$test"
+          allow:
+            - github.com/tenure-dev/tenure/proto
           deny:
             - pkg: github.com/tenure-dev/tenure
-              desc: proto imports nothing from this module
+              desc: proto imports nothing else from this module
         # Whatever the SDK imports, its users compile in.
         client:
           list-mode: strict

@@ -6,6 +6,9 @@ plugins:
   - local: protoc-gen-go-grpc
     out: proto
     opt: paths=source_relative
+  - local: [go, run, -C, tools, ./protoc-gen-codec]
+    out: proto
+    strategy: all
   - local: [go, run, -C, tools, ./protoc-gen-reference]
     out: docs
     strategy: all

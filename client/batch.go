@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -21,20 +21,6 @@ const (
 	// With one more call, a message of this size is still far below what a server accepts.
 	maxBatchMessage = 1 << 20
 )
-
-// batchCall is one call in a batch.
-type batchCall struct {
-	ctx      context.Context
-	deadline time.Time // of the attempt; ctx may have an earlier one
-	message  tenurev1.BatchCall
-	number   int32
-	over     bool // answered, failed or abandoned
-
-	// One of these is set before done is closed.
-	answer *tenurev1.BatchAnswer
-	err    error
-	done   chan struct{}
-}
 
 // batch is one stream. It takes calls until it is retired, and lasts until each of them is over.
 type batch struct {
@@ -71,7 +57,7 @@ func (b *batcher) startBatch(channel *grpc.ClientConn) *batch {
 }
 
 func (t *batch) run(ctx context.Context, channel *grpc.ClientConn) error {
-	stream, err := tenurev1.NewBatchServiceClient(channel).Batch(ctx, grpc.MaxCallRecvMsgSize(maxReply))
+	stream, err := tenurev1.NewBatchServiceClient(channel).Batch(ctx, grpc.MaxCallRecvMsgSize(maxReply), grpc.ForceCodecV2(codec.GRPC{}))
 	if err != nil {
 		return err
 	}
@@ -93,6 +79,7 @@ func (t *batch) sendAll(ctx context.Context, stream tenurev1.BatchService_BatchC
 		case <-ctx.Done():
 			return
 		}
+		runtime.Gosched() // Callers that are about to join go first.
 		message, finished := t.next()
 		if finished {
 			_ = stream.CloseSend() // It never fails.
@@ -109,22 +96,19 @@ func (t *batch) next() (message *tenurev1.BatchRequest, finished bool) {
 	defer t.mu.Unlock()
 	message = &tenurev1.BatchRequest{Calls: make([]*tenurev1.BatchCall, 0, len(t.queued)), Cancel: t.cancels}
 	t.cancels = nil
-	now := time.Now()
-	for size := 0; len(t.queued) > 0 && size < maxBatchMessage; t.queued[0], t.queued = nil, t.queued[1:] {
-		c := t.queued[0]
+	// The entries are new each time, because a stats handler may read a message after it was sent.
+	entries := make([]batchEntry, len(t.queued))
+	now, taken := time.Now(), 0
+	for size := 0; taken < len(t.queued) && size < maxBatchMessage; taken++ {
+		c := t.queued[taken]
 		if c.over {
 			continue
 		}
-		timeout := c.deadline.Sub(now)
-		if deadline, ok := c.ctx.Deadline(); ok {
-			timeout = min(timeout, deadline.Sub(now))
-		}
-		c.message.Timeout = durationpb.New(timeout)
 		c.number, t.sent = int32(len(t.sent)), append(t.sent, c)
-		message.Calls = append(message.Calls, &c.message)
-		size += len(c.message.GetRequest()) + len(c.message.GetHeaders())*maxBatchHeaders
+		message.Calls = append(message.Calls, entries[taken].describe(c, now))
+		size += len(c.request) + len(c.headers)*maxBatchHeaders
 	}
-	if len(t.queued) > 0 {
+	if t.queued = slices.Delete(t.queued, 0, taken); len(t.queued) > 0 {
 		t.nudge()
 	}
 	return message, t.open != t && t.live == 0
@@ -159,27 +143,6 @@ func (t *batch) fail(cause error) {
 			t.end(c, nil, err)
 		}
 	}
-}
-
-func (t *batch) await(c *batchCall, reply proto.Message) error {
-	select {
-	case <-c.done:
-	case <-c.ctx.Done():
-		t.mu.Lock()
-		t.abandon(c, c.ctx.Err())
-		t.mu.Unlock()
-	}
-	if c.err != nil {
-		return c.err
-	}
-	if encoded := c.answer.GetStatus(); len(encoded) > 0 {
-		failure := status.New(codes.Unknown, "").Proto()
-		if err := proto.Unmarshal(encoded, failure); err != nil {
-			return err
-		}
-		return status.ErrorProto(failure)
-	}
-	return proto.Unmarshal(c.answer.GetResponse(), reply)
 }
 
 // expire abandons the calls whose attempts have run out of time.
@@ -232,7 +195,7 @@ func (t *batch) end(c *batchCall, answer *tenurev1.BatchAnswer, err error) {
 	if c.number != unsent {
 		t.sent[c.number] = nil
 	}
-	close(c.done)
+	c.done <- struct{}{}
 	t.live--
 	t.closeIfFinished()
 }

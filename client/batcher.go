@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -54,9 +55,9 @@ func (b *batcher) intercept(ctx context.Context, method string, request, reply a
 	now := time.Now()
 	deadline := now.Add(waitOf(request) + b.attemptTimeout)
 	if !b.disabled && strings.HasPrefix(method, "/tenure.v1.") && !slices.ContainsFunc(options, needsOwnStream) && b.busy(now) {
-		c := &batchCall{ctx: ctx, deadline: deadline, number: unsent}
-		c.message.Method = method
-		if err := b.observe(channel, c, request.(proto.Message), reply.(proto.Message)); !errors.Is(err, errUnbatched) {
+		c := newBatchCall(ctx, method, deadline)
+		err := b.observe(channel, c, request.(proto.Message), reply.(proto.Message))
+		if c.recycle(); !errors.Is(err, errUnbatched) {
 			return err
 		}
 	}
@@ -91,17 +92,17 @@ func (b *batcher) busy(now time.Time) bool {
 }
 
 func (b *batcher) invoke(channel *grpc.ClientConn, c *batchCall, request, reply proto.Message) error {
-	encoded, err := proto.Marshal(request)
+	encoded, err := codec.Marshal(request)
 	headers, size := headersOf(c.ctx)
 	if err != nil || len(encoded) > maxBatchRequest || size > maxBatchHeaders {
 		return errUnbatched
 	}
-	c.message.Request, c.message.Headers, c.done = encoded, headers, make(chan struct{})
+	c.request, c.headers = encoded, headers
 	carrier := b.enqueue(channel, c)
 	if carrier == nil {
 		return errUnbatched
 	}
-	return carrier.await(c, reply)
+	return c.await(carrier, reply)
 }
 
 func headersOf(ctx context.Context) (headers []*tenurev1.BatchHeader, size int) {

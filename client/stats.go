@@ -21,7 +21,7 @@ func (b *batcher) observe(channel *grpc.ClientConn, c *batchCall, request, reply
 		return errUnbatched // Finding this out later would show the handler a failure, and then the plain call.
 	}
 	began := time.Now()
-	c.ctx = b.stats.TagRPC(c.ctx, &stats.RPCTagInfo{FullMethodName: c.message.GetMethod(), FailFast: true})
+	c.ctx = b.stats.TagRPC(c.ctx, &stats.RPCTagInfo{FullMethodName: c.method, FailFast: true})
 	b.stats.HandleRPC(c.ctx, &stats.Begin{Client: true, BeginTime: began, FailFast: true})
 	err := b.invoke(channel, c, request, reply)
 	b.stats.HandleRPC(c.ctx, &stats.End{Client: true, BeginTime: began, EndTime: time.Now(), Error: err})

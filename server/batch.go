@@ -5,10 +5,7 @@ import (
 	"strings"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure-dev/tenure/internal/store"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
@@ -50,30 +47,6 @@ func (b *batchService) Batch(stream tenurev1.BatchService_BatchServer) error {
 	defer cancel()
 	go t.receive(stream)
 	return t.send(stream)
-}
-
-// run makes one call, and returns its encoded response.
-func (b *batchService) run(ctx context.Context, call *tenurev1.BatchCall) ([]byte, error) {
-	r, ok := b.routes[call.GetMethod()]
-	if !ok {
-		return nil, status.Error(codes.Unimplemented, "this server has no such unary method")
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, status.FromContextError(err).Err()
-	}
-	if len(call.GetHeaders()) > 0 {
-		ctx = withHeaders(ctx, call.GetHeaders())
-	}
-	response, err := r.handler(r.service, ctx, func(request any) error {
-		if proto.Unmarshal(call.GetRequest(), request.(proto.Message)) != nil {
-			return status.Error(codes.InvalidArgument, "request is not a valid message for its method")
-		}
-		return nil
-	}, b.intercept)
-	if err != nil {
-		return nil, err
-	}
-	return proto.Marshal(response.(proto.Message))
 }
 
 // withHeaders adds to the stream's metadata. The headers may name a namespace, so the caller is identified afresh.

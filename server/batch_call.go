@@ -5,6 +5,11 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -12,8 +17,8 @@ import (
 // standard context, with its timer and its channel, is made only then.
 type batchCall struct {
 	stream   *batch
-	message  *tenurev1.BatchCall
-	deadline time.Time // zero for none
+	message  *tenurev1.BatchCall // dropped once read, since it keeps all the calls that it came with
+	deadline time.Time           // zero for none
 	answer   tenurev1.BatchAnswer
 
 	mu        sync.Mutex
@@ -25,8 +30,38 @@ type batchCall struct {
 func (c *batchCall) run() {
 	defer c.stream.running.Done()
 	defer c.cancel()
-	response, err := c.stream.run(c, c.message)
+	response, err := c.invoke()
+	c.message = nil
 	c.stream.answer(c, response, err)
+}
+
+// invoke makes the call, and returns its encoded response.
+func (c *batchCall) invoke() ([]byte, error) {
+	r, ok := c.stream.routes[c.message.GetMethod()]
+	if !ok {
+		return nil, status.Error(codes.Unimplemented, "this server has no such unary method")
+	}
+	if err := c.Err(); err != nil {
+		return nil, status.FromContextError(err).Err()
+	}
+	var ctx context.Context = c
+	if headers := c.message.GetHeaders(); len(headers) > 0 {
+		ctx = withHeaders(ctx, headers)
+	}
+	response, err := r.handler(r.service, ctx, c.decode, c.stream.intercept)
+	if err != nil {
+		return nil, err
+	}
+	return codec.Marshal(response.(proto.Message))
+}
+
+func (c *batchCall) decode(request any) error {
+	encoded := c.message.GetRequest()
+	c.message = nil
+	if codec.Unmarshal(encoded, request.(proto.Message)) != nil {
+		return status.Error(codes.InvalidArgument, "request is not a valid message for its method")
+	}
+	return nil
 }
 
 func (c *batchCall) Deadline() (time.Time, bool) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
@@ -91,7 +92,6 @@ func (t *batch) answer(c *batchCall, response []byte, err error) {
 		response, err = nil, errUnread
 	}
 	a := &c.answer
-	c.message = nil // The answer may wait long, and only responses are counted against maxUnsent.
 	if a.Response = response; err != nil {
 		a.Status, _ = proto.Marshal(status.Convert(err).Proto()) // Its text is UTF-8, so it encodes.
 	}
@@ -107,6 +107,7 @@ func (t *batch) send(stream tenurev1.BatchService_BatchServer) error {
 		case <-t.ctx.Done():
 			return t.ctx.Err()
 		}
+		runtime.Gosched() // Calls that are about to answer go first.
 		answers, ended := t.next()
 		if len(answers) > 0 {
 			if err := stream.Send(&tenurev1.BatchResponse{Answers: answers}); err != nil {
