@@ -35,15 +35,17 @@ func (n *node) queueBarrier(pipe redis.Pipeliner, first *job) (result func() err
 	if want == 0 {
 		return func() error { return nil }
 	}
+	var home Partition
 	if n.store.cluster != nil {
-		n.barrierHome = n.ownPartition(first.partition)
+		home = n.ownPartition(first.partition)
+		n.barrierHome.Store(uint32(home))
 		pipe.Do(n.life, "asking")
 	}
-	write := pipe.Eval(n.life, barrierScript, []string{n.barrierHome.Key("barrier")})
+	write := pipe.Eval(n.life, barrierScript, []string{home.Key("barrier")})
 	wait := pipe.Do(n.life, "wait", want, max((n.store.config.Timeout/2).Milliseconds(), 1))
 	return func() error {
 		if _, redirected := redirection(write.Err()); redirected {
-			n.barrierHome = rand.N(Partition(Partitions))
+			n.barrierHome.Store(rand.Uint32N(Partitions))
 			return errBarrierMoved
 		}
 		if err := write.Err(); err != nil {
@@ -62,7 +64,7 @@ func (n *node) queueBarrier(pipe redis.Pipeliner, first *job) (result func() err
 // the one that it is importing.
 func (n *node) ownPartition(importing Partition) Partition {
 	for i := range Partition(Partitions) {
-		if p := (n.barrierHome + i) % Partitions; n.serves(p) {
+		if p := (Partition(n.barrierHome.Load()) + i) % Partitions; n.serves(p) {
 			return p
 		}
 	}
@@ -74,5 +76,7 @@ func (n *node) ownPartition(importing Partition) Partition {
 // but does so on this error.
 func (n *node) redial() {
 	n.misled.Store(true)
-	n.client.Eval(n.life, `return redis.error_reply('READONLY reconnecting')`, nil)
+	for range n.client.PoolStats().IdleConns {
+		n.client.Eval(n.life, `return redis.error_reply('READONLY reconnecting')`, nil)
+	}
 }

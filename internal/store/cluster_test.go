@@ -37,7 +37,7 @@ func TestCallsFollowAMovingSlot(t *testing.T) {
 		requireHints(t, s, "a")
 
 		// The barrier's own key is in the slot that moves now.
-		home := s.cluster.nodeAt(move.From.Addr).barrierHome
+		home := Partition(s.cluster.nodeAt(move.From.Addr).barrierHome.Load())
 		name := nameOn(cluster, move.From)
 		cluster.BeginMove(home.Key(""), nil)
 		require.EqualValues(t, 1, run(t, s, once("id", name, "")).Int(0))

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,8 +10,17 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// A pipeline is cut at these sizes, so that it ends well within the time-out.
 const (
+	// maxPipelines can be in flight to one primary. With one, Redis would idle while its replies are read.
+	maxPipelines = 4
+	// A pipeline joins another in flight only for this many calls, since each costs several system calls.
+	minExtraPipeline = 16
+	// While a further pipeline could follow, one takes no more than this, so that its replies come back early.
+	sharedPipelineJobs = 48
+	// For this long after a failure there is one pipeline at a time. An open connection may work where a new one cannot
+	// be made: the sentinels are down, the password is wrong, or Redis has too many clients.
+	waryFor = time.Minute
+	// Any pipeline is cut at these sizes, so that it ends well within the time-out.
 	maxPipelineJobs  = 512
 	maxPipelineBytes = 4 << 20
 )
@@ -21,34 +28,33 @@ const (
 // lateAfter is how long a pipeline can be in flight before the callers in it and behind it watch their contexts.
 const lateAfter = 10 * time.Millisecond
 
-// node sends scripts to one primary. One pipeline is in flight at a time, and whatever arrives meanwhile forms the
-// next. So a lone call is sent at once, concurrent calls share a round trip and a WAIT, and a dead node delays only
-// its own calls.
+// node sends scripts to one primary. Whatever arrives while a pipeline is in flight forms the next. So a lone call is
+// sent at once, concurrent calls share a round trip and a WAIT, and a dead node delays only its own calls.
 type node struct {
 	store  *Store
 	client *redis.Client
 	life   context.Context
 	stop   context.CancelFunc
 
-	inFlight    atomic.Int64 // calls admitted and not yet answered
-	misled      atomic.Bool  // the address led to a former primary, so the subscription may be on the wrong server too
-	ready       chan struct{}
-	lateness    *time.Timer // calls warn
-	barrierHome Partition   // where the barrier writes; only the sending goroutine uses it
+	inFlight    atomic.Int64  // calls admitted and not yet answered
+	misled      atomic.Bool   // the address led to a former primary, so the subscription may be on the wrong server too
+	barrierHome atomic.Uint32 // the partition where the barrier writes
+	ready       chan struct{} // tells a sender to look
 
 	mu       sync.Mutex
 	queue    []*job
-	inPipe   []*job    // the pipeline in flight
-	late     bool      // it has taken longer than lateAfter
-	lastUsed time.Time // when the last one began or ended
+	flying   []*sender // those with a pipeline in flight
+	lastUsed time.Time // when a pipeline last began or ended
+	failedAt time.Time // when one last failed
 	closed   bool
 }
 
 func (s *Store) startNode(client *redis.Client) *node {
 	n := &node{store: s, client: client, ready: make(chan struct{}, 1), lastUsed: time.Now()}
 	n.life, n.stop = context.WithCancel(s.life)
-	n.lateness = time.AfterFunc(lateAfter, n.warn)
-	s.workers.Go(n.sendAll)
+	for range maxPipelines {
+		s.workers.Go((&sender{node: n}).sendAll)
+	}
 	s.workers.Go(n.receiveHints)
 	return n
 }
@@ -58,127 +64,62 @@ func (n *node) close() {
 	_ = n.client.Close() // It fails only when it is already closed.
 }
 
-// activity says whether a pipeline is in flight, and for how long that has been so.
+// activity says whether a pipeline is in flight, and for how long nothing has changed.
 func (n *node) activity() (busy bool, since time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return len(n.inPipe) > 0, time.Since(n.lastUsed)
+	return len(n.flying) > 0, time.Since(n.lastUsed)
 }
 
 func (n *node) submit(j *job) {
 	n.mu.Lock()
+	defer n.mu.Unlock()
 	if n.closed {
-		n.mu.Unlock()
 		j.finish(redis.ErrClosed)
 		return
 	}
-	if n.queue = append(n.queue, j); n.late {
+	if n.queue = append(n.queue, j); slices.ContainsFunc(n.flying, func(s *sender) bool { return s.late }) {
 		j.warn()
 	}
-	n.mu.Unlock()
-	signal(n.ready)
-}
-
-func (n *node) warn() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.late = len(n.inPipe) > 0; n.late {
-		for _, j := range slices.Concat(n.inPipe, n.queue) {
-			j.warn()
-		}
+	if n.mayStart() {
+		signal(n.ready)
 	}
 }
 
-func (n *node) sendAll() {
-	for {
-		select {
-		case <-n.life.Done():
-			n.failQueue(redis.ErrClosed, true)
-			return
-		case <-n.ready:
-		}
-		for jobs := n.take(); len(jobs) > 0; jobs = n.take() {
-			if err := n.send(jobs); err != nil {
-				// Those that queued behind a dead connection look for the primary again.
-				n.failQueue(err, false)
-			}
-		}
+// mayStart reports whether a pipeline should leave now. The caller holds mu.
+//
+// None passes a script whose caller may have gone, or the tidying up after that call could run before it.
+func (n *node) mayStart() bool {
+	if len(n.flying) == 0 {
+		return len(n.queue) > 0
 	}
+	return len(n.queue) >= minExtraPipeline && len(n.flying) < n.mostPipelines() &&
+		!slices.ContainsFunc(n.flying, func(s *sender) bool { return s.blocks })
 }
 
-// take removes the next pipeline's jobs from the queue. Those whose callers have gone are never sent.
-func (n *node) take() []*job {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	jobs := make([]*job, 0, min(len(n.queue), maxPipelineJobs))
-	for size := 0; len(n.queue) > 0 && len(jobs) < maxPipelineJobs && size < maxPipelineBytes; {
-		j := n.queue[0]
-		n.queue[0], n.queue = nil, n.queue[1:]
-		if err := j.ctx.Err(); err != nil {
-			j.finish(err)
-			continue
-		}
-		jobs, size = append(jobs, j), size+j.size
+func (n *node) mostPipelines() int {
+	if n.lastUsed.Before(n.failedAt.Add(waryFor)) {
+		return 1
 	}
-	if n.inPipe, n.lastUsed = jobs, time.Now(); len(jobs) > 0 {
-		n.lateness.Reset(lateAfter)
-	}
-	return jobs
+	return maxPipelines
 }
 
-// land must come before the pipeline's jobs are finished, since their callers then reuse them.
-func (n *node) land() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.inPipe, n.late = nil, false
+// sweep tries all idle connections at once, since those that died with another would each cost a pipeline its time-out.
+// The library drops the ones that fail.
+func (n *node) sweep() {
+	for range n.client.PoolStats().IdleConns {
+		n.store.workers.Go(func() { n.client.Ping(n.life) })
+	}
 }
 
 func (n *node) failQueue(err error, final bool) {
 	n.mu.Lock()
 	jobs := n.queue
-	n.queue, n.closed = nil, final
+	n.queue, n.closed = nil, n.closed || final
 	n.mu.Unlock()
 	for _, j := range jobs {
 		j.finish(err)
 	}
-}
-
-// send runs one pipeline and finishes its jobs. It returns the error of a connection that failed.
-func (n *node) send(jobs []*job) error {
-	now := time.Now()
-	for _, j := range jobs {
-		j.sentAt = now
-	}
-	if embedded := n.store.embedded; embedded != nil {
-		defer embedded.advance()()
-	}
-	pipe := n.client.Pipeline()
-	guard := n.queueGuard(pipe)
-	for _, j := range jobs {
-		if j.asking {
-			pipe.Do(n.life, "asking")
-		}
-		_ = pipe.Process(n.life, &j.cmd) // Queueing cannot fail.
-	}
-	acknowledged := n.queueBarrier(pipe, jobs[0])
-
-	cmds, _ := pipe.Exec(n.life) // Each command holds its own error.
-	doubt := guard()
-	if doubt == nil {
-		doubt = acknowledged()
-	}
-	last := cmds[len(cmds)-1].Err()
-	n.land()
-	for _, j := range jobs {
-		j.finish(cmp.Or(j.cmd.Err(), doubt))
-	}
-	if errors.Is(doubt, ErrTooFewReplicas) && n.store.cluster == nil {
-		n.redial()
-	}
-	if last != nil && !fromRedis(last) {
-		return last
-	}
-	return nil
 }
 
 func (n *node) serves(p Partition) bool {

@@ -17,7 +17,7 @@ end
 
 -- The fixed-width decimal field at from..to.
 local function number(text, from, to)
-  return tonumber(string.sub(text, from, to))
+  return string.sub(text, from, to) + 0
 end
 
 -- Fails if memory is full, and changes nothing. Call it before tidying up ahead of a write that stores new state.

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strconv"
-	"strings"
 )
 
 // RequestID names one request across all its retries. It is a secret: Redis sees only hashes of it.
@@ -83,17 +82,12 @@ func (s *Store) settle(reply Reply) (Reply, error) {
 		return Reply{}, ErrRequestIDReused
 	case "replay":
 		s.replays.Add(1)
-		var values []any
-		for rest := reply.Text(0); rest != ""; {
-			head, tail, _ := strings.Cut(rest, ":")
-			if digits, isNumber := strings.CutPrefix(head, "#"); isNumber {
-				values, rest = append(values, Number(digits)), tail
-			} else {
-				end := Number(head)
-				values, rest = append(values, tail[:end]), tail[end:]
-			}
+		var rest, field string
+		reply.Status, rest = unpack(reply.Text(0))
+		// A receipt can have many fields, so it is unpacked once.
+		for reply.fields = nil; rest != ""; reply.fields = append(reply.fields, field) {
+			field, rest = unpack(rest)
 		}
-		reply.Status, reply.fields = values[0].(string), values[1:]
 	}
 	return reply, nil
 }

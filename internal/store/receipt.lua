@@ -1,7 +1,7 @@
 -- Makes the rest of the script take effect once. The store adds the last key and the last two arguments.
 -- KEYS: ..., receipt
 -- ARGV: ..., digest of the request's arguments, replay window in ms
--- A receipt is the digest, then each field of the first answer: a number as #NUMBER: and a text as LENGTH:BYTES.
+-- A receipt is the digest, then the first answer, packed: each number as #NUMBER: and each text as LENGTH:BYTES.
 local receipt_key, digest = KEYS[#KEYS], ARGV[#ARGV - 1]
 
 local receipt = redis.call('GET', receipt_key)
@@ -14,6 +14,10 @@ end
 
 -- Return through this after any change. A refusal that changed nothing, and that a repeat would meet too, needs no receipt.
 local function remember(reply)
+  if type(reply) == 'string' then -- It is packed already.
+    redis.call('SET', receipt_key, digest .. reply, 'PX', ARGV[#ARGV])
+    return reply
+  end
   local parts = {digest, '', '', '', ''} -- It starts at the usual size, since growing costs as much as a command.
   for i = 1, #reply do
     local field = reply[i]

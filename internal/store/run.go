@@ -17,6 +17,9 @@ type Call struct {
 	Receipt Receipt
 	// Essential marks work that keeps or frees something already granted. It has room of its own under overload.
 	Essential bool
+	// Leads is a topic whose listeners on this instance are woken once the script is queued, so that their own scripts
+	// can follow it in its pipeline. Nothing promises that they do.
+	Leads string
 }
 
 const (
@@ -59,7 +62,9 @@ func (s *Store) deliver(ctx context.Context, n *node, call *Call) (Reply, error)
 	)
 	for {
 		j := s.newJob(ctx, call, withSource, asking)
-		n.submit(j)
+		if n.submit(j); call.Leads != "" {
+			s.Wake(call.Leads)
+		}
 		if !j.await() {
 			return Reply{}, ctx.Err()
 		}

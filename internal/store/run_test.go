@@ -43,6 +43,25 @@ func TestReceiptGivesTheFirstAnswer(t *testing.T) {
 	})
 }
 
+func TestPackedReplyReadsAsAnArrayDoes(t *testing.T) {
+	scripts := map[string]*Script{
+		"array":  NewOnceScript(`return remember({'ok', -12, '#1:', '', '2:ab'})`),
+		"packed": NewOnceScript(`return remember('2:ok#-12:3:#1:0:4:2:ab')`),
+	}
+	onEveryStore(t, func(t *testing.T, s *Store) {
+		for first, repeat := range map[string]string{"array": "packed", "packed": "array"} {
+			call := once(RequestID(first), "a", "")
+			for _, name := range []string{first, repeat} {
+				call.Script = scripts[name]
+				reply := run(t, s, call)
+				require.Equal(t, []any{"ok", 4, int64(-12), []string{"#1:", "", "2:ab"}},
+					[]any{reply.Status, reply.Len(), reply.Int(0), reply.Texts(1)})
+			}
+		}
+		require.EqualValues(t, 2, s.Stats().Replays)
+	})
+}
+
 func TestReceiptEndsWithTheReplayWindow(t *testing.T) {
 	t.Parallel()
 	s, _, _ := proxied(t, Config{ReplayWindow: 100 * time.Millisecond})
@@ -121,12 +140,17 @@ func TestFaultyScriptIsNeitherResentNorUnavailable(t *testing.T) {
 	})
 }
 
-// stall holds up the store's one pipeline until release is called, so that later calls queue.
+// stall holds up a pipeline until release is called. It returns once that is late, so that later calls queue.
 func stall(t *testing.T, s *Store, proxy *rig.Proxy) (release func()) {
 	t.Helper()
 	trap := proxy.HoldReply("stalled")
 	result := start(t.Context(), s, on(countScript, "stalled"))
 	trap.Wait()
+	rig.Eventually(t, "the pipeline to be late", func() bool {
+		s.single.mu.Lock()
+		defer s.single.mu.Unlock()
+		return s.single.flying[0].late
+	})
 	return func() {
 		trap.Release()
 		require.NoError(t, <-result)

@@ -4,10 +4,8 @@ import (
 	"crypto/sha1"
 	_ "embed"
 	"encoding/hex"
-	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 )
 
 //go:embed prelude.lua
@@ -16,7 +14,8 @@ var prelude string
 //go:embed receipt.lua
 var receiptPrelude string
 
-// Script is a Lua script that returns an array: a status word, then strings and integers.
+// Script is a Lua script that returns a status word, then strings and integers: as an array, or packed into one text as
+// in receipt.lua, which costs Redis a tenth less in a short script.
 type Script struct {
 	source string
 	sha    string
@@ -53,7 +52,7 @@ func NewOnceScript(sources ...string) *Script {
 
 // observe follows a large reply at once, and forgets it slowly.
 func (s *Script) observe(reply Reply) {
-	s.replySize.Store(max(int64(sizeOf(reply.fields)), s.replySize.Load()*15/16))
+	s.replySize.Store(max(int64(sizeOf(reply.fields)+len(reply.packed)), s.replySize.Load()*15/16))
 }
 
 // sizeOf counts the bytes of the texts among values.
@@ -69,55 +68,4 @@ func sizeOf(values []any) (size int) {
 		}
 	}
 	return size
-}
-
-// Reply is what a script returned. Fields are numbered from 0, after the status.
-type Reply struct {
-	Status string
-	// SentAt is no later than the moment when the script ran, so a TTL counted from it cannot end too late.
-	SentAt time.Time
-	// Resent says that an earlier send had an unknown outcome, so this may be the answer to a repeat.
-	Resent bool
-
-	fields []any
-}
-
-func newReply(j *job, resent bool) Reply {
-	values := j.cmd.Val().([]any)
-	return Reply{Status: values[0].(string), fields: values[1:], SentAt: j.sentAt, Resent: resent}
-}
-
-// Len is the number of fields.
-func (r Reply) Len() int { return len(r.fields) }
-
-// Text is a string field.
-func (r Reply) Text(i int) string { return r.fields[i].(string) }
-
-// Texts are the fields from i on, which must be strings.
-func (r Reply) Texts(i int) []string {
-	var texts []string
-	for ; i < len(r.fields); i++ {
-		texts = append(texts, r.Text(i))
-	}
-	return texts
-}
-
-// Int is an integer field, or a text of digits: Lua cannot hold every int64.
-func (r Reply) Int(i int) int64 {
-	if digits, ok := r.fields[i].(string); ok {
-		return Number(digits)
-	}
-	return r.fields[i].(int64)
-}
-
-// Duration is a field that counts milliseconds.
-func (r Reply) Duration(i int) time.Duration { return time.Duration(r.Int(i)) * time.Millisecond }
-
-// Number reads digits that a script wrote. Anything else means damaged data, and the panic fails the one call.
-func Number(digits string) int64 {
-	n, err := strconv.ParseInt(digits, 10, 64)
-	if err != nil {
-		panic("store: a stored number is damaged")
-	}
-	return n
 }

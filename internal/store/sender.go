@@ -1,0 +1,139 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// sender takes its node's calls to Redis, a pipeline at a time.
+type sender struct {
+	*node
+	lateness *time.Timer // calls warn
+
+	// Under the node's mu, and about the pipeline in flight.
+	jobs   []*job
+	late   bool // it has taken longer than lateAfter
+	blocks bool // no other may start before it ends
+}
+
+func (s *sender) sendAll() {
+	s.lateness = time.AfterFunc(lateAfter, s.warn)
+	for {
+		select {
+		case <-s.life.Done():
+			s.failQueue(redis.ErrClosed, true)
+			return
+		case <-s.ready:
+		}
+		// Go runs a goroutine that was just woken first, ahead of the calls that are about to join the queue.
+		runtime.Gosched()
+		for s.take() {
+			if err := s.send(); err != nil {
+				// Those that queued behind a dead connection look for the primary again.
+				s.failQueue(err, false)
+			}
+		}
+	}
+}
+
+// take moves the next pipeline's jobs out of the queue, if one should leave. Those whose callers have gone are never sent.
+func (s *sender) take() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.jobs)
+	if s.jobs, s.late, s.blocks = s.jobs[:0], false, false; !s.mayStart() {
+		return false
+	}
+	most := maxPipelineJobs
+	if len(s.flying)+1 < s.mostPipelines() && !s.queue[0].warned {
+		most = sharedPipelineJobs
+	}
+	taken, size := 0, 0
+	for ; taken < len(s.queue) && len(s.jobs) < most && size < maxPipelineBytes; taken++ {
+		j := s.queue[taken]
+		if err := j.ctx.Err(); err != nil {
+			j.finish(err)
+			continue
+		}
+		s.jobs, size, s.blocks = append(s.jobs, j), size+j.size, s.blocks || j.warned
+	}
+	if s.queue = slices.Delete(s.queue, 0, taken); len(s.jobs) == 0 {
+		return false
+	}
+	s.blocks = s.blocks || size >= maxPipelineBytes
+	s.flying, s.lastUsed = append(s.flying, s), time.Now()
+	s.lateness.Reset(lateAfter)
+	if s.mayStart() {
+		signal(s.ready)
+	}
+	return true
+}
+
+func (s *sender) warn() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.Contains(s.flying, s) {
+		s.late, s.blocks = true, true
+		for _, j := range slices.Concat(s.jobs, s.queue) {
+			j.warn()
+		}
+	}
+}
+
+// land must come before the pipeline's jobs are finished, since their callers then reuse them.
+func (s *sender) land(failed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.flying, s.lastUsed = slices.DeleteFunc(s.flying, func(other *sender) bool { return other == s }), time.Now()
+	if failed {
+		s.failedAt = s.lastUsed
+	}
+}
+
+// send runs one pipeline and finishes its jobs. It returns the error of a connection that failed.
+func (s *sender) send() error {
+	now := time.Now()
+	for _, j := range s.jobs {
+		j.sentAt = now
+	}
+	if embedded := s.store.embedded; embedded != nil {
+		defer embedded.advance()()
+	}
+	pipe := s.client.Pipeline()
+	guard := s.queueGuard(pipe)
+	for _, j := range s.jobs {
+		if j.asking {
+			pipe.Do(s.life, "asking")
+		}
+		_ = pipe.Process(s.life, &j.cmd) // Queueing cannot fail.
+	}
+	acknowledged := s.queueBarrier(pipe, s.jobs[0])
+
+	cmds, _ := pipe.Exec(s.life) // Each command holds its own error.
+	doubt := guard()
+	if doubt == nil {
+		doubt = acknowledged()
+	}
+	last := cmds[len(cmds)-1].Err()
+	broken := last != nil && !fromRedis(last)
+	if broken {
+		s.sweep()
+	}
+	_, refused := conditionOf(last)
+	s.land(broken || refused || doubt != nil)
+	for _, j := range s.jobs {
+		j.finish(cmp.Or(j.cmd.Err(), doubt))
+	}
+	if errors.Is(doubt, ErrTooFewReplicas) && s.store.cluster == nil {
+		s.redial()
+	}
+	if broken {
+		return last
+	}
+	return nil
+}
