@@ -34,6 +34,8 @@ func lockGroup() group {
 			id: "single", title: "One caller", unit: "cycles/s",
 			contenders: []contender{
 				{"tenure", "Tenure", cycles(1, tenureLocks(deployment{}))},
+				{"tenure-unbatched", "Tenure, batching off", cycles(1, tenureLocks(unbatched))},
+				{"noop", "a server that does nothing", cycles(1, stubLocks(startNoop))},
 				{"etcd", "etcd, no fsync", cycles(1, etcdLocks(peerEtcdUnsynced))},
 				{"redislock", "redislock", cycles(1, redislockLocks(time.Millisecond))},
 				{"redsync", "redsync", cycles(1, redsyncLocks)},

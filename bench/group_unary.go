@@ -20,18 +20,19 @@ func unaryGroup() group {
 		}
 		return l.startTenure(redisAddr)
 	}
-	noop := func(l *lab) (string, error) { return l.startPeer(peerNoop) }
 	return group{
 		scenarios: []scenario{{
 			id: "unary", title: "256 callers, a lock each, generated stubs", unit: "cycles/s",
 			contenders: []contender{
 				{"tenure", "Tenure", cycles(manyCallers, stubLocks(tenure))},
-				{"noop", "a server that does nothing", cycles(manyCallers, stubLocks(noop))},
+				{"noop", "a server that does nothing", cycles(manyCallers, stubLocks(startNoop))},
 			},
 		}},
 		goals: []goal{{id: "unary_vs_noop", table: "unary", row: "tenure", against: []string{"noop"}, atLeast: 0.55}},
 	}
 }
+
+func startNoop(l *lab) (string, error) { return l.startPeer(peerNoop) }
 
 func stubLocks(startServer func(*lab) (string, error)) lockSystem {
 	return func(l *lab) (locker, error) {

@@ -118,7 +118,7 @@ func (a *attempt) run(ctx context.Context) (Lease, error) {
 	if !out.queued {
 		return out.lease, err
 	}
-	defer a.stand(a.lock, a.id)()
+	defer a.stand(a.lock, a.id, a.place)()
 	for out.queued {
 		left := time.Until(a.giveUp)
 		if err := hints.Wait(ctx, min(cmp.Or(out.lookAgain, left), left)); err != nil {
@@ -158,7 +158,10 @@ func action(stay bool) string {
 func (a *attempt) ask(ctx context.Context, action string, d details) (store.Reply, error) {
 	l := a.lock
 	call := l.call(acquireScript, l.Key("lock-note", a.id), l.Partition.Key("fence"), l.Key("lock-bridges", ""))
-	call.Args = []any{a.id, a.kind, a.ttl.Milliseconds(), d.encode(), action, a.place, a.prefix}
+	call.Args = []any{a.kind + "0001" + a.id, a.ttl.Milliseconds(), d.encode(), action}
+	if a.place != 0 || a.prefix != "" {
+		call.Args = append(call.Args, a.place, a.prefix)
+	}
 	// Refusing one that has waited would stall the whole queue.
 	call.Essential = a.place != 0
 	reply, err := a.store.Run(ctx, call)

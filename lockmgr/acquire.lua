@@ -1,15 +1,17 @@
 -- Grants a lease if it is this caller's turn and there is room.
 -- KEYS: lock, queue, alive, note on this request (see leave.lua), the partition's fence, bridges (see announce.lua)
--- ARGV: id, mode and max_holders as in the header, ttl, details, action, earlier place or 0, bridge prefix or ''
+-- ARGV: front, ttl, back, action, [earlier place or 0, bridge prefix or '']
+--   front, back: the record that this caller would have alone, up to its id's end and from its offset on
 --   action: 'try' leaves the queue unless granted, 'wait' stays in it, 'ask' stays in it and never grants
 -- Returns: granted fence ttl [details, for a repeat] | queued place ms-to-next-expiry | turn place
 --   | held [details of a holder] | withdrawn | reused | limit max_holders | crowded | bridge
 local note_key, fence_key, bridges = KEYS[4], KEYS[5], KEYS[6]
-local id, kind, ttl, about, action = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
+local kind, id, about = string.sub(ARGV[1], 1, 5), string.sub(ARGV[1], HEADER + 1), string.sub(ARGV[3], 14)
+local ttl, action = tonumber(ARGV[2]), ARGV[4]
 local MAX_WAITERS, MAX_HOLDERS = 10000, 1000
 
 for _, prefix in ipairs(redis.call('ZRANGEBYSCORE', bridges, int(now), '+inf')) do
-  if prefix ~= ARGV[7] then
+  if prefix ~= (ARGV[6] or '') then
     return {'bridge'}
   end
 end
@@ -40,7 +42,7 @@ end
 prune()
 
 -- A waiter that dropped out through no wish of its own goes back to where it was.
-local place = tonumber(queued or note or ARGV[6])
+local place = tonumber(queued or note or ARGV[5] or '0')
 local first, first_place = head()
 local my_turn = not first or first == id or (place > 0 and place < first_place)
 local limit = number(kind, 2, 5)

@@ -73,8 +73,14 @@ func (m *Manager) release(ctx context.Context, l lock, id string, withdraw bool)
 	if withdraw {
 		call.Keys = append(call.Keys, l.Key("lock-note", id))
 		call.Args = append(call.Args, m.store.ReplayWindow().Milliseconds())
+	} else if next := m.firstInLine(l); next != "" {
+		call.Args, call.Leads = append(call.Args, next), next
 	}
 	reply, err := m.store.Run(ctx, call)
+	// Redis sends no hint to the waiter that was named to it, and that waiter's script may have come too early.
+	if call.Leads != "" && (err != nil || reply.Resent || reply.Len() > 1) {
+		m.store.Wake(call.Leads)
+	}
 	if err != nil || reply.Status == "absent" {
 		return Released{Resent: reply.Resent}, err
 	}

@@ -1,7 +1,7 @@
 package lockmgr
 
 import (
-	"maps"
+	"container/heap"
 	"slices"
 	"time"
 
@@ -17,44 +17,59 @@ const (
 // line is this instance's part of one lock's queue. One timer vouches for all of it, so that waiters cost nothing
 // while they sleep.
 type line struct {
-	lock  lock
-	ids   map[string]int // attempts by waiter id
-	timer *time.Timer
+	lock    lock
+	waiters waiters
+	timer   *time.Timer
 }
 
 // stand keeps a waiter alive in its queue until leave is called.
-func (m *Manager) stand(l lock, id string) (leave func()) {
+func (m *Manager) stand(l lock, id string, place int64) (leave func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	ln := m.lines[l.key]
 	if ln == nil {
-		ln = &line{lock: l, ids: map[string]int{}}
+		ln = &line{lock: l}
 		ln.timer = time.AfterFunc(store.Recheck, func() { m.refresh(ln) })
 		m.lines[l.key] = ln
 	}
-	ln.ids[id]++
+	w := &waiter{id: id, place: place}
+	heap.Push(&ln.waiters, w)
 	m.waiters.Add(1)
 
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.waiters.Add(-1)
-		if ln.ids[id]--; ln.ids[id] == 0 {
-			delete(ln.ids, id)
-		}
-		if len(ln.ids) == 0 {
+		if heap.Remove(&ln.waiters, w.index); len(ln.waiters) == 0 {
 			ln.timer.Stop()
 			delete(m.lines, l.key)
 		}
 	}
 }
 
+// firstInLine is the earliest of this instance's waiters, if it could take the lock straight after a release. A bridged
+// lock has its plain key to lose first.
+func (m *Manager) firstInLine(l lock) (id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if ln := m.lines[l.key]; ln != nil && m.bridges[l.ns] == "" {
+		return ln.waiters[0].id
+	}
+	return ""
+}
+
 // refresh renews the line's liveness, and wakes those that may have missed a hint. It runs again within
 // store.Recheck, or just when another instance's waiter would lapse.
 func (m *Manager) refresh(ln *line) {
 	m.mu.Lock()
-	ids := slices.Collect(maps.Keys(ln.ids))
+	ids := make([]string, len(ln.waiters))
+	for i, w := range ln.waiters {
+		ids[i] = w.id
+	}
 	m.mu.Unlock()
+	// Two attempts at one request have the same id.
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
 
 	next := time.Now().Add(store.Recheck)
 	for chunk := range slices.Chunk(ids, waitersPerRefresh) {
@@ -78,7 +93,38 @@ func (m *Manager) refresh(ln *line) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(ln.ids) > 0 {
+	if len(ln.waiters) > 0 {
 		ln.timer.Reset(max(time.Until(next), minRefreshGap))
 	}
+}
+
+// waiter is one attempt in a line.
+type waiter struct {
+	id    string
+	place int64
+	index int // in waiters
+}
+
+// waiters is a heap, by place.
+type waiters []*waiter
+
+func (h *waiters) Len() int           { return len(*h) }
+func (h *waiters) Less(i, j int) bool { return (*h)[i].place < (*h)[j].place }
+
+func (h *waiters) Swap(i, j int) {
+	list := *h
+	list[i], list[j] = list[j], list[i]
+	list[i].index, list[j].index = i, j
+}
+
+func (h *waiters) Push(w any) {
+	w.(*waiter).index = len(*h)
+	*h = append(*h, w.(*waiter))
+}
+
+func (h *waiters) Pop() any {
+	last := len(*h) - 1
+	w := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return w
 }

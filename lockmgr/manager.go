@@ -4,7 +4,6 @@ package lockmgr
 import (
 	"context"
 	"errors"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -85,13 +84,25 @@ type details struct {
 	reason   string // appended by revoke.lua
 }
 
+// encode gives the end of a record that has one holder: the offset and length of the details, and then they.
 func (d details) encode() []byte {
-	// The three lengths, in 3, 4 and 3 digits. The leading 1 keeps their zeros.
-	lengths := 1e10 + int64(len(d.owner))*1e7 + int64(len(d.metadata))*1e3 + int64(len(d.plain))
-	data := strconv.AppendInt(make([]byte, 0, 11+len(d.owner)+len(d.metadata)+len(d.plain)), lengths, 10)[1:]
+	size := 10 + len(d.owner) + len(d.metadata) + len(d.plain)
+	data := append(make([]byte, 0, 13+size), "00000087"...)
+	data = appendDigits(data, size, 5)
+	data = appendDigits(appendDigits(appendDigits(data, len(d.owner), 3), len(d.metadata), 4), len(d.plain), 3)
 	return append(append(append(data, d.owner...), d.metadata...), d.plain...)
 }
 
+// appendDigits appends n, which must fit, with leading zeros.
+func appendDigits(data []byte, n, width int) []byte {
+	data = append(data, "00000"[:width]...)
+	for i := len(data) - 1; n > 0; i, n = i-1, n/10 {
+		data[i] += byte(n % 10)
+	}
+	return data
+}
+
+// decodeDetails reads the details alone, as scripts return them.
 func decodeDetails(text string) details {
 	metadata := 10 + store.Number(text[:3])
 	plain := metadata + store.Number(text[3:7])

@@ -23,11 +23,15 @@ local function wake_watchers()
   end
 end
 
--- Call this after a lease was ended.
-local function announce()
+-- Call this after a lease was ended. If the head is `woken`, it returns true and leaves telling it to the caller.
+local function announce(woken)
   if redis.call('EXISTS', alive) == 1 then
-    wake_head()
     wake_watchers()
+    local id = head()
+    if id and id ~= woken then
+      wake(id)
+    end
+    return id and id == woken
   end
 end
 

@@ -1,7 +1,7 @@
 -- Ends a lease. Given a note's key, it also withdraws the acquire: from the queue, and should it arrive later.
 -- KEYS: lock, queue, alive, [note on the request]
--- ARGV: id, [replay window in ms]
--- Returns: released details-if-bridged | absent
+-- ARGV: id, [replay window in ms, with a note's key; otherwise a waiter that this instance wakes by itself]
+-- Returns: released details-if-bridged [1, if that waiter is the head] | absent
 local id = ARGV[1]
 if KEYS[4] then
   keep_working(KEYS[4])
@@ -18,5 +18,4 @@ if not holder then
   return {'absent'}
 end
 local bridged = remove(lock, holder)
-announce()
-return {'released', bridged}
+return {'released', bridged, announce(not KEYS[4] and ARGV[2]) and 1 or nil}

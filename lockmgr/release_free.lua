@@ -2,5 +2,5 @@
 -- so no clock is needed.
 if not KEYS[4] and redis.call('EXISTS', KEYS[3]) == 0 and redis.call('GETRANGE', KEYS[1], '0', '30') == 'x00000001' .. ARGV[1] then
   redis.call('DEL', KEYS[1])
-  return {'released', ''}
+  return '8:released0:'
 end

@@ -3,7 +3,7 @@
 -- KEYS: bucket, which is that time in 16 digits, and then its parts
 -- ARGV: limit, the cost's span and parts, the burst's span and parts
 -- In place of what is used, it gives the parts of reset_after. The caller works out the tokens.
-local limit = tonumber(ARGV[1])
+local limit = ARGV[1] + 0
 local debt, parts = 0, 0
 local bucket = redis.call('GET', KEYS[1])
 if bucket then

@@ -4,4 +4,4 @@
 if wait > 0 then
   return {'refused', wait, reset_after, used}
 end
-return remember({'allowed', 0, use()})
+return remember(string.format('7:allowed#0:#%d:#%d:', use()))
