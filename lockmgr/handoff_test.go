@@ -28,7 +28,7 @@ func openManager(t *testing.T, url string) *Manager {
 }
 
 // queue puts a waiter in the queue that asks only when the test says so.
-func queue(t *testing.T, m *Manager) (*attempt, *store.Listener) {
+func queue(t *testing.T, node *rig.Redis, m *Manager) (*attempt, *store.Listener) {
 	a, err := m.newAttempt(hotSpace, hotRequest)
 	require.NoError(t, err)
 	hints, err := m.store.Listen(a.lock.Partition, a.id)
@@ -38,7 +38,10 @@ func queue(t *testing.T, m *Manager) (*attempt, *store.Listener) {
 	require.NoError(t, err)
 	require.True(t, out.queued)
 	t.Cleanup(m.stand(a.lock, a.id, a.place))
-	// A refresh would make up for a hint that is missing.
+	// A refresh would make up for a hint that is missing, so the waiter is kept alive without one.
+	keys := a.lock.call(nil).Keys
+	require.NoError(t, node.Client.Eval(t.Context(), `redis.call('PERSIST', KEYS[2]) redis.call('PERSIST', KEYS[3])
+		return redis.call('ZADD', KEYS[3], '9999999999999', ARGV[1])`, keys, a.id).Err())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.lines[a.lock.key].timer.Stop()
@@ -66,7 +69,7 @@ func TestReleaseWakesItsOwnInstancesHeadBeforeAndAfter(t *testing.T) {
 	// This loads the script, whose second send would be a hint too.
 	_, err = m.Release(t.Context(), hotSpace, hotLock, "unknown", nil)
 	require.NoError(t, err)
-	head, hints := queue(t, m)
+	head, hints := queue(t, node, m)
 
 	trap, result := proxy.HoldReply(holderID(held.ID)), make(chan error, 1)
 	go func() {
@@ -94,8 +97,8 @@ func TestWaiterThatIsWokenEarlyDoesNotPassAnotherInstancesHead(t *testing.T) {
 	})
 	held, err := here.Acquire(t.Context(), hotSpace, hotRequest)
 	require.NoError(t, err)
-	head, headHints := queue(t, there)
-	second, secondHints := queue(t, here)
+	head, headHints := queue(t, node, there)
+	second, secondHints := queue(t, node, here)
 
 	released, err := here.Release(t.Context(), hotSpace, hotLock, held.ID, nil)
 	require.NoError(t, err)

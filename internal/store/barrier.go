@@ -77,6 +77,8 @@ func (n *node) ownPartition(importing Partition) Partition {
 func (n *node) redial() {
 	n.misled.Store(true)
 	for range n.client.PoolStats().IdleConns {
-		n.client.Eval(n.life, `return redis.error_reply('READONLY reconnecting')`, nil)
+		if !fromRedis(n.client.Eval(n.life, `return redis.error_reply('READONLY reconnecting')`, nil).Err()) {
+			return
+		}
 	}
 }

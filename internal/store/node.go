@@ -12,14 +12,11 @@ import (
 
 const (
 	// maxPipelines can be in flight to one primary. With one, Redis would idle while its replies are read.
-	maxPipelines = 4
+	maxPipelines = 3
 	// A pipeline joins another in flight only for this many calls, since each costs several system calls.
-	minExtraPipeline = 16
-	// While a further pipeline could follow, one takes no more than this, so that its replies come back early.
+	minExtraPipeline = 32
+	// Pipelines that share a primary are cut at this size while the queue is short, so that their replies come back early.
 	sharedPipelineJobs = 48
-	// For this long after a failure there is one pipeline at a time. An open connection may work where a new one cannot
-	// be made: the sentinels are down, the password is wrong, or Redis has too many clients.
-	waryFor = time.Minute
 	// Any pipeline is cut at these sizes, so that it ends well within the time-out.
 	maxPipelineJobs  = 512
 	maxPipelineBytes = 4 << 20
@@ -45,7 +42,7 @@ type node struct {
 	queue    []*job
 	flying   []*sender // those with a pipeline in flight
 	lastUsed time.Time // when a pipeline last began or ended
-	failedAt time.Time // when one last failed
+	spares   spares
 	closed   bool
 }
 
@@ -83,6 +80,8 @@ func (n *node) submit(j *job) {
 	}
 	if n.mayStart() {
 		signal(n.ready)
+	} else if len(n.queue) >= minExtraPipeline && len(n.flying) > n.spares.count {
+		n.addSpare()
 	}
 }
 
@@ -93,23 +92,8 @@ func (n *node) mayStart() bool {
 	if len(n.flying) == 0 {
 		return len(n.queue) > 0
 	}
-	return len(n.queue) >= minExtraPipeline && len(n.flying) < n.mostPipelines() &&
+	return len(n.queue) >= minExtraPipeline && len(n.flying) <= n.spares.count &&
 		!slices.ContainsFunc(n.flying, func(s *sender) bool { return s.blocks })
-}
-
-func (n *node) mostPipelines() int {
-	if n.lastUsed.Before(n.failedAt.Add(waryFor)) {
-		return 1
-	}
-	return maxPipelines
-}
-
-// sweep tries all idle connections at once, since those that died with another would each cost a pipeline its time-out.
-// The library drops the ones that fail.
-func (n *node) sweep() {
-	for range n.client.PoolStats().IdleConns {
-		n.store.workers.Go(func() { n.client.Ping(n.life) })
-	}
 }
 
 func (n *node) failQueue(err error, final bool) {

@@ -15,9 +15,9 @@ local function int(n)
   return string.format('%d', n)
 end
 
--- The fixed-width decimal field at from..to.
+-- The fixed-width decimal field at from..to. The embedded store's arithmetic would read a leading zero as octal.
 local function number(text, from, to)
-  return string.sub(text, from, to) + 0
+  return tonumber(string.sub(text, from, to))
 end
 
 -- Fails if memory is full, and changes nothing. Call it before tidying up ahead of a write that stores new state.

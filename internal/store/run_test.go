@@ -21,6 +21,12 @@ func TestPreludeKeepsMicrosecondsExact(t *testing.T) {
 	})
 }
 
+func TestPaddedFieldsAreDecimal(t *testing.T) {
+	onEveryStore(t, func(t *testing.T, s *Store) {
+		require.EqualValues(t, 10, run(t, s, on(NewScript(`return {'ok', number('x0010', 2, 5)}`), "a")).Int(0))
+	})
+}
+
 func TestTTLsPassInRealTime(t *testing.T) {
 	onEveryStore(t, func(t *testing.T, s *Store) {
 		set := run(t, s, on(NewScript(`redis.call('SET', KEYS[1], 'x', 'PX', 200) return {'ok'}`), "a"))
@@ -149,7 +155,7 @@ func stall(t *testing.T, s *Store, proxy *rig.Proxy) (release func()) {
 	rig.Eventually(t, "the pipeline to be late", func() bool {
 		s.single.mu.Lock()
 		defer s.single.mu.Unlock()
-		return s.single.flying[0].late
+		return len(s.single.flying) > 0 && s.single.flying[0].late
 	})
 	return func() {
 		trap.Release()

@@ -50,8 +50,8 @@ func (s *sender) take() bool {
 		return false
 	}
 	most := maxPipelineJobs
-	if len(s.flying)+1 < s.mostPipelines() && !s.queue[0].warned {
-		most = sharedPipelineJobs
+	if s.spares.count > 0 && !s.queue[0].warned {
+		most = min(max(len(s.queue)/maxPipelines, sharedPipelineJobs), most)
 	}
 	taken, size := 0, 0
 	for ; taken < len(s.queue) && len(s.jobs) < most && size < maxPipelineBytes; taken++ {
@@ -91,7 +91,7 @@ func (s *sender) land(failed bool) {
 	defer s.mu.Unlock()
 	s.flying, s.lastUsed = slices.DeleteFunc(s.flying, func(other *sender) bool { return other == s }), time.Now()
 	if failed {
-		s.failedAt = s.lastUsed
+		s.spares.forget()
 	}
 }
 
@@ -121,16 +121,16 @@ func (s *sender) send() error {
 	}
 	last := cmds[len(cmds)-1].Err()
 	broken := last != nil && !fromRedis(last)
+	// Bad connections go before the pipeline lands, or the next would take one.
 	if broken {
 		s.sweep()
+	} else if errors.Is(doubt, ErrTooFewReplicas) && s.store.cluster == nil {
+		s.redial()
 	}
 	_, refused := conditionOf(last)
 	s.land(broken || refused || doubt != nil)
 	for _, j := range s.jobs {
 		j.finish(cmp.Or(j.cmd.Err(), doubt))
-	}
-	if errors.Is(doubt, ErrTooFewReplicas) && s.store.cluster == nil {
-		s.redial()
 	}
 	if broken {
 		return last

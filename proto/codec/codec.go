@@ -32,8 +32,8 @@ func Unmarshal(data []byte, message proto.Message) error {
 // GRPC stands in for gRPC's protobuf codec. It does not build on that one, which a program may have replaced.
 type GRPC struct{}
 
-// Name is the content subtype.
-func (GRPC) Name() string { return "proto" }
+// Name is empty, which leaves a call's content type as gRPC's default.
+func (GRPC) Name() string { return "" }
 
 // Marshal implements encoding.CodecV2.
 func (GRPC) Marshal(message any) (mem.BufferSlice, error) {

@@ -9,8 +9,8 @@ if window and number(window, 1, 16) > now_us then
 end
 local wait = used + cost > tonumber(ARGV[1]) and reset_after or 0
 
-local function use()
+if using and wait <= 0 then
   local ends = now_us + (used > 0 and reset_after or tonumber(ARGV[2]))
   redis.call('SET', KEYS[1], string.format('%016d%d', ends, used + cost), 'PXAT', int(math.floor(ends / 1000) + 1))
-  return ends - now_us, used + cost
+  reset_after, used = ends - now_us, used + cost
 end

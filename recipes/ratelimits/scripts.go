@@ -29,7 +29,8 @@ type algorithm struct {
 }
 
 func newAlgorithm(kind string, maxLimit int64, source string) *algorithm {
-	return &algorithm{kind, "use-" + kind, maxLimit, store.NewOnceScript(source, useLua), store.NewScript(source, peekLua)}
+	use, peek := store.NewOnceScript("local using = true", source, useLua), store.NewScript("local using = false", source, peekLua)
+	return &algorithm{kind, "use-" + kind, maxLimit, use, peek}
 }
 
 var (

@@ -32,12 +32,12 @@ if excess > 0 then
   wait = call_at(low).ends - now_us
 end
 
-local function use()
+if using and wait <= 0 then
   local ends = math.max(now_us + tonumber(ARGV[2]), last.ends)
   redis.call('ZADD', log, int(ends), string.format('%016d%016d%d', last.total + cost, ends, cost))
   if lapsed > 0 then
     redis.call('ZREMRANGEBYSCORE', log, '-inf', int(now_us))
   end
   redis.call('PEXPIREAT', log, int(math.floor(ends / 1000) + 1))
-  return ends - now_us, used + cost
+  reset_after, used = ends - now_us, used + cost
 end

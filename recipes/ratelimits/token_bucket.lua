@@ -21,8 +21,8 @@ end
 local wait = new_debt - ARGV[4] + (new_parts - ARGV[5] > 0 and 1 or 0)
 local reset_after, used = debt, parts
 
-local function use()
+if using and wait <= 0 then
   local full_at = now_us + new_debt
   redis.call('SET', KEYS[1], string.format('%016d%d', full_at, new_parts), 'PXAT', int(math.floor(full_at / 1000) + 1))
-  return new_debt, new_parts
+  reset_after, used = new_debt, new_parts
 end
