@@ -187,7 +187,8 @@ func TestCheckerCatchesAMissingReceipt(t *testing.T) {
 // Redis restarts empty between two grants.
 func TestCheckerCatchesAFenceWithoutItsTimeFloor(t *testing.T) {
 	// Fences have 16 digits, so the floor becomes a constant with as many.
-	playBroken(t, "lockmgr/acquire_free.lua", "local fence = now_us", "local fence = '1000000000000000'", func(s *scene, redis *rig.Redis, proxy *rig.Proxy) {
+	const now = "local now = string.sub(fence, 1, 13)"
+	playBroken(t, "lockmgr/acquire_free.lua", now, now+" fence = '1000000000000000'", func(s *scene, redis *rig.Redis, proxy *rig.Proxy) {
 		r := s.round(proxy.Addr, workload.Locks, rig.Patience)
 		s.mustAcquire(r).Release()
 		s.mustAcquire(r).Release()
