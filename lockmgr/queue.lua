@@ -10,11 +10,13 @@ local function head()
   return first[1], first[1] and tonumber(first[2])
 end
 
-local function wake_head()
+-- If the head is `woken`, it returns true and leaves telling it to the caller.
+local function wake_head(woken)
   local id = head()
-  if id then
+  if id and id ~= woken then
     wake(id)
   end
+  return id and id == woken
 end
 
 local function wake_watchers()
@@ -23,15 +25,11 @@ local function wake_watchers()
   end
 end
 
--- Call this after a lease was ended. If the head is `woken`, it returns true and leaves telling it to the caller.
+-- Call this after a lease was ended. It takes and returns what wake_head does.
 local function announce(woken)
   if redis.call('EXISTS', alive) == 1 then
     wake_watchers()
-    local id = head()
-    if id and id ~= woken then
-      wake(id)
-    end
-    return id and id == woken
+    return wake_head(woken)
   end
 end
 
