@@ -2,6 +2,7 @@
 -- KEYS: ..., receipt
 -- ARGV: ..., digest of the request's arguments, replay window in ms
 -- A receipt is the digest, then the first answer, packed: each number as #NUMBER: and each text as LENGTH:BYTES.
+-- The rate limits' token_bucket_whole.lua writes one too.
 local receipt_key, digest = KEYS[#KEYS], ARGV[#ARGV - 1]
 
 local receipt = redis.call('GET', receipt_key)

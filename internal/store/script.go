@@ -43,7 +43,7 @@ func scriptOf(source string) *Script {
 }
 
 // NewOnceScript is NewScript for a write that the record itself could not recognise as a repeat. It is run with a
-// Receipt, and returns through remember(): see receipt.lua.
+// Receipt, and returns through remember(), unless a shortcut writes the same receipt itself: see receipt.lua.
 func NewOnceScript(sources ...string) *Script {
 	script := NewScript(append([]string{receiptPrelude}, sources...)...)
 	script.once = true

@@ -9,6 +9,8 @@ import (
 var (
 	//go:embed token_bucket.lua
 	tokenBucketLua string
+	//go:embed token_bucket_whole.lua
+	tokenBucketWholeLua string
 	//go:embed fixed_window.lua
 	fixedWindowLua string
 	//go:embed sliding_window.lua
@@ -33,8 +35,12 @@ func newAlgorithm(kind string, maxLimit int64, source string) *algorithm {
 	return &algorithm{kind, "use-" + kind, maxLimit, use, peek}
 }
 
+func (a *algorithm) withShortcut(source string) *algorithm {
+	return &algorithm{a.kind, a.useAction, a.maxLimit, a.use.WithShortcut(source), a.peek}
+}
+
 var (
-	tokenBucket = newAlgorithm("rate-bucket", maxCount, tokenBucketLua)
+	tokenBucket = newAlgorithm("rate-bucket", maxCount, tokenBucketLua).withShortcut(tokenBucketWholeLua)
 	algorithms  = map[Algorithm]*algorithm{
 		0:             tokenBucket,
 		TokenBucket:   tokenBucket,

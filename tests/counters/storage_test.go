@@ -125,3 +125,13 @@ func TestFullMemoryRefusesOnlyAddsAndAllowedCalls(t *testing.T) {
 		assert.Empty(t, single.Keys("receipt"))
 	})
 }
+
+func TestFullMemoryStillRepeatsAnAllowedCall(t *testing.T) {
+	t.Parallel()
+	suite.OnEachBuild(t, func(t *testing.T, single *suite.Single) {
+		request := &use{Name: "ada", Limit: 2, Period: dur(day), RequestId: suite.RequestID()}
+		first := must(limits(single.A).UseRateLimit(single.Ctx, request))(t)
+		single.FillMemory()
+		assert.Equal(t, first.String(), must(limits(single.A).UseRateLimit(single.Ctx, request))(t).String())
+	})
+}
