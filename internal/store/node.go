@@ -42,6 +42,7 @@ type node struct {
 	queue    []*job
 	flying   []*sender // those with a pipeline in flight
 	lastUsed time.Time // when a pipeline last began or ended
+	outages  int       // how often the queue has been failed for a dead connection
 	spares   spares
 	closed   bool
 }
@@ -96,14 +97,19 @@ func (n *node) mayStart() bool {
 		!slices.ContainsFunc(n.flying, func(s *sender) bool { return s.blocks })
 }
 
-func (n *node) failQueue(err error, final bool) {
-	n.mu.Lock()
-	jobs := n.queue
-	n.queue, n.closed = nil, n.closed || final
-	n.mu.Unlock()
-	for _, j := range jobs {
+// failQueue finishes every job that has not been sent. The caller holds mu.
+func (n *node) failQueue(err error) {
+	for _, j := range n.queue {
 		j.finish(err)
 	}
+	n.queue = nil
+}
+
+func (n *node) closeQueue() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.closed = true
+	n.failQueue(redis.ErrClosed)
 }
 
 func (n *node) serves(p Partition) bool {

@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"slices"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // sender takes its node's calls to Redis, a pipeline at a time.
@@ -19,6 +17,7 @@ type sender struct {
 	jobs   []*job
 	late   bool // it has taken longer than lateAfter
 	blocks bool // no other may start before it ends
+	after  int  // the node's outages when it left
 }
 
 func (s *sender) sendAll() {
@@ -26,17 +25,14 @@ func (s *sender) sendAll() {
 	for {
 		select {
 		case <-s.life.Done():
-			s.failQueue(redis.ErrClosed, true)
+			s.closeQueue()
 			return
 		case <-s.ready:
 		}
 		// Go runs a goroutine that was just woken first, ahead of the calls that are about to join the queue.
 		runtime.Gosched()
 		for s.take() {
-			if err := s.send(); err != nil {
-				// Those that queued behind a dead connection look for the primary again.
-				s.failQueue(err, false)
-			}
+			s.send()
 		}
 	}
 }
@@ -65,7 +61,7 @@ func (s *sender) take() bool {
 	if s.queue = slices.Delete(s.queue, 0, taken); len(s.jobs) == 0 {
 		return false
 	}
-	s.blocks = s.blocks || size >= maxPipelineBytes
+	s.blocks, s.after = s.blocks || size >= maxPipelineBytes, s.outages
 	s.flying, s.lastUsed = append(s.flying, s), time.Now()
 	s.lateness.Reset(lateAfter)
 	if s.mayStart() {
@@ -95,8 +91,19 @@ func (s *sender) land(failed bool) {
 	}
 }
 
-// send runs one pipeline and finishes its jobs. It returns the error of a connection that failed.
-func (s *sender) send() error {
+// broke sends those that queued behind a dead connection to look for the primary again. It does so once for all the
+// pipelines that were in flight together, and before their jobs are finished, or a resend could fail without being sent.
+func (s *sender) broke(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.after == s.outages {
+		s.outages++
+		s.failQueue(err)
+	}
+}
+
+// send runs one pipeline and finishes its jobs.
+func (s *sender) send() {
 	now := time.Now()
 	for _, j := range s.jobs {
 		j.sentAt = now
@@ -124,6 +131,7 @@ func (s *sender) send() error {
 	// Bad connections go before the pipeline lands, or the next would take one.
 	if broken {
 		s.sweep()
+		s.broke(last)
 	} else if errors.Is(doubt, ErrTooFewReplicas) && s.store.cluster == nil {
 		s.redial()
 	}
@@ -132,8 +140,4 @@ func (s *sender) send() error {
 	for _, j := range s.jobs {
 		j.finish(cmp.Or(j.cmd.Err(), doubt))
 	}
-	if broken {
-		return last
-	}
-	return nil
 }

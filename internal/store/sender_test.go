@@ -1,6 +1,7 @@
 package store
 
 import (
+	"io"
 	"testing"
 	"time"
 
@@ -86,4 +87,25 @@ func TestOnePipelineAtATimeFollowsAFailure(t *testing.T) {
 	n.start(100)
 	n.add(100, 0)
 	n.start(0)
+}
+
+func TestPipelinesThatBreakTogetherFailTheQueueOnce(t *testing.T) {
+	n := newIdleNode(t)
+	n.add(1, 0)
+	first := n.start(1)
+	n.add(minExtraPipeline, 0)
+	second := n.start(minExtraPipeline)
+	n.add(1, 0)
+	stranded := n.queue[0]
+	first.broke(io.EOF)
+	first.land(true)
+	require.ErrorIs(t, stranded.err, io.EOF)
+
+	n.add(2, 0)
+	second.broke(io.EOF)
+	second.land(true)
+	resend := n.start(2)
+	n.add(1, 0)
+	resend.broke(io.EOF)
+	require.Empty(t, n.queue, "a later pipeline is another outage")
 }
