@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -41,13 +42,13 @@ func (n *node) addSpare() {
 }
 
 // sweep follows a broken connection. Idle ones that died with it would each cost a pipeline its whole time-out, so they
-// are tried briefly first. The library drops one that fails, and hands out the last good one next.
+// are tried briefly first, all at once. The library drops one that fails, and hands out the last good one next.
 func (n *node) sweep() {
+	ctx, cancel := context.WithTimeout(n.life, n.store.config.Timeout/10)
+	defer cancel()
+	var pings sync.WaitGroup
 	for range n.client.PoolStats().IdleConns {
-		ctx, cancel := context.WithTimeout(n.life, n.store.config.Timeout/10)
-		err := n.client.Ping(ctx).Err()
-		if cancel(); err == nil {
-			return
-		}
+		pings.Go(func() { n.client.Ping(ctx) })
 	}
+	pings.Wait()
 }

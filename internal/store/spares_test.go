@@ -1,7 +1,7 @@
 package store
 
 import (
-	"sync"
+	"context"
 	"testing"
 	"time"
 
@@ -47,16 +47,14 @@ func TestOpenConnectionServesWhenNoOtherCanBeMade(t *testing.T) {
 	require.Zero(t, crowd(t, s, proxy).count)
 }
 
-// openSpares leaves a connection for each pipeline in the pool.
+// openSpares leaves so many idle connections in the pool, as the bridge can, that trying each in turn would outlast
+// rig.Patience.
 func openSpares(t *testing.T, s *Store) {
-	rig.Eventually(t, "the spare connections", func() bool {
-		var blocked sync.WaitGroup
-		for range maxPipelines {
-			blocked.Go(func() { s.single.client.Do(t.Context(), "blpop", "nothing", "0.05") })
-		}
-		blocked.Wait()
-		return s.single.client.PoolStats().IdleConns >= maxPipelines
-	})
+	for range 10*rig.Patience/s.config.Timeout + 10 {
+		conn := s.single.client.Conn()
+		defer func() { require.NoError(t, conn.Close()) }()
+		require.NoError(t, conn.Ping(t.Context()).Err())
+	}
 }
 
 func TestSparesToAFormerPrimaryGoWithTheFirstConnection(t *testing.T) {
@@ -74,7 +72,9 @@ func TestSparesToAFormerPrimaryGoWithTheFirstConnection(t *testing.T) {
 			openSpares(t, s)
 			end(old)
 			endpoint.SetTarget(successor.Primary.Addr)
-			run(t, s, on(readScript, "a"))
+			ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+			defer cancel()
+			require.NoError(t, <-start(ctx, s, on(readScript, "a")))
 			require.EqualValues(t, 1, s.Stats().Failures)
 		})
 	}
