@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -29,6 +30,28 @@ func TestRivalsCatchALockThatExcludesNobody(t *testing.T) {
 		}()
 	}
 	assert.ErrorIs(t, errors.Join(<-outcomes, <-outcomes), errOverlap)
+}
+
+func TestAStrandedWaitBeginsAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		attempts := 0
+		lock := restarting(func(ctx context.Context) (func(context.Context) error, error) {
+			if attempts++; attempts != 2 {
+				<-ctx.Done()
+			}
+			return func(context.Context) error { return ctx.Err() }, ctx.Err()
+		})
+		unlock, err := lock(t.Context())
+		require.NoError(t, err)
+		time.Sleep(2 * strandedAfter)
+		require.NoError(t, unlock(t.Context()), "a holder is not cut off")
+
+		ctx, cancel := context.WithTimeout(t.Context(), strandedAfter/2)
+		defer cancel()
+		_, err = lock(ctx)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Equal(t, 3, attempts)
+	})
 }
 
 func TestOneFailedStepFailsTheRun(t *testing.T) {

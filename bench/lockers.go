@@ -150,7 +150,12 @@ func rueidisLocks(d durability, contended bool) lockSystem {
 			return nil, err
 		}
 		l.onClose(locks.Close)
-		return func(name string) (mutex, error) { return rueidisMutex(locks, name), nil }, nil
+		return func(name string) (mutex, error) {
+			if contended {
+				return restarting(rueidisMutex(locks, name)), nil
+			}
+			return rueidisMutex(locks, name), nil
+		}, nil
 	}
 }
 
@@ -164,5 +169,30 @@ func rueidisMutex(locks rueidislock.Locker, name string) mutex {
 			}
 			return nil
 		}, err
+	}
+}
+
+// strandedAfter is several times the longest wait in a run.
+const strandedAfter = 5 * time.Second
+
+// restarting begins a wait again once it has lasted strandedAfter. rueidislock can count a failed attempt as a release,
+// and then no longer wakes those who wait.
+func restarting(lock mutex) mutex {
+	return func(ctx context.Context) (func(context.Context) error, error) {
+		for {
+			attempt, cancel := context.WithCancel(ctx)
+			timer := time.AfterFunc(strandedAfter, cancel)
+			unlock, err := lock(attempt)
+			inTime := timer.Stop()
+			if err == nil && inTime {
+				return func(ctx context.Context) error {
+					defer cancel()
+					return unlock(ctx)
+				}, nil
+			}
+			if cancel(); inTime {
+				return nil, err
+			}
+		}
 	}
 }
