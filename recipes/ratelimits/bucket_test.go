@@ -50,7 +50,7 @@ func TestBucketIsExactToTheMicrosecond(t *testing.T) {
 		s, err := store.Open(t.Context(), store.Config{URL: node.URL(), Timeout: rig.Patience, ReplayWindow: time.Hour})
 		require.NoError(t, err)
 		t.Cleanup(s.Close)
-		// The shortcut serves every call of the first, some calls of the second, and none of the others.
+		// A cost of 1 or 3 is whole microseconds at a limit of 10. At 6 only the second is, and at 7 neither.
 		for _, r := range []Request{{Limit: 10, Burst: 4}, {Limit: 6, Burst: 6}, {Limit: 7, Burst: 7}, {Limit: 6, Burst: 5}} {
 			r.Name = fmt.Sprint(r.Limit, "-", r.Burst)
 			t.Run(build.Name+"/"+r.Name, func(t *testing.T) { compareWithExactBucket(t, New(s), node, r) })

@@ -1,5 +1,5 @@
--- The shortcut of token_bucket.lua and use.lua, for a first attempt where no span has parts. It writes what they would.
-if ARGV[3] == '0' and ARGV[5] == '0' then
+-- The shortcut of token_bucket.lua and use.lua, where neither the cost nor the bucket has parts. It writes what they would.
+if ARGV[3] == '0' then
   local bucket = redis.call('GET', KEYS[1])
   if not bucket or string.sub(bucket, 17) == '0' then
     local clock = redis.call('TIME')
@@ -14,7 +14,7 @@ if ARGV[3] == '0' and ARGV[5] == '0' then
       local reply, full_at = string.format('7:allowed#0:#%d:#0:', new_debt), now_us + new_debt
       -- This gives an earlier receipt, or an error if memory is full. Either leaves the answer to the script below.
       if not redis.pcall('SET', KEYS[2], ARGV[6] .. reply, 'PX', ARGV[7], 'NX', 'GET') then
-        redis.call('SET', KEYS[1], string.format('%d0', full_at), 'PXAT', string.format('%d', full_at / 1000 + 1))
+        redis.call('SET', KEYS[1], string.format('%016d0', full_at), 'PXAT', string.format('%d', full_at / 1000 + 1))
         return reply
       end
     elseif not redis.call('GET', KEYS[2]) then
