@@ -42,7 +42,7 @@ func (n *node) addSpare() {
 }
 
 // sweep follows a broken connection. Idle ones that died with it would each cost a pipeline its whole time-out, so they
-// are tried briefly first, all at once. The library drops one that fails, and hands out the last good one next.
+// are tried briefly first, all at once. The library drops those that fail.
 func (n *node) sweep() {
 	ctx, cancel := context.WithTimeout(n.life, n.store.config.Timeout/10)
 	defer cancel()
