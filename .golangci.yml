@@ -56,20 +56,26 @@ linters:
             - google.golang.org/genproto/googleapis/rpc/errdetails
             - github.com/tenure-dev/tenure/proto
             - github.com/tenure-dev/tenure/client
-        # The store is the bottom layer.
+        validate:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/validate/**"
+            - "!$test"
+          allow:
+            - $gostd
+        # A type of go-redis in the store would add seconds to the build of every primitive.
         store:
-          list-mode: lax
+          list-mode: strict
           files:
             - "${base-path}/internal/store/**"
             - "!$test"
-          deny:
-            - pkg: github.com/tenure-dev/tenure
-              desc: the store imports nothing from this module
-            - pkg: google.golang.org/grpc
-              desc: only the server and the SDK know gRPC
-        # Primitives know nothing of gRPC or of each other.
+          allow:
+            - $gostd
+            - golang.org/x/sync/errgroup
+            - github.com/tenure-dev/tenure/internal/validate
+        # Primitives know nothing of gRPC, of go-redis or of each other.
         primitives:
-          list-mode: lax
+          list-mode: strict
           files:
             - "${base-path}/lockmgr/**"
             - "${base-path}/idempotency/**"
@@ -78,30 +84,51 @@ linters:
             - "${base-path}/recipes/**"
             - "!$test"
           allow:
+            - $gostd
+            - golang.org/x/sync/errgroup
             - github.com/tenure-dev/tenure/internal/store
-          deny:
-            - pkg: github.com/tenure-dev/tenure
-              desc: a primitive imports only internal/store from this module
-            - pkg: google.golang.org/grpc
-              desc: only the server and the SDK know gRPC
-        # The server joins the wire to the primitives.
+            - github.com/tenure-dev/tenure/internal/validate
+        engine:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/engine/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/redis/go-redis/v9
+            - github.com/alicebob/miniredis/v2
+            - github.com/tenure-dev/tenure/internal/store
+        bridge:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/bridge/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/redis/go-redis/v9
+            - github.com/bsm/redislock
+            - github.com/tenure-dev/tenure/internal/store
+        doctor:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/doctor/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/tenure-dev/tenure/internal/engine
+            - github.com/tenure-dev/tenure/internal/store
+        # The server assembles all the rest.
         server:
           list-mode: lax
           files:
             - "${base-path}/server/**"
             - "!$test"
-          allow:
-            - github.com/tenure-dev/tenure/proto
-            - github.com/tenure-dev/tenure/lockmgr
-            - github.com/tenure-dev/tenure/idempotency
-            - github.com/tenure-dev/tenure/session
-            - github.com/tenure-dev/tenure/tokens
-            - github.com/tenure-dev/tenure/recipes
-            - github.com/tenure-dev/tenure/internal/store
           deny:
-            - pkg: github.com/tenure-dev/tenure
-              desc: the server imports only proto, the primitives and the store from this module
-        # The command and the test helper use what outside programs can.
+            - pkg: github.com/tenure-dev/tenure/client
+              desc: the server does not use the SDK
+            - pkg: github.com/redis/go-redis
+              desc: only the engine and the bridge use go-redis
+        # The command and the test helper reach no primitive directly.
         entry-points:
           list-mode: lax
           files:
@@ -110,10 +137,11 @@ linters:
             - "!$test"
           allow:
             - github.com/tenure-dev/tenure/server$
+            - github.com/tenure-dev/tenure/internal
             - github.com/tenure-dev/tenure/client
           deny:
             - pkg: github.com/tenure-dev/tenure
-              desc: only server and client may be imported from this module
+              desc: only server, client and internal may be imported from this module
         # The tests of every package import the rig.
         rig:
           list-mode: lax

@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-var retentions = store.Durations{Min: time.Second, Max: 30 * store.Day, Default: store.Day}
+var retentions = validate.Durations{Min: time.Second, Max: 30 * validate.Day, Default: validate.Day}
 
 // Request asks to attempt an operation.
 type Request struct {
@@ -36,12 +37,13 @@ type Claim struct {
 // bid is one call of Begin. Other bids for the same request may run at once, on any instance.
 type bid struct {
 	*Manager
-	record          record
-	request         store.RequestID
-	secret          string
-	fingerprint     string
-	ttl, retention  time.Duration
-	arrived, giveUp time.Time
+	record         record
+	request        store.RequestID
+	secret         string
+	fingerprint    string
+	ttl, retention time.Duration
+	arrived        time.Time
+	wait           time.Duration
 }
 
 // Begin claims an operation or returns its result, waiting at most r.Wait for another worker's claim to end.
@@ -62,11 +64,11 @@ func (m *Manager) Begin(ctx context.Context, ns store.Namespace, r Request) (Out
 
 func (m *Manager) newBid(ns store.Namespace, r Request) (*bid, error) {
 	arrived := time.Now()
-	ttl, ttlErr := store.LeaseTTL.Check("claim_ttl", r.ClaimTTL)
+	ttl, ttlErr := validate.LeaseTTL.Check("claim_ttl", r.ClaimTTL)
 	retention, retentionErr := retentions.Check("retention", r.Retention)
-	wait, waitErr := store.Wait.Check("wait", r.Wait)
+	wait, waitErr := validate.Wait.Check("wait", r.Wait)
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	err := cmp.Or(store.CheckName("key", r.Key), store.CheckSize("fingerprint", r.Fingerprint, maxPayload),
+	err := cmp.Or(validate.Name("key", r.Key), validate.Size("fingerprint", r.Fingerprint, maxPayload),
 		ttlErr, retentionErr, waitErr, requestErr)
 	if err != nil {
 		return nil, err
@@ -76,30 +78,20 @@ func (m *Manager) newBid(ns store.Namespace, r Request) (*bid, error) {
 		// The secret follows from the request, so that a repeat needs no receipt to find its claim.
 		secret:      store.ID("claim", string(ns), r.Key, string(request)),
 		fingerprint: store.Hash(string(ns), r.Key, string(r.Fingerprint)),
-		ttl:         ttl, retention: retention, arrived: arrived, giveUp: arrived.Add(wait),
+		ttl:         ttl, retention: retention, arrived: arrived, wait: wait,
 	}, nil
 }
 
 // run asks until no other claim is live or the wait is over. Between asks it sleeps until a hint or the claim's lapse.
-func (b *bid) run(ctx context.Context) (Outcome, error) {
-	if !b.giveUp.After(b.arrived) {
-		return b.ask(ctx, false)
-	}
-	hints, err := b.store.Listen(b.record.Partition, b.record.key)
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer hints.Close()
-	for {
-		stay := time.Now().Before(b.giveUp)
-		out, err := b.ask(ctx, stay)
-		if err != nil || out.RetryAfter == 0 || !stay {
-			return out, err
+func (b *bid) run(ctx context.Context) (out Outcome, err error) {
+	wait := store.Wait{Partition: b.record.Partition, Topics: []string{b.record.key}, Timeout: b.wait}
+	err = b.store.Await(ctx, wait, func(final bool) (next store.Next, err error) {
+		if out, err = b.ask(ctx, !final); out.RetryAfter == 0 {
+			return store.Done, err
 		}
-		if err := hints.Wait(ctx, min(out.RetryAfter, store.Recheck, time.Until(b.giveUp))); err != nil {
-			return Outcome{}, err
-		}
-	}
+		return store.Retry(out.RetryAfter), nil
+	})
+	return out, err
 }
 
 func (b *bid) ask(ctx context.Context, stay bool) (Outcome, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // claimID reads SECRET.ATTEMPT. The attempt tells apart the claims that repeats of one request can win in turn.
@@ -26,7 +27,7 @@ func parseClaimID(text string) (claimID, error) {
 	secret, digits, _ := strings.Cut(text, ".")
 	attempt, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil || attempt < 1 || len(secret) != store.IDLength {
-		return claimID{}, store.Invalid("claim_id", "must be one that BeginOperation returned")
+		return claimID{}, validate.Invalid("claim_id", "must be one that BeginOperation returned")
 	}
 	return claimID{secret, attempt}, nil
 }
@@ -44,8 +45,8 @@ func (r record) callWith(id claimID, script *store.Script, args ...any) store.Ca
 // Extend makes a live claim last at least ttl from now, and returns how long it will last.
 func (m *Manager) Extend(ctx context.Context, ns store.Namespace, key, claim string, want *time.Duration) (time.Duration, error) {
 	id, idErr := parseClaimID(claim)
-	ttl, ttlErr := store.LeaseTTL.Check("claim_ttl", want)
-	if err := cmp.Or(store.CheckName("key", key), idErr, ttlErr); err != nil {
+	ttl, ttlErr := validate.LeaseTTL.Check("claim_ttl", want)
+	if err := cmp.Or(validate.Name("key", key), idErr, ttlErr); err != nil {
 		return 0, err
 	}
 	reply, err := m.store.Run(ctx, locate(ns, key).callWith(id, extendScript, ttl.Milliseconds()))
@@ -61,7 +62,7 @@ func (m *Manager) Extend(ctx context.Context, ns store.Namespace, key, claim str
 // Complete stores the result of the operation's latest claim, live or lapsed.
 func (m *Manager) Complete(ctx context.Context, ns store.Namespace, key, claim string, result Result) error {
 	id, err := parseClaimID(claim)
-	if err := cmp.Or(store.CheckName("key", key), err, store.CheckSize("result", result.Data, maxPayload)); err != nil {
+	if err := cmp.Or(validate.Name("key", key), err, validate.Size("result", result.Data, maxPayload)); err != nil {
 		return err
 	}
 	reply, err := m.store.Run(ctx, locate(ns, key).callWith(id, completeScript, result.Failed, result.Data))
@@ -78,7 +79,7 @@ func (m *Manager) Complete(ctx context.Context, ns store.Namespace, key, claim s
 func (m *Manager) Abandon(ctx context.Context, ns store.Namespace, key, claim string, requestID []byte) error {
 	id, idErr := parseClaimID(claim)
 	request, requestErr := store.ParseRequestID(requestID)
-	if err := cmp.Or(store.CheckName("key", key), idErr, requestErr); err != nil {
+	if err := cmp.Or(validate.Name("key", key), idErr, requestErr); err != nil {
 		return err
 	}
 	return m.abandon(ctx, locate(ns, key), id, request)

@@ -15,11 +15,10 @@ var (
 	ErrNotFound            = errors.New("the operation is unknown or past its retention")
 )
 
-const (
-	kind = "operation"
-	// maxPayload is the most bytes in a fingerprint or a result.
-	maxPayload = 1 << 20
-)
+// maxPayload is the most bytes in a fingerprint or a result.
+const maxPayload = 1 << 20
+
+var operationKind = store.NewKind("operation")
 
 // Manager serves all operations. It is safe for concurrent use.
 type Manager struct {
@@ -43,7 +42,7 @@ type record struct {
 
 func locate(ns store.Namespace, key string) record {
 	scope := ns.Locate(key)
-	return record{Scope: scope, key: scope.Key(kind, key)}
+	return record{Scope: scope, key: scope.Key(operationKind, key)}
 }
 
 func (r record) call(script *store.Script, args ...any) store.Call {

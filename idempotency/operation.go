@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // State is how far an operation has come.
@@ -34,7 +35,7 @@ type Operation struct {
 
 // Get reads an operation.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, key string) (Operation, error) {
-	if err := store.CheckName("key", key); err != nil {
+	if err := validate.Name("key", key); err != nil {
 		return Operation{}, err
 	}
 	return m.read(ctx, ns, key, true)
@@ -57,7 +58,7 @@ func (m *Manager) read(ctx context.Context, ns store.Namespace, key string, with
 
 // List gives a page of operations without their results' data, and the token of the next page.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, page store.Page) ([]Operation, string, error) {
-	return store.List(ctx, m.store, ns, kind, page, func(ctx context.Context, key string) (Operation, int, error) {
+	return store.List(ctx, m.store, ns, operationKind, page, func(ctx context.Context, key string) (Operation, int, error) {
 		op, err := m.read(ctx, ns, key, false)
 		if errors.Is(err, ErrNotFound) {
 			return op, 0, nil
@@ -69,7 +70,7 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, page store.Page)
 // Delete forgets an operation in any state, and reports whether there was one.
 func (m *Manager) Delete(ctx context.Context, ns store.Namespace, key string, requestID []byte) (bool, error) {
 	request, err := store.ParseRequestID(requestID)
-	if err := cmp.Or(store.CheckName("key", key), err); err != nil {
+	if err := cmp.Or(validate.Name("key", key), err); err != nil {
 		return false, err
 	}
 	r := locate(ns, key)

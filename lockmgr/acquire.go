@@ -3,16 +3,16 @@ package lockmgr
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const maxMetadata = 4 << 10
 
-var holderCounts = store.Counts{Min: 1, Max: 1000}
+var holderCounts = validate.Counts{Min: 1, Max: 1000}
 
 // Request asks for a lease.
 type Request struct {
@@ -44,7 +44,7 @@ type attempt struct {
 	prefix  string // of the namespace's bridge
 
 	arrived time.Time
-	giveUp  time.Time
+	wait    time.Duration
 	place   int64 // in the queue, once it has been there
 }
 
@@ -69,12 +69,12 @@ func (m *Manager) Acquire(ctx context.Context, ns store.Namespace, r Request) (L
 
 func (m *Manager) newAttempt(ns store.Namespace, r Request) (*attempt, error) {
 	arrived := time.Now()
-	ttl, ttlErr := store.LeaseTTL.Check("ttl", r.TTL)
-	wait, waitErr := store.Wait.Check("wait", r.Wait)
+	ttl, ttlErr := validate.LeaseTTL.Check("ttl", r.TTL)
+	wait, waitErr := validate.Wait.Check("wait", r.Wait)
 	request, requestErr := store.ParseRequestID(r.RequestID)
 	kind, kindErr := kindOf(r, m.bridges[ns] != "")
-	err := cmp.Or(store.CheckName("name", r.Name), ttlErr, waitErr, store.CheckText("owner", r.Owner),
-		store.CheckSize("metadata", r.Metadata, maxMetadata), kindErr, requestErr)
+	err := cmp.Or(validate.Name("name", r.Name), ttlErr, waitErr, validate.Text("owner", r.Owner),
+		validate.Size("metadata", r.Metadata, maxMetadata), kindErr, requestErr)
 	if err != nil {
 		return nil, err
 	}
@@ -83,48 +83,44 @@ func (m *Manager) newAttempt(ns store.Namespace, r Request) (*attempt, error) {
 	return &attempt{
 		Manager: m, lock: l, leaseID: leaseID, id: holderID(leaseID), kind: kind, ttl: ttl,
 		details: details{owner: r.Owner, metadata: r.Metadata}, prefix: m.bridges[ns],
-		arrived: arrived, giveUp: arrived.Add(wait),
+		arrived: arrived, wait: wait,
 	}, nil
 }
 
 func kindOf(r Request, bridged bool) (string, error) {
 	switch {
 	case r.Shared && bridged:
-		return "", store.Invalid("mode", "cannot be shared in a namespace that is bridged to redislock")
+		return "", validate.Invalid("mode", "cannot be shared in a namespace that is bridged to redislock")
 	case r.Shared:
 		limit, err := holderCounts.Check("max_holders", r.MaxHolders)
 		return fmt.Sprintf("s%04d", limit), err
 	case r.MaxHolders != 0:
-		return "", store.Invalid("max_holders", "needs the shared mode")
+		return "", validate.Invalid("max_holders", "needs the shared mode")
 	case bridged:
 		return "b0000", nil
 	}
 	return "x0000", nil
 }
 
-// run asks until there is a verdict. Between asks it sleeps until a hint, a holder's expiry or the end of its wait.
+// run asks until there is a verdict. Between asks it sleeps until it is woken, a holder's lease lapses or its wait ends.
 func (a *attempt) run(ctx context.Context) (Lease, error) {
-	if !a.giveUp.After(a.arrived) {
-		out, err := a.step(ctx, false)
-		return out.lease, err
-	}
-	hints, err := a.store.Listen(a.lock.Partition, a.id)
-	if err != nil {
-		return Lease{}, err
-	}
-	defer hints.Close()
-
-	out, err := a.step(ctx, true)
-	if !out.queued {
-		return out.lease, err
-	}
-	defer a.stand(a.lock, a.id, a.place)()
-	for out.queued {
-		left := time.Until(a.giveUp)
-		if err := hints.Wait(ctx, min(cmp.Or(out.lookAgain, left), left)); err != nil {
-			return Lease{}, err
+	var (
+		out       outcome
+		leaveLine func()
+	)
+	wait := store.Wait{Partition: a.lock.Partition, Topics: []string{a.id}, Timeout: a.wait}
+	err := a.store.Await(ctx, wait, func(final bool) (next store.Next, err error) {
+		if out, err = a.step(ctx, !final); !out.queued {
+			return store.Done, err
 		}
-		out, err = a.step(ctx, time.Now().Before(a.giveUp))
+		if leaveLine == nil {
+			leaveLine = a.stand(a.lock, a.id, a.place)
+		}
+		// The line's refresh makes up for a lost wake-up, with one script for all of this instance's waiters.
+		return store.RetryWithoutRecheck(cmp.Or(out.lookAgain, store.Forever)), nil
+	})
+	if leaveLine != nil {
+		leaveLine()
 	}
 	return out.lease, err
 }
@@ -157,7 +153,7 @@ func action(stay bool) string {
 
 func (a *attempt) ask(ctx context.Context, action string, d details) (store.Reply, error) {
 	l := a.lock
-	call := l.call(acquireScript, l.Key("lock-note", a.id), l.Partition.Key("fence"), l.Key("lock-bridges", ""))
+	call := l.call(acquireScript, l.Key(noteKind, a.id), l.Partition.Key(fenceKind), l.Key(bridgesKind, ""))
 	call.Args = []any{a.kind + "0001" + a.id, a.ttl.Milliseconds(), d.encode(), action}
 	if a.place != 0 || a.prefix != "" {
 		call.Args = append(call.Args, a.place, a.prefix)
@@ -206,13 +202,11 @@ func held(reply store.Reply) error {
 // to remove lapses by itself.
 func (a *attempt) tidy(ctx context.Context, cause error, anonymous bool) {
 	cancelled := ctx.Err() != nil
-	unknown := errors.Is(cause, store.ErrUnavailable) || errors.Is(cause, store.ErrTooFewReplicas) ||
-		errors.Is(cause, store.ErrDraining)
 	ctx = context.WithoutCancel(ctx)
 	switch {
 	case anonymous && cancelled:
 		_, _ = a.release(ctx, a.lock, a.id, true)
-	case anonymous && unknown:
+	case anonymous && store.OutcomeUnknown(cause):
 		// This caller is still there, and should not wait for a store that just failed.
 		a.background.Go(func() { _, _ = a.release(ctx, a.lock, a.id, true) })
 	case cancelled:
@@ -222,7 +216,7 @@ func (a *attempt) tidy(ctx context.Context, cause error, anonymous bool) {
 }
 
 func (a *attempt) leave(ctx context.Context) error {
-	call := a.lock.call(leaveScript, a.lock.Key("lock-note", a.id))
+	call := a.lock.call(leaveScript, a.lock.Key(noteKind, a.id))
 	call.Args, call.Essential = []any{a.id}, true
 	_, err := a.store.Run(ctx, call)
 	return err

@@ -18,12 +18,12 @@ const (
 
 // Bridge makes each lease in the given namespaces also hold the plain key PREFIX+name, as bsm/redislock would. Call it
 // once, before any other method.
-func (m *Manager) Bridge(ctx context.Context, prefixes map[string]string) error {
+func (m *Manager) Bridge(ctx context.Context, keyLocks store.KeyLocks, prefixes map[string]string) error {
 	bridges, err := parseBridges(prefixes)
 	if err != nil || len(bridges) == 0 {
 		return err
 	}
-	m.bridges = bridges
+	m.bridges, m.keyLocks = bridges, keyLocks
 	m.announce(ctx)
 	m.background.Go(func() {
 		for {
@@ -71,7 +71,7 @@ func (m *Manager) announce(ctx context.Context) {
 		for p := range store.Partition(store.Partitions) {
 			calls.Go(func() {
 				_, _ = m.store.Run(ctx, store.Call{
-					Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key("lock-bridges", "")},
+					Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key(bridgesKind, "")},
 					Args: []any{prefix, announceFor.Milliseconds()}, Essential: true,
 				})
 			})

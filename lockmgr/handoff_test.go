@@ -1,7 +1,6 @@
 package lockmgr
 
 import (
-	"context"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 const hotLock, hotSpace = "hot", store.Namespace("test")
@@ -19,21 +19,24 @@ const hotLock, hotSpace = "hot", store.Namespace("test")
 var hotRequest = Request{Name: hotLock, TTL: new(time.Hour), Wait: new(time.Hour)}
 
 func openManager(t *testing.T, url string) *Manager {
-	s, err := store.Open(t.Context(), store.Config{URL: url, Timeout: rig.Patience})
-	require.NoError(t, err)
-	t.Cleanup(s.Close)
-	m := New(s)
+	m := New(storetest.Open(t, url))
 	t.Cleanup(m.Close)
 	return m
 }
 
 // queue puts a waiter in the queue that asks only when the test says so.
-func queue(t *testing.T, node *rig.Redis, m *Manager) (*attempt, *store.Listener) {
+func queue(t *testing.T, node *rig.Redis, m *Manager) (*attempt, <-chan struct{}) {
 	a, err := m.newAttempt(hotSpace, hotRequest)
 	require.NoError(t, err)
-	hints, err := m.store.Listen(a.lock.Partition, a.id)
-	require.NoError(t, err)
-	t.Cleanup(hints.Close)
+	hints := make(chan struct{}, 10)
+	go func() {
+		wait := store.Wait{Partition: a.lock.Partition, Topics: []string{a.id}, Timeout: store.Forever}
+		_ = m.store.Await(t.Context(), wait, func(bool) (store.Next, error) {
+			hints <- struct{}{}
+			return store.RetryWithoutRecheck(store.Forever), nil
+		})
+	}()
+	<-hints
 	out, err := a.step(t.Context(), true)
 	require.NoError(t, err)
 	require.True(t, out.queued)
@@ -48,11 +51,10 @@ func queue(t *testing.T, node *rig.Redis, m *Manager) (*attempt, *store.Listener
 	return a, hints
 }
 
-func awaitHint(t *testing.T, hints *store.Listener) {
+func awaitHint(t *testing.T, hints <-chan struct{}) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
-	defer cancel()
-	require.NoError(t, hints.Wait(ctx, time.Hour))
+	rig.Eventually(t, "a wake-up", func() bool { return len(hints) > 0 })
+	<-hints
 }
 
 func published(t *testing.T, node *rig.Redis) string {

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // Renew makes a live lease last at least ttl from now.
 func (m *Manager) Renew(ctx context.Context, ns store.Namespace, name, leaseID string, want *time.Duration) (Lease, error) {
-	ttl, err := store.LeaseTTL.Check("ttl", want)
-	if err := cmp.Or(store.CheckName("name", name), store.CheckName("lease_id", leaseID), err); err != nil {
+	ttl, err := validate.LeaseTTL.Check("ttl", want)
+	if err := cmp.Or(validate.Name("name", name), validate.Name("lease_id", leaseID), err); err != nil {
 		return Lease{}, err
 	}
 	l, id, prefix := locate(ns, name), holderID(leaseID), m.bridges[ns]
@@ -49,12 +50,12 @@ type Released struct {
 
 // Release ends the lease with leaseID, or else withdraws the acquire with requestID.
 func (m *Manager) Release(ctx context.Context, ns store.Namespace, name, leaseID string, requestID []byte) (Released, error) {
-	if err := cmp.Or(store.CheckName("name", name), store.CheckText("lease_id", leaseID)); err != nil {
+	if err := cmp.Or(validate.Name("name", name), validate.Text("lease_id", leaseID)); err != nil {
 		return Released{}, err
 	}
 	withdraw := len(requestID) > 0
 	if withdraw == (leaseID != "") {
-		return Released{}, store.Invalid("lease_id", "or request_id is required, but not both")
+		return Released{}, validate.Invalid("lease_id", "or request_id is required, but not both")
 	}
 	l := locate(ns, name)
 	if withdraw {
@@ -71,15 +72,15 @@ func (m *Manager) release(ctx context.Context, l lock, id string, withdraw bool)
 	call := l.call(releaseScript)
 	call.Args, call.Essential = []any{id}, true
 	if withdraw {
-		call.Keys = append(call.Keys, l.Key("lock-note", id))
+		call.Keys = append(call.Keys, l.Key(noteKind, id))
 		call.Args = append(call.Args, m.store.ReplayWindow().Milliseconds())
 	} else if next := m.firstInLine(l); next != "" {
-		call.Args, call.Leads = append(call.Args, next), next
+		call.Args, call.WakeWhenQueued = append(call.Args, next), next
 	}
 	reply, err := m.store.Run(ctx, call)
 	// Redis sends no hint to the waiter that was named to it, and that waiter's script may have come too early.
-	if call.Leads != "" && (err != nil || reply.Resent || reply.Len() > 1) {
-		m.store.Wake(call.Leads)
+	if call.WakeWhenQueued != "" && (err != nil || reply.Resent || reply.Len() > 1) {
+		m.store.Wake(call.WakeWhenQueued)
 	}
 	if err != nil || reply.Status == "absent" {
 		return Released{Resent: reply.Resent}, err
@@ -100,11 +101,11 @@ type Revocation struct {
 // Revoke stops a lease's renewal, or with Force ends it. It reports whether the lease was live.
 func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, r Revocation) (bool, error) {
 	request, err := store.ParseRequestID(r.RequestID)
-	if err := cmp.Or(store.CheckName("name", r.Name), store.CheckText("reason", r.Reason), err); err != nil {
+	if err := cmp.Or(validate.Name("name", r.Name), validate.Text("reason", r.Reason), err); err != nil {
 		return false, err
 	}
 	if r.Fence < 1 || r.Fence >= 1<<53 {
-		return false, store.Invalid("fence", "must be the holder's fence, from 1 to 2^53, not %d", r.Fence)
+		return false, validate.Invalid("fence", "must be the holder's fence, from 1 to 2^53, not %d", r.Fence)
 	}
 	l := locate(ns, r.Name)
 	call := l.call(revokeScript)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 // A watcher keeps `alive` from expiring. Were the queue to expire without it, a late refresh would vouch for a waiter
@@ -15,12 +16,10 @@ import (
 func TestWaiterThatLapsedOnAWatchedLockIsToldToLookAgain(t *testing.T) {
 	const ns = store.Namespace("test")
 	ctx, long := t.Context(), time.Hour
-	s, err := store.Open(ctx, store.Config{URL: rig.StartRedis(t, rig.RedisOptions{}).URL(), Timeout: rig.Patience})
-	require.NoError(t, err)
-	t.Cleanup(s.Close)
+	s := storetest.Open(t, rig.StartRedis(t, rig.RedisOptions{}).URL())
 	m, request := &Manager{store: s}, Request{Name: "x", TTL: &long, Wait: &long}
 
-	_, err = m.Acquire(ctx, ns, request)
+	_, err := m.Acquire(ctx, ns, request)
 	require.NoError(t, err)
 	waiter, err := m.newAttempt(ns, request)
 	require.NoError(t, err)

@@ -19,10 +19,21 @@ var (
 	ErrBridgeMismatch     = errors.New("the instances disagree about this namespace's --bridge")
 )
 
+// The kinds of key.
+var (
+	lockKind    = store.NewKind("lock")
+	queueKind   = store.NewKind("lock-queue")
+	aliveKind   = store.NewKind("lock-alive")
+	noteKind    = store.NewKind("lock-note")
+	bridgesKind = store.NewKind("lock-bridges")
+	fenceKind   = store.NewKind("fence")
+)
+
 // Manager serves all locks of one instance. It is safe for concurrent use.
 type Manager struct {
-	store   *store.Store
-	bridges map[store.Namespace]string // prefixes; fixed before the first call
+	store    *store.Store
+	bridges  map[store.Namespace]string // prefixes; fixed before the first call
+	keyLocks store.KeyLocks             // for the bridges
 
 	mu      sync.Mutex
 	lines   map[string]*line // by lock key
@@ -59,12 +70,12 @@ type lock struct {
 
 func locate(ns store.Namespace, name string) lock {
 	scope := ns.Locate(name)
-	return lock{Scope: scope, ns: ns, name: name, key: scope.Key("lock", name)}
+	return lock{Scope: scope, ns: ns, name: name, key: scope.Key(lockKind, name)}
 }
 
 // call makes a call with the keys that queue.lua expects, and then any others.
 func (l lock) call(script *store.Script, others ...string) store.Call {
-	keys := append(make([]string, 0, 3+len(others)), l.key, l.Key("lock-queue", l.name), l.Key("lock-alive", l.name))
+	keys := append(make([]string, 0, 3+len(others)), l.key, l.Key(queueKind, l.name), l.Key(aliveKind, l.name))
 	return store.Call{Script: script, Partition: l.Partition, Keys: append(keys, others...)}
 }
 

@@ -2,19 +2,14 @@ package lockmgr
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
-
-	"github.com/bsm/redislock"
-	"github.com/redis/go-redis/v9"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
 const (
-	// The length of redislock's own tokens. It compares only a prefix, so all must be equally long.
-	tokenLength = 22
+	tokenLength = store.KeyLockTokenLength
 	// redislock announces no release, so the queue's head has to poll.
 	plainPoll = 20 * time.Millisecond
 	// A plain key is taken for at most this long, and extended once the lease is granted. So an instance that dies in
@@ -82,21 +77,12 @@ func (a *attempt) confirm(ctx context.Context, reply store.Reply, obtained strin
 // obtainPlain returns the token and the key joined, or "" if the key is taken. The token is new each time, so that an
 // attempt which gives a key up cannot take it from another attempt at the same request.
 func (a *attempt) obtainPlain(ctx context.Context) (plain string, err error) {
-	token, key := store.NewSecret()[:tokenLength], a.prefix+a.lock.name
-	err = a.store.WithClient(ctx, func(ctx context.Context, client redis.Scripter) error {
-		// Without a deadline the library would impose the TTL as one.
-		ctx, cancel := context.WithTimeout(ctx, plainTrial)
-		defer cancel()
-		_, err := redislock.Obtain(ctx, client, key, min(a.ttl, plainTrial), &redislock.Options{Token: token})
-		if err == nil {
-			plain = token + key
-		}
-		if errors.Is(err, redislock.ErrNotObtained) {
-			return nil
-		}
-		return err
-	})
-	return plain, err
+	key := a.prefix + a.lock.name
+	token, err := a.keyLocks.TryLock(ctx, key, min(a.ttl, plainTrial))
+	if token == "" {
+		return "", err
+	}
+	return token + key, nil
 }
 
 // extendPlain runs after the script that gave the lease its TTL, so the lease's expiry is the earlier of the two. If
@@ -105,7 +91,7 @@ func (m *Manager) extendPlain(ctx context.Context, l lock, id, plain string, ttl
 	if plain[tokenLength:] != m.bridges[l.ns]+l.name {
 		return ErrBridgeMismatch
 	}
-	ours, err := m.runPlain(ctx, plain, ttl+time.Millisecond)
+	ours, err := m.keyLocks.Extend(ctx, plain[tokenLength:], plain[:tokenLength], ttl+time.Millisecond)
 	if err != nil || ours {
 		return err
 	}
@@ -125,15 +111,6 @@ func (m *Manager) dropPlainOf(ctx context.Context, encoded string) {
 // dropPlain only saves time: a key that it fails to delete lapses.
 func (m *Manager) dropPlain(ctx context.Context, plain string) {
 	if plain != "" {
-		_, _ = m.runPlain(context.WithoutCancel(ctx), plain, 0)
+		_ = m.keyLocks.Unlock(context.WithoutCancel(ctx), plain[tokenLength:], plain[:tokenLength])
 	}
-}
-
-func (m *Manager) runPlain(ctx context.Context, plain string, ttl time.Duration) (ours bool, err error) {
-	token, key := plain[:tokenLength], plain[tokenLength:]
-	err = m.store.WithClient(ctx, func(ctx context.Context, client redis.Scripter) error {
-		ours, err = plainScript.Run(ctx, client, []string{key}, token, ttl.Milliseconds()).Bool()
-		return err
-	})
-	return ours, err
 }

@@ -3,8 +3,6 @@ package lockmgr
 import (
 	_ "embed"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
@@ -35,8 +33,6 @@ var (
 	getLua string
 	//go:embed announce.lua
 	announceLua string
-	//go:embed plain.lua
-	plainLua string
 )
 
 var (
@@ -48,5 +44,4 @@ var (
 	revokeScript   = store.NewOnceScript(recordLua, grantLua, queueLua, revokeLua)
 	getScript      = store.NewScript(recordLua, queueLua, getLua)
 	announceScript = store.NewScript(announceLua)
-	plainScript    = redis.NewScript(plainLua)
 )

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 // stallLua stands for a Redis that loses the CPU just after a script has read the clock.
@@ -19,9 +20,7 @@ func TestLeaseThatLapsesDuringAScriptLeavesNoRecord(t *testing.T) {
 	const ns, short = store.Namespace("test"), 500 * time.Millisecond
 	for _, build := range rig.Builds(t) {
 		redis := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary})
-		s, err := store.Open(t.Context(), store.Config{URL: redis.URL(), Timeout: rig.Patience})
-		require.NoError(t, err)
-		t.Cleanup(s.Close)
+		s := storetest.Open(t, redis.URL())
 
 		acquire := func(t *testing.T, ttl time.Duration) string {
 			lease, err := (&Manager{store: s}).Acquire(t.Context(), ns, Request{Name: t.Name(), TTL: &ttl, Shared: true})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // State is one lock at one moment.
@@ -30,7 +31,7 @@ type Holder struct {
 
 // Get reads a lock.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string) (State, error) {
-	if err := store.CheckName("name", name); err != nil {
+	if err := validate.Name("name", name); err != nil {
 		return State{}, err
 	}
 	return m.read(ctx, locate(ns, name), false)
@@ -57,7 +58,7 @@ func (m *Manager) read(ctx context.Context, l lock, watch bool) (State, error) {
 
 // List gives a page of held locks, and the token of the next page.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, page store.Page) ([]State, string, error) {
-	return store.List(ctx, m.store, ns, "lock", page, func(ctx context.Context, name string) (State, int, error) {
+	return store.List(ctx, m.store, ns, lockKind, page, func(ctx context.Context, name string) (State, int, error) {
 		state, err := m.read(ctx, locate(ns, name), false)
 		size := 0
 		for _, holder := range state.Holders {
@@ -69,37 +70,24 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, page store.Page)
 
 // Watch sends the lock's state, and then each state whose holders differ from the last, until it fails.
 func (m *Manager) Watch(ctx context.Context, ns store.Namespace, name string, send func(State) error) error {
-	if err := store.CheckName("name", name); err != nil {
+	if err := validate.Name("name", name); err != nil {
 		return err
 	}
 	l := locate(ns, name)
-	hints, err := m.store.Listen(l.Partition, l.key)
-	if err != nil {
-		return err
-	}
-	defer hints.Close()
-
-	var last []Holder
-	for first := true; ; first = false {
+	var last *State
+	wait := store.Wait{Partition: l.Partition, Topics: []string{l.key}, Timeout: store.Forever}
+	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
 		state, err := m.read(ctx, l, true)
-		if err != nil {
-			return err
+		if err == nil && (last == nil || !slices.EqualFunc(last.Holders, state.Holders, sameLease)) {
+			err = send(state)
 		}
-		if first || !slices.EqualFunc(last, state.Holders, sameLease) {
-			if err := send(state); err != nil {
-				return err
-			}
+		last = &state
+		untilLapse := store.Forever
+		for _, holder := range state.Holders {
+			untilLapse = min(untilLapse, holder.Remaining+time.Millisecond)
 		}
-		last = state.Holders
-		// No script runs when a lease lapses, so no hint comes.
-		limit := store.Recheck
-		for _, holder := range last {
-			limit = min(limit, holder.Remaining+time.Millisecond)
-		}
-		if err := hints.Wait(ctx, limit); err != nil {
-			return err
-		}
-	}
+		return store.Retry(untilLapse), err
+	})
 }
 
 func sameLease(a, b Holder) bool { return a.Fence == b.Fence && a.Revoked == b.Revoked }

@@ -28,29 +28,12 @@ record_api() {
   TENURE_TEST_WRITE=$fresh/api/commands.txt go test -count=1 -vet=off -run '^TestReleasedCommandsAndFlagsRemain$' ./cmd/tenure
 }
 
-# These kinds of key hold nothing that a later build reads: they are gone when their script ends (barrier, scratch),
-# never written (kind), or a lock that only saves work (refill).
-unstored='^(barrier|kind|)$|scratch|refill'
-
-require_every_key_kind() {
-  go run -C tools ./keykinds "$PWD" $(go list -deps -f '{{if and .Module .Module.Main}}{{.ImportPath}}{{end}}' ./server) >"$fresh/kinds"
-  local kind status=0
-  for kind in $(grep -Ev "$unstored" "$fresh/kinds"); do
-    if ! grep -Eqr "^redis \"[A-Z]+\" \"tenure:v1:\{[0-9]+\}:([^:\"]+:$kind:|$kind\")" "$released/records"; then
-      echo "error: no fixture has a key of the kind $kind: add a scene to tests/compat, and run make baselines" >&2
-      status=1
-    fi
-  done
-  return $status
-}
-
 # Writes only the fixtures that do not exist, then uses them all.
 save() {
   mkdir -p "$released/records"
   rm -rf "$released/api"
   mv "$fresh/api" "$released"
   TENURE_TEST_WRITE=missing CI=true go test -count=1 -vet=off ./tests/compat
-  require_every_key_kind
 }
 
 fresh=$(mktemp -d)
@@ -58,7 +41,6 @@ trap 'rm -rf "$fresh"' EXIT
 case ${1-} in
   check)
     refuse_breaks
-    require_every_key_kind
     record_api
     diff -ru "$released/api" "$fresh/api" || { echo "error: the API has additions: run make baselines" >&2; exit 1; }
     ;;

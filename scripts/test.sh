@@ -34,11 +34,6 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export TENURE_TEST_SKIPS=$scratch/skips TENURE_TEST_BINARIES=$scratch GORACE=atexit_sleep_ms=0
 
-# Go compiles wrappers for go-redis's methods anew in each package that imports
-# the store. Without inlining, such a package takes under half the time.
-GOFLAGS="$(go env GOFLAGS) '-gcflags=$(go list -m)/...=-l -dwarf=false'"
-export GOFLAGS
-
 # Most tests wait on other processes, so more of them than cores can run at
 # once; but each has servers of its own, so a small machine must not get many.
 # A cached result would not notice another Redis, hence -count=1. Vetting is

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -15,8 +14,7 @@ func audit(ctx context.Context, log *slog.Logger, changed bool, err error, noun,
 	switch {
 	case err == nil && changed:
 		log.InfoContext(ctx, noun+" "+verb, details...)
-	case errors.Is(err, store.ErrUnavailable), errors.Is(err, store.ErrTooFewReplicas), errors.Is(err, store.ErrDraining),
-		errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case store.OutcomeUnknown(err):
 		log.WarnContext(ctx, noun+" may have been "+verb, details...)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -64,7 +64,7 @@ func checkBatchCall(call *tenurev1.BatchCall) error {
 		size += max(len(h.GetKey())+len(h.GetValue()), 1)
 	}
 	if size > maxBatchHeaders {
-		return store.Invalid("headers", "must be at most %d bytes, not %d", maxBatchHeaders, size)
+		return validate.Invalid("headers", "must be at most %d bytes, not %d", maxBatchHeaders, size)
 	}
-	return store.CheckSize("request", call.GetRequest(), maxBatchRequest)
+	return validate.Size("request", call.GetRequest(), maxBatchRequest)
 }

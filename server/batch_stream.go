@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -59,7 +59,7 @@ func (t *batch) start(message *tenurev1.BatchRequest) error {
 		return t.ended
 	}
 	if len(t.calls)+len(message.GetCalls()) > maxBatchCalls {
-		return store.Invalid("calls", "must be at most %d on one stream", maxBatchCalls)
+		return validate.Invalid("calls", "must be at most %d on one stream", maxBatchCalls)
 	}
 	for _, call := range message.GetCalls() {
 		if err := checkBatchCall(call); err != nil {

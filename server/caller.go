@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const namespaceHeader = "tenure-namespace"
@@ -82,7 +83,7 @@ func (s *Server) identify(ctx context.Context) (*caller, error) {
 func (k *apiKey) choose(headers []string) (store.Namespace, error) {
 	switch {
 	case len(headers) > 1:
-		return "", store.Invalid("namespace", "must be sent once, in the header %s", namespaceHeader)
+		return "", validate.Invalid("namespace", "must be sent once, in the header %s", namespaceHeader)
 	case len(headers) == 0 || headers[0] == string(k.namespace):
 		return k.namespace, nil
 	case k.rights&operator == 0:

@@ -6,14 +6,15 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tenure-dev/tenure/internal/engine"
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
 // The values that zero fields of Config and RedisConfig stand for.
 const (
-	DefaultRedisTimeout = store.DefaultTimeout
+	DefaultRedisTimeout = engine.DefaultTimeout
 	DefaultReplayWindow = store.DefaultReplayWindow
-	DefaultMaxInFlight  = store.DefaultMaxInFlight
+	DefaultMaxInFlight  = engine.DefaultMaxInFlight
 	DefaultMaxWaiters   = store.DefaultMaxWaiters
 )
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure-dev/tenure/idempotency"
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 	"github.com/tenure-dev/tenure/lockmgr"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/recipes/cache"
@@ -100,7 +101,7 @@ const (
 
 // toStatus turns a handler's error into what its caller sees.
 func (s *Server) toStatus(ctx context.Context, method string, err error) (*status.Status, tenurev1.ErrorReason) {
-	if invalid, ok := errors.AsType[*store.InvalidError](err); ok {
+	if invalid, ok := errors.AsType[*validate.Error](err); ok {
 		row := statusRow{err, codes.InvalidArgument, tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT}
 		return row.status(err, map[string]string{"field": invalid.Field}), row.reason
 	}

@@ -67,7 +67,7 @@ func restAfter(failed bool) time.Duration {
 }
 
 func (s *Server) checkRedis(ctx context.Context) {
-	err := s.store.Check(ctx)
+	err := s.engine.Check(ctx)
 	if ctx.Err() != nil {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tenure-dev/tenure/internal/bridge"
 	"github.com/tenure-dev/tenure/internal/store"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/recipes/ids"
@@ -21,7 +22,7 @@ func newIDService(s *Server, on *store.Store) any {
 		Name: "tenure_short_code_pool_depth", Buckets: []float64{0, 100, 250, 500, 1000},
 		Help: "Short codes that each take found in its pool.",
 	})
-	manager := ids.New(on, s.log, func(codes int64) { depth.Observe(float64(codes)) })
+	manager := ids.New(on, bridge.New(on), s.log, func(codes int64) { depth.Observe(float64(codes)) })
 	s.inBackground(manager.KeepFilled)
 	return &idService{ids: manager}
 }

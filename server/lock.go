@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 	"github.com/tenure-dev/tenure/lockmgr"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -21,7 +22,7 @@ type lockService struct {
 
 func (s *lockService) AcquireLock(ctx context.Context, req *tenurev1.AcquireLockRequest) (*tenurev1.AcquireLockResponse, error) {
 	if _, known := tenurev1.LockMode_name[int32(req.GetMode())]; !known {
-		return nil, store.Invalid("mode", "must be exclusive or shared, not %d", req.GetMode())
+		return nil, validate.Invalid("mode", "must be exclusive or shared, not %d", req.GetMode())
 	}
 	lease, err := s.locks.Acquire(ctx, namespace(ctx), lockmgr.Request{
 		Name: req.GetName(), TTL: duration(req.GetTtl()), Wait: duration(req.GetWait()),

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"google.golang.org/grpc/codes"
 
+	"github.com/tenure-dev/tenure/internal/engine"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -61,9 +62,9 @@ func (s *Server) addReadings(add promauto.Factory) {
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_lock_waiters", Help: "Calls in a lock's queue through this instance."},
 		func() float64 { return float64(s.locks.Waiters()) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_replays_total", Help: "Repeated requests answered from a receipt."},
-		func() float64 { return float64(s.storeStats().Replays) })
+		func() float64 { return s.sumOfEngines(func(e *engine.Engine) int64 { return e.Store().Replays() }) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_redis_errors_total", Help: "Sends to Redis that failed."},
-		func() float64 { return float64(s.storeStats().Failures) })
+		func() float64 { return s.sumOfEngines((*engine.Engine).Failures) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_bad_files", Help: "Keys, certificates and passwords that failed to reload."},
 		func() float64 { return float64(s.files.bad.Load()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_ready", Help: "1 if this instance can serve, as /readyz says."},

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/tenure-dev/tenure/internal/doctor"
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
@@ -25,7 +26,7 @@ func (s *Server) registerRecipes(registrar grpc.ServiceRegistrar, disabled []str
 			s.gates[service] = func() error { return fmt.Errorf("%w %s", errRecipeDisabled, r.name) }
 			s.health.SetServingStatus(service, healthv1.HealthCheckResponse_NOT_SERVING)
 		} else if own := s.ownStore(service); own != nil {
-			s.gates[service], handler = own.refusal, r.handler(s, own.Store)
+			s.gates[service], handler = own.refusal, r.handler(s, own.Store())
 		} else {
 			handler = r.handler(s, s.store)
 		}
@@ -57,7 +58,7 @@ func (s *Server) followRecipeStores() {
 func (s *Server) noteRecipeStore(own *recipeStore, err error) {
 	// A Redis that comes up unfit is news, though it was not usable before either.
 	_, outage := rowOf(err)
-	unfit := err != nil && !outage && !errors.Is(err, store.ErrUnusable)
+	unfit := err != nil && !outage && !errors.Is(err, doctor.ErrUnusable)
 	switch {
 	case err != nil && (!own.failed || unfit && !own.unfit):
 		s.log.Error("a recipe's Redis is not usable", "recipes", own.names(), "error", store.Detail(err))

@@ -5,17 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
 
+	"github.com/tenure-dev/tenure/internal/doctor"
+	"github.com/tenure-dev/tenure/internal/engine"
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
 // recipeStore is a Redis that serves only recipes. Its outage is theirs alone, also when the server starts.
 type recipeStore struct {
-	*store.Store
+	*engine.Engine
+	choices doctor.Settings
+	log     *slog.Logger
 	recipes []recipe
 	// vetted is false until the Redis has answered and proved fit. No call reaches it before that.
 	vetted atomic.Bool
@@ -81,12 +86,13 @@ func (s *Server) openRecipeStore(ctx context.Context, own *recipeStore, config C
 		return err
 	}
 	c.Logger = s.log.With("recipes", own.names())
-	if own.Store, err = store.Connect(c); err != nil {
+	own.choices, own.log = redis.settings(), c.Logger
+	if own.Engine, err = engine.New(c); err != nil {
 		return err
 	}
 	s.recipeStores = append(s.recipeStores, own)
 	if err := own.vet(ctx); err != nil {
-		if !errors.Is(err, store.ErrUnusable) {
+		if !errors.Is(err, doctor.ErrUnusable) {
 			return err
 		}
 		s.noteRecipeStore(own, err)
@@ -124,10 +130,10 @@ func join[T comparable](setting *T, value T) bool {
 // reword replaces the store's refusals that name flags of the main Redis.
 func reword(err error) error {
 	switch {
-	case errors.Is(err, store.ErrChooseReplicas):
+	case errors.Is(err, doctor.ErrChooseReplicas):
 		return errors.New("it has replicas, and a failover can forget what was acknowledged, so --recipe-min-replicas " +
 			"NAME=NUMBER must say how many of them hold each answer; 0 accepts the loss")
-	case errors.Is(err, store.ErrEvicts):
+	case errors.Is(err, doctor.ErrEvicts):
 		return errors.New("its maxmemory-policy must be noeviction: only a Redis that serves the cache alone may evict")
 	}
 	return err
@@ -142,7 +148,7 @@ func (own *recipeStore) names() string {
 }
 
 func (own *recipeStore) vet(ctx context.Context) error {
-	err := own.Vet(ctx)
+	err := doctor.Vet(ctx, own.Engine, own.choices, own.log)
 	own.vetted.Store(err == nil)
 	return err
 }
@@ -165,27 +171,25 @@ func (s *Server) ownStore(service string) *recipeStore {
 	return nil
 }
 
-// stores are the main one and the recipes'.
-func (s *Server) stores() []*store.Store {
-	all := []*store.Store{s.store}
+// engines are the main one and the recipes'.
+func (s *Server) engines() []*engine.Engine {
+	all := []*engine.Engine{s.engine}
 	for _, own := range s.recipeStores {
-		all = append(all, own.Store)
+		all = append(all, own.Engine)
 	}
 	return all
 }
 
 func (s *Server) closeStores() {
-	for _, st := range s.stores() {
-		st.Close()
+	for _, e := range s.engines() {
+		e.Close()
 	}
 }
 
-// storeStats sums the figures of all stores.
-func (s *Server) storeStats() (sum store.Stats) {
-	for _, st := range s.stores() {
-		stats := st.Stats()
-		sum.Replays += stats.Replays
-		sum.Failures += stats.Failures
+// sumOfEngines adds up a figure of all engines.
+func (s *Server) sumOfEngines(figure func(*engine.Engine) int64) (sum float64) {
+	for _, e := range s.engines() {
+		sum += float64(figure(e))
 	}
 	return sum
 }

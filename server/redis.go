@@ -1,25 +1,25 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"log/slog"
 	"strings"
 	"sync/atomic"
 
-	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/doctor"
+	"github.com/tenure-dev/tenure/internal/engine"
 )
 
-// storeConfig reads the files that c names, once.
-func (c RedisConfig) storeConfig(log *slog.Logger) (store.Config, error) {
-	return c.watch(&files{log: log})
+func (c RedisConfig) settings() doctor.Settings {
+	return doctor.Settings{MinReplicas: c.MinReplicas, AllowEviction: c.AllowEviction}
 }
 
 // watch gives a configuration whose client certificate and password follow their files.
-func (c RedisConfig) watch(f *files) (store.Config, error) {
-	config := store.Config{
-		URL: c.URL, MinReplicas: c.MinReplicas, AllowEviction: c.AllowEviction, Timeout: c.Timeout, Logger: f.log,
+func (c RedisConfig) watch(f *files) (engine.Config, error) {
+	config := engine.Config{
+		URL: c.URL, MinReplicas: *cmp.Or(c.MinReplicas, new(0)), Timeout: c.Timeout, Logger: f.log,
 	}
 	hasTLS := c.CAFile != "" || c.CertFile != "" || c.KeyFile != ""
 	if c.URL == "" && (hasTLS || c.PasswordFile != "") {

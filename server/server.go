@@ -16,6 +16,9 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/tenure-dev/tenure/internal/bridge"
+	"github.com/tenure-dev/tenure/internal/doctor"
+	"github.com/tenure-dev/tenure/internal/engine"
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/lockmgr"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
@@ -23,9 +26,10 @@ import (
 
 // Server is one instance. It holds no durable state, so any number can share a Redis.
 type Server struct {
-	log   *slog.Logger
-	store *store.Store
-	locks *lockmgr.Manager
+	log    *slog.Logger
+	engine *engine.Engine
+	store  *store.Store
+	locks  *lockmgr.Manager
 
 	recipeStores []*recipeStore
 	// gates has the services that do not follow the main Redis. Each says why its calls are refused now, if they are.
@@ -83,11 +87,15 @@ func (s *Server) openStore(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	if s.store, err = store.Open(ctx, c); err != nil {
+	if s.engine, err = engine.New(c); err != nil {
 		return err
 	}
+	s.store = s.engine.Store()
 	s.locks = lockmgr.New(s.store)
-	if err = s.locks.Bridge(ctx, config.Bridges); err == nil {
+	if err = doctor.Vet(ctx, s.engine, config.Redis.settings(), s.log); err == nil {
+		err = s.locks.Bridge(ctx, bridge.New(s.store), config.Bridges)
+	}
+	if err == nil {
 		err = s.openRecipeStores(ctx, config)
 	}
 	if err != nil {
@@ -98,12 +106,12 @@ func (s *Server) openStore(ctx context.Context, config Config) error {
 }
 
 // configureStore gives one Redis's store the instance's limits.
-func (s *Server) configureStore(redis RedisConfig, config Config) (store.Config, error) {
+func (s *Server) configureStore(redis RedisConfig, config Config) (engine.Config, error) {
 	if config.ReplayWindow < 0 || config.MaxInFlight < 0 || config.MaxWaiters < 0 || redis.Timeout < 0 {
-		return store.Config{}, errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
+		return engine.Config{}, errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
 	}
 	c, err := redis.watch(s.files)
-	c.ReplayWindow, c.MaxInFlight, c.MaxWaiters = config.ReplayWindow, config.MaxInFlight, config.MaxWaiters
+	c.Store.ReplayWindow, c.MaxInFlight, c.Store.MaxWaiters = config.ReplayWindow, config.MaxInFlight, config.MaxWaiters
 	return c, err
 }
 
@@ -138,8 +146,8 @@ func (s *Server) Serve(listener net.Listener) error {
 func (s *Server) Shutdown(ctx context.Context) (err error) {
 	s.shutdown.Do(func() {
 		s.health.Shutdown()
-		for _, st := range s.stores() {
-			st.Drain()
+		for _, e := range s.engines() {
+			e.Store().Drain()
 		}
 		s.drain()
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // Creation asks for a new session.
@@ -31,7 +32,7 @@ func (m *Manager) Create(ctx context.Context, ns store.Namespace, c Creation) (I
 	lifetime, lifetimeErr := lifetimes.Check("max_lifetime", c.MaxLifetime)
 	most, mostErr := sessionCounts.Check("max_sessions", c.MaxSessions)
 	request, requestErr := store.ParseRequestID(c.RequestID)
-	if err := cmp.Or(store.CheckText("subject", c.Subject), store.CheckSize("data", c.Data, maxData),
+	if err := cmp.Or(validate.Text("subject", c.Subject), validate.Size("data", c.Data, maxData),
 		idleErr, lifetimeErr, mostErr, requestErr); err != nil {
 		return Issued{}, err
 	}
@@ -39,7 +40,7 @@ func (m *Manager) Create(ctx context.Context, ns store.Namespace, c Creation) (I
 	if c.Subject != "" {
 		home = store.SubjectHome(c.Subject)
 	} else if c.MaxSessions != 0 {
-		return Issued{}, store.Invalid("max_sessions", "needs a subject")
+		return Issued{}, validate.Invalid("max_sessions", "needs a subject")
 	}
 	b := beginning{
 		place: locate(ns, home), id: store.ID(store.NewSecret()), request: request,

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // An index member is the 16 digits of the session's beginning, and then its id.
@@ -16,7 +17,7 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, subject string, 
 	p := locate(ns, store.SubjectHome(subject))
 	size, sizeErr := sessionCounts.Check("page_size", pageSize)
 	after, tokenErr := p.readPageToken(pageToken)
-	if err := cmp.Or(store.CheckName("subject", subject), sizeErr, tokenErr); err != nil {
+	if err := cmp.Or(validate.Name("subject", subject), sizeErr, tokenErr); err != nil {
 		return nil, "", err
 	}
 	members, err := m.membersAfter(ctx, p, after)

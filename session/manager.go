@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // The errors that are particular to sessions.
@@ -21,9 +22,15 @@ var (
 const maxData = 64 << 10
 
 var (
-	idleTTLs      = store.Durations{Min: 100 * time.Millisecond, Max: 365 * store.Day, Default: 30 * time.Minute}
-	lifetimes     = store.Durations{Min: 100 * time.Millisecond, Max: 365 * store.Day, Default: store.Day}
-	sessionCounts = store.Counts{Min: 1, Max: store.MaxIndexed, Default: store.MaxIndexed}
+	idleTTLs      = validate.Durations{Min: 100 * time.Millisecond, Max: 365 * validate.Day, Default: 30 * time.Minute}
+	lifetimes     = validate.Durations{Min: 100 * time.Millisecond, Max: 365 * validate.Day, Default: validate.Day}
+	sessionCounts = validate.Counts{Min: 1, Max: store.MaxIndexed, Default: store.MaxIndexed}
+)
+
+// The kinds of key.
+var (
+	sessionKind = store.NewKind("session")
+	indexKind   = store.NewKind("session-index")
 )
 
 // Manager serves all sessions. It is safe for concurrent use.
@@ -67,10 +74,10 @@ func locate(ns store.Namespace, home store.Home) place {
 	return place{ns.Locate(string(home)), home}
 }
 
-func (p place) index() string { return p.Key("session-index", string(p.home)) }
+func (p place) index() string { return p.Key(indexKind, string(p.home)) }
 
 // record ends with the id, where scripts read it.
-func (p place) record(id string) string { return p.Key("session", string(p.home)+id) }
+func (p place) record(id string) string { return p.Key(sessionKind, string(p.home)+id) }
 
 func (p place) newToken(id string) string { return string(p.home) + id + store.NewSecret() }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // Revocation names a session by its token, or else by its subject and id.
@@ -33,18 +34,18 @@ func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, r Revocation) 
 
 func (r Revocation) find(ns store.Namespace) (p place, id, hash string, err error) {
 	if (r.Token == "") == (r.Subject == "" && r.ID == "") {
-		return place{}, "", "", store.Invalid("token", "or else subject and session_id are required, but not both")
+		return place{}, "", "", validate.Invalid("token", "or else subject and session_id are required, but not both")
 	}
 	if r.Token == "" {
-		return locate(ns, store.SubjectHome(r.Subject)), r.ID, "", cmp.Or(store.CheckName("subject", r.Subject), checkID("session_id", r.ID))
+		return locate(ns, store.SubjectHome(r.Subject)), r.ID, "", cmp.Or(validate.Name("subject", r.Subject), checkID("session_id", r.ID))
 	}
 	p, id, err = find(ns, r.Token)
-	return p, id, store.Hash(r.Token), cmp.Or(store.CheckName("token", r.Token), err)
+	return p, id, store.Hash(r.Token), cmp.Or(validate.Name("token", r.Token), err)
 }
 
 func checkID(field, id string) error {
 	if len(id) != store.IDLength || !store.IsURLSafe(id) {
-		return store.Invalid(field, "must be a session's id, of %d letters, digits, dashes and underscores", store.IDLength)
+		return validate.Invalid(field, "must be a session's id, of %d letters, digits, dashes and underscores", store.IDLength)
 	}
 	return nil
 }
@@ -55,7 +56,7 @@ func (m *Manager) RevokeAll(ctx context.Context, ns store.Namespace, subject, ex
 	if except != "" {
 		err = cmp.Or(checkID("except_session_id", except), err)
 	}
-	if err := cmp.Or(store.CheckName("subject", subject), err); err != nil {
+	if err := cmp.Or(validate.Name("subject", subject), err); err != nil {
 		return 0, err
 	}
 	p := locate(ns, store.SubjectHome(subject))

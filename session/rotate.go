@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // Rotation asks for a new token.
@@ -22,7 +23,7 @@ func (m *Manager) Rotate(ctx context.Context, ns store.Namespace, r Rotation) (I
 	most, mostErr := sessionCounts.Check("max_sessions", r.MaxSessions)
 	request, requestErr := store.ParseRequestID(r.RequestID)
 	p, id, err := find(ns, r.Token)
-	if err := cmp.Or(store.CheckName("token", r.Token), store.CheckText("subject", r.Subject), mostErr, requestErr, err); err != nil {
+	if err := cmp.Or(validate.Name("token", r.Token), validate.Text("subject", r.Subject), mostErr, requestErr, err); err != nil {
 		return Issued{}, err
 	}
 	hash := store.Hash(r.Token)

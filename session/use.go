@@ -6,12 +6,13 @@ import (
 	"fmt"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // Get reads a session and, unless peek is set, restarts its idle TTL.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, token string, peek bool) (Session, error) {
 	p, id, err := find(ns, token)
-	if err := cmp.Or(store.CheckName("token", token), err); err != nil {
+	if err := cmp.Or(validate.Name("token", token), err); err != nil {
 		return Session{}, err
 	}
 	call := p.call(getScript, id, store.Hash(token), peek)
@@ -35,7 +36,7 @@ type Change struct {
 func (m *Manager) Update(ctx context.Context, ns store.Namespace, c Change) (Session, error) {
 	request, requestErr := store.ParseRequestID(c.RequestID)
 	p, id, err := find(ns, c.Token)
-	if err := cmp.Or(store.CheckName("token", c.Token), store.CheckSize("data", c.Data, maxData),
+	if err := cmp.Or(validate.Name("token", c.Token), validate.Size("data", c.Data, maxData),
 		checkVersion(c.Version), requestErr, err); err != nil {
 		return Session{}, err
 	}
@@ -55,7 +56,7 @@ func (m *Manager) Update(ctx context.Context, ns store.Namespace, c Change) (Ses
 
 func checkVersion(version int64) error {
 	if version < 1 {
-		return store.Invalid("version", "must be the version that was read, at least 1, not %d", version)
+		return validate.Invalid("version", "must be the version that was read, at least 1, not %d", version)
 	}
 	return nil
 }

@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 var (
-	codeTTLs     = store.Durations{Min: 100 * time.Millisecond, Max: store.Day, Default: 10 * time.Minute}
-	codeDigits   = store.Counts{Min: 4, Max: 12, Default: 6}
-	codeAttempts = store.Counts{Min: 1, Max: 100, Default: 5}
+	codeTTLs     = validate.Durations{Min: 100 * time.Millisecond, Max: validate.Day, Default: 10 * time.Minute}
+	codeDigits   = validate.Counts{Min: 4, Max: 12, Default: 6}
+	codeAttempts = validate.Counts{Min: 1, Max: 100, Default: 5}
 )
 
 // CodeRequest asks for a new code.
@@ -37,7 +38,7 @@ func (m *Manager) IssueCode(ctx context.Context, ns store.Namespace, r CodeReque
 	attempts, attemptsErr := codeAttempts.Check("max_attempts", r.MaxAttempts)
 	ttl, ttlErr := codeTTLs.Check("ttl", r.TTL)
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	if err := cmp.Or(err, digitsErr, attemptsErr, store.CheckSize("payload", r.Payload, maxPayload), ttlErr, requestErr); err != nil {
+	if err := cmp.Or(err, digitsErr, attemptsErr, validate.Size("payload", r.Payload, maxPayload), ttlErr, requestErr); err != nil {
 		return "", err
 	}
 	code := newCode(digits)
@@ -70,7 +71,7 @@ type Guess struct {
 func (m *Manager) ConsumeCode(ctx context.Context, ns store.Namespace, g Guess) ([]byte, error) {
 	p, err := locateSubject(ns, g.Purpose, g.Subject)
 	request, requestErr := store.ParseRequestID(g.RequestID)
-	if err := cmp.Or(err, store.CheckName("code", g.Code), requestErr); err != nil {
+	if err := cmp.Or(err, validate.Name("code", g.Code), requestErr); err != nil {
 		return nil, err
 	}
 	reply, err := found(m.store.Run(ctx, store.Call{

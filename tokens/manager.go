@@ -10,6 +10,7 @@ import (
 	"errors"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // The errors that are particular to tokens and codes.
@@ -20,6 +21,14 @@ var (
 )
 
 const maxPayload = 64 << 10
+
+// The kinds of key.
+var (
+	tokenKind   = store.NewKind("token")
+	indexKind   = store.NewKind("token-index")
+	codeKind    = store.NewKind("token-code")
+	guessesKind = store.NewKind("token-guesses")
+)
 
 // Manager serves all tokens and codes. It is safe for concurrent use.
 type Manager struct {
@@ -41,13 +50,13 @@ func locate(ns store.Namespace, home store.Home) place {
 
 // locateSubject checks a purpose and a subject, which together name a home.
 func locateSubject(ns store.Namespace, purpose, subject string) (place, error) {
-	return locate(ns, store.SubjectHome(purpose, subject)), cmp.Or(store.CheckName("purpose", purpose), store.CheckName("subject", subject))
+	return locate(ns, store.SubjectHome(purpose, subject)), cmp.Or(validate.Name("purpose", purpose), validate.Name("subject", subject))
 }
 
-func (p place) record(member string) string { return p.Key("token", member) }
-func (p place) index() string               { return p.Key("token-index", string(p.home)) }
-func (p place) code() string                { return p.Key("token-code", string(p.home)) }
-func (p place) guesses() string             { return p.Key("token-guesses", string(p.home)) }
+func (p place) record(member string) string { return p.Key(tokenKind, member) }
+func (p place) index() string               { return p.Key(indexKind, string(p.home)) }
+func (p place) code() string                { return p.Key(codeKind, string(p.home)) }
+func (p place) guesses() string             { return p.Key(guessesKind, string(p.home)) }
 
 // call makes a call on one token, with its index if it has one. The first argument is its member of that index.
 func (p place) call(script *store.Script, purpose, token string, others ...any) store.Call {

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-var tokenTTLs = store.Durations{Min: 100 * time.Millisecond, Max: 365 * store.Day, Default: 15 * time.Minute}
+var tokenTTLs = validate.Durations{Min: 100 * time.Millisecond, Max: 365 * validate.Day, Default: 15 * time.Minute}
 
 // TokenRequest asks for a new token.
 type TokenRequest struct {
@@ -32,15 +33,15 @@ type Contents struct {
 func (m *Manager) Issue(ctx context.Context, ns store.Namespace, r TokenRequest) (string, error) {
 	ttl, ttlErr := tokenTTLs.Check("ttl", r.TTL)
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	if err := cmp.Or(store.CheckName("purpose", r.Purpose), store.CheckText("subject", r.Subject),
-		store.CheckSize("payload", r.Payload, maxPayload), ttlErr, requestErr); err != nil {
+	if err := cmp.Or(validate.Name("purpose", r.Purpose), validate.Text("subject", r.Subject),
+		validate.Size("payload", r.Payload, maxPayload), ttlErr, requestErr); err != nil {
 		return "", err
 	}
 	home := request.Home()
 	if r.Subject != "" {
 		home = store.SubjectHome(r.Purpose, r.Subject)
 	} else if r.Replace {
-		return "", store.Invalid("replace", "needs a subject")
+		return "", validate.Invalid("replace", "needs a subject")
 	}
 	p, token := locate(ns, home), string(home)+store.NewSecret()
 	call := p.call(issueScript, r.Purpose, token, request.Seal(token), r.Subject, r.Payload, ttl.Milliseconds(), r.Replace, store.MaxIndexed)
@@ -104,7 +105,7 @@ func (m *Manager) spend(ctx context.Context, ns store.Namespace, purpose, token 
 
 // find checks a purpose and a token, and gives the place that the token names.
 func find(ns store.Namespace, purpose, token string) (place, error) {
-	if err := cmp.Or(store.CheckName("purpose", purpose), store.CheckName("token", token)); err != nil {
+	if err := cmp.Or(validate.Name("purpose", purpose), validate.Name("token", token)); err != nil {
 		return place{}, err
 	}
 	home, _, ok := store.CutHome(token, store.SecretLength)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenure-dev/tenure/internal/doctor"
 	"github.com/tenure-dev/tenure/server"
 )
 
@@ -44,7 +45,7 @@ func newDoctorCommand() *cobra.Command {
 	return cmd
 }
 
-func printDiagnosis(d *server.Diagnosis) error {
+func printDiagnosis(d *doctor.Diagnosis) error {
 	fmt.Printf("Topology: %s\nFailover row: %s\n\n", d.Topology, d.Row)
 	nodes := [][]string{{"NODE", "ROLE", "VERSION", "EVICTION", "PERSISTENCE", "CLOCK"}}
 	for _, n := range d.Nodes {
@@ -69,7 +70,7 @@ func printDiagnosis(d *server.Diagnosis) error {
 	return err
 }
 
-func printFindings(kind string, findings []server.Finding) {
+func printFindings(kind string, findings []doctor.Finding) {
 	for _, f := range findings {
 		fmt.Printf("\n%s: %s\n  %s\n", kind, printable(f.What), f.Fix)
 	}

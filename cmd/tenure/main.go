@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
@@ -50,6 +51,8 @@ func newRootCommand() *cobra.Command {
 }
 
 func main() {
+	// go-redis logs each failed dial to standard error. The same errors reach callers and the health check.
+	logging.Disable()
 	err := newRootCommand().Execute()
 	if err == nil {
 		return

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // The errors that any primitive can pass on. Their text is safe to show to a caller.
@@ -20,13 +17,16 @@ var (
 	ErrRequestIDReused = errors.New("request_id was already used with other arguments")
 )
 
-var errBarrierMoved = errors.New("a slot is moving")
-
-func tooFewReplicas(have, want int) error {
-	return fmt.Errorf("%w: %d of the %d required", ErrTooFewReplicas, have, want)
+// OutcomeUnknown reports whether a call that failed with err may have taken effect all the same.
+func OutcomeUnknown(err error) bool {
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrTooFewReplicas) || errors.Is(err, ErrDraining) ||
+		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// unavailable keeps the library's error, which can name addresses and keys, out of the text that callers see.
+// Unavailable makes an error that matches ErrUnavailable. Callers see the meaning. The cause can name addresses and
+// keys, so only Detail shows it.
+func Unavailable(meaning string, cause error) error { return &unavailable{meaning, cause} }
+
 type unavailable struct {
 	meaning string
 	cause   error
@@ -41,28 +41,4 @@ func Detail(err error) string {
 		return fmt.Sprintf("%v (%v)", err, e.cause)
 	}
 	return err.Error()
-}
-
-// explain turns the library's error into one of this package's. What remains is a fault in a script or in the stored
-// data, which the server logs and does not show.
-func (s *Store) explain(err error) error {
-	if c, ok := conditionOf(err); ok {
-		return &unavailable{c.meaning, err}
-	}
-	timeout, _ := errors.AsType[net.Error](err)
-	switch {
-	case errors.Is(err, ErrTooFewReplicas):
-		return err
-	case redis.HasErrorPrefix(err, "OOM"):
-		return ErrFull
-	case fromRedis(err):
-		return fmt.Errorf("running a script: %w", err)
-	case s.life.Err() != nil:
-		return ErrDraining
-	case errors.Is(err, errBarrierMoved):
-		return &unavailable{err.Error(), err}
-	case errors.Is(err, context.DeadlineExceeded), timeout != nil && timeout.Timeout():
-		return &unavailable{"Redis did not answer in time", err}
-	}
-	return &unavailable{"Redis cannot be reached", err}
 }

@@ -2,14 +2,8 @@ package store
 
 import (
 	"context"
-	_ "embed"
 	"slices"
 )
-
-// IndexSource holds the Lua functions for a subject's index, for scripts to include.
-//
-//go:embed index.lua
-var IndexSource string
 
 // MaxIndexed is the most records in one index.
 const MaxIndexed = 10_000
@@ -44,7 +38,7 @@ func CutHome(token string, length int) (home Home, rest string, ok bool) {
 // Indexed reports whether the home has an index.
 func (h Home) Indexed() bool { return h[:1] == indexedHome }
 
-var sweepScript = NewScript(`redis.call('DEL', unpack(KEYS)) return {'ok'}`)
+var sweepScript = LoadScript(sharedFiles, "sweep.lua")
 
 // Sweep deletes records that have left their index. They are already invalid and will expire, so a failure is no
 // error: this only frees their memory and their callers' data sooner.

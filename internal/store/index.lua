@@ -1,5 +1,7 @@
--- A subject's index: a sorted set of its records, scored by their expiry. A record is valid only while it is a member,
--- which is how one command revokes them all.
+-- A subject's index is a sorted set of its sessions or tokens, each scored by its expiry. A record is valid only while
+-- it is a member, which is how one command revokes them all.
+local now = include('store/clock.lua')
+local int = include('store/numbers.lua')
 
 -- Whether member is in the index and has not expired.
 local function listed(index, member)
@@ -7,49 +9,41 @@ local function listed(index, member)
   return expires and tonumber(expires) >= now
 end
 
--- The members that have not expired.
-local function live(index)
+local function live_members(index)
   return redis.call('ZRANGEBYSCORE', index, int(now), '+inf')
 end
 
--- Drops expired members, and counts the rest.
-local function prune(index)
+-- Drops the members that have expired, and returns how many remain.
+local function drop_expired(index)
   redis.call('ZREMRANGEBYSCORE', index, '-inf', '(' .. int(now))
   return redis.call('ZCARD', index)
 end
 
--- Makes the index live as long as its last member.
-local function fit(index)
+local function expire_with_last_member(index)
   local last = redis.call('ZRANGE', index, -1, -1, 'WITHSCORES')
   if last[2] then
     redis.call('PEXPIREAT', index, int(tonumber(last[2])))
   end
 end
 
--- Adds a member or moves its expiry.
-local function enlist(index, member, expires)
+-- Adds a member, or moves its expiry.
+local function add_member(index, member, expires)
   redis.call('ZADD', index, int(expires), member)
-  fit(index)
+  expire_with_last_member(index)
 end
 
--- Removes a member. It may empty the index before its last command, so it is only for scripts that write a receipt:
--- that key is absent, which keeps them from running while a slot moves.
-local function delist(index, member)
+-- This may empty the index and then touch it again, which fails while a Cluster moves the slot. So it is only for
+-- scripts that write a receipt: their receipt's key is absent, and Redis does not start such a script during a move.
+local function remove_member(index, member)
   redis.call('ZREM', index, member)
-  fit(index)
+  expire_with_last_member(index)
 end
 
 -- Empties the index, and returns the members that were live.
-local function clear(index)
-  local members = live(index)
+local function clear_index(index)
+  local members = live_members(index)
   redis.call('DEL', index)
   return members
 end
 
--- Appends to a reply. What follows remember() is not replayed.
-local function with(reply, extra)
-  for _, field in ipairs(extra) do
-    reply[#reply + 1] = field
-  end
-  return reply
-end
+export(listed, live_members, drop_expired, expire_with_last_member, add_member, remove_member, clear_index)

@@ -8,21 +8,31 @@ import (
 	"hash/crc32"
 	"strconv"
 	"strings"
+
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-// Partitions is part of the stored format, like the hash that picks one.
+// A record's key reads tenure:v1:{PARTITION}:NAMESPACE:KIND:NAME. All of that is part of the stored format, and so is
+// the hash that picks a partition.
+const keyPrefix = "tenure:v1:"
+
+// Partitions is how many partitions there are.
 const Partitions = 1024
 
-// Partition is the hash tag that all keys of one script share.
+// Partition is the hash tag that all keys of one script share. A Redis Cluster keeps such keys on one node, so the same
+// scripts serve a single Redis and a Cluster.
 type Partition uint16
 
-// Key names a key that belongs to the partition itself. Its name has no colon, so it cannot be a record's key.
-func (p Partition) Key(name string) string { return tags[p] + name }
+// Key names a key that belongs to the partition itself. No colon follows its kind, so it cannot be a record's key.
+func (p Partition) Key(kind Kind) string { return tags[p] + kind.name }
+
+// Tag is how all the partition's keys begin. A Cluster gives it the same slot as them.
+func (p Partition) Tag() string { return tags[p] }
 
 // tags begin the keys of each partition.
 var tags = func() (tags [Partitions]string) {
 	for p := range tags {
-		tags[p] = "tenure:v1:{" + strconv.Itoa(p) + "}:"
+		tags[p] = keyPrefix + "{" + strconv.Itoa(p) + "}:"
 	}
 	return tags
 }()
@@ -33,7 +43,7 @@ type Namespace string
 // ParseNamespace checks a namespace.
 func ParseNamespace(name string) (Namespace, error) {
 	if len(name) == 0 || len(name) > 64 || !IsURLSafe(strings.ReplaceAll(name, ".", "")) {
-		return "", Invalid("namespace", "must be 1 to 64 letters, digits, dots, dashes and underscores")
+		return "", validate.Invalid("namespace", "must be 1 to 64 letters, digits, dots, dashes and underscores")
 	}
 	return Namespace(name), nil
 }
@@ -59,8 +69,8 @@ func (ns Namespace) In(p Partition) Scope {
 
 // Key names a record. The name comes last and nothing before it has a stray colon, so it can be any text. A name made
 // of several texts must be their Hash.
-func (s Scope) Key(kind, name string) string {
-	return tags[s.Partition] + string(s.ns) + ":" + kind + ":" + name
+func (s Scope) Key(kind Kind, name string) string {
+	return tags[s.Partition] + string(s.ns) + ":" + kind.name + ":" + name
 }
 
 // The lengths of the texts below, which scripts and tokens rely on.

@@ -3,7 +3,6 @@ package store
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -11,7 +10,7 @@ import (
 // A change to any of these would orphan the records of a running deployment.
 func TestStoredFormatIsFixed(t *testing.T) {
 	t.Parallel()
-	require.Equal(t, "tenure:v1:{332}:default:lock:{a}:b", Namespace("default").Locate("{a}:b").Key("lock", "{a}:b"))
+	require.Equal(t, "tenure:v1:{332}:default:lock:{a}:b", Namespace("default").Locate("{a}:b").Key(Kind{"lock"}, "{a}:b"))
 	require.Equal(t, "-ko1D1kGAh4nssrxlAkxnhYGz2jKd2JMVuoZFo4VayU", Hash("a", "b"))
 	require.Len(t, Hash(), HashLength)
 	require.Len(t, ID(), IDLength)
@@ -38,21 +37,4 @@ func TestSealOpensOnlyWithItsRequestID(t *testing.T) {
 	require.Equal(t, "secret", secret)
 	_, err = RequestID("wrong").Unseal(sealed)
 	require.Error(t, err)
-}
-
-func TestDurationsRoundUpWithinTheirRange(t *testing.T) {
-	t.Parallel()
-	for given, want := range map[time.Duration]time.Duration{
-		99*time.Millisecond + 1: 100 * time.Millisecond,
-		time.Second + 1:         time.Second + time.Millisecond,
-		Day:                     Day,
-	} {
-		got, err := LeaseTTL.Check("ttl", &given)
-		require.NoError(t, err)
-		require.Equal(t, want, got)
-	}
-	for _, given := range []time.Duration{-1 << 63, -1, 0, 99 * time.Millisecond, Day + 1, 1<<63 - 1} {
-		_, err := LeaseTTL.Check("ttl", &given)
-		require.ErrorContains(t, err, "ttl must be 100ms to 24h")
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // Page asks for one page of the records whose names begin with Prefix.
@@ -22,29 +24,38 @@ type Page struct {
 const MaxPageBytes = 2 << 20
 
 // ErrBadPageToken is the answer to a page token that no listing gave.
-var ErrBadPageToken = Invalid("page_token", "must come from the previous page of the same listing")
+var ErrBadPageToken = validate.Invalid("page_token", "must come from the previous page of the same listing")
 
-// PageSizes is the range of every page_size.
-var PageSizes = Counts{Min: 1, Max: 1000, Default: 100}
+// position is where a listing goes on, and is what a page token holds.
+type position struct {
+	Cursor
+	// Found are names that were scanned but not yet shown. As strings, JSON could make them six times as long.
+	Found [][]byte `json:"f,omitempty"`
+}
 
 const (
-	// One page looks at no more than scanSteps × scanCount keys, however few of them match.
-	scanSteps, scanCount = 100, 500
-	readsAtOnce          = 32
+	// One page looks at no more than scanSteps × ScanCount keys, however few of them match.
+	scanSteps   = 100
+	readsAtOnce = 32
 )
 
 // List gives a page of the records of one kind, and the token of the next page if there is one. read returns a record
 // and roughly its size in bytes, or a size of 0 if it is gone.
-func List[T any](ctx context.Context, s *Store, ns Namespace, kind string, page Page,
+func List[T any](ctx context.Context, s *Store, ns Namespace, kind Kind, page Page,
 	read func(ctx context.Context, name string) (T, int, error),
 ) ([]T, string, error) {
 	size, at, err := page.check()
 	if err != nil {
 		return nil, "", err
 	}
+	filter := Filter{middle: string(ns) + ":" + kind.name + ":", prefix: page.Prefix}
 	for step := 0; step < scanSteps && len(at.Found) < size && !at.Ended; step++ {
-		if err := s.scan(ctx, string(ns)+":"+kind+":", page.Prefix, &at); err != nil {
+		names, err := s.backend.Scan(ctx, filter, &at.Cursor)
+		if err != nil {
 			return nil, "", err
+		}
+		for _, name := range names {
+			at.Found = append(at.Found, []byte(name))
 		}
 	}
 	var records []T
@@ -87,15 +98,15 @@ func readAll[T any](ctx context.Context, names [][]byte, read func(context.Conte
 }
 
 func (p Page) check() (size int, at position, err error) {
-	if err := CheckText("prefix", p.Prefix); err != nil {
+	if err := validate.Text("prefix", p.Prefix); err != nil {
 		return 0, at, err
 	}
-	if size, err = PageSizes.Check("page_size", p.Size); err != nil || p.Token == "" {
+	if size, err = validate.PageSizes.Check("page_size", p.Size); err != nil || p.Token == "" {
 		return size, at, err
 	}
 	data, err := base64.RawURLEncoding.DecodeString(p.Token)
 	if err != nil || json.Unmarshal(data, &at) != nil || slices.ContainsFunc(at.Found, func(name []byte) bool {
-		return CheckName("", string(name)) != nil || !strings.HasPrefix(string(name), p.Prefix)
+		return validate.Name("", string(name)) != nil || !strings.HasPrefix(string(name), p.Prefix)
 	}) {
 		return 0, at, ErrBadPageToken
 	}

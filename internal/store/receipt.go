@@ -7,6 +7,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strconv"
+
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // RequestID names one request across all its retries. It is a secret: Redis sees only hashes of it.
@@ -21,10 +23,12 @@ func ParseRequestIDIn(field string, id []byte) (RequestID, error) {
 		return RequestID(rand.Text()), nil
 	}
 	if len(id) < 16 || len(id) > 128 {
-		return "", Invalid(field, "must be 16 to 128 bytes, not %d", len(id))
+		return "", validate.Invalid(field, "must be 16 to 128 bytes, not %d", len(id))
 	}
 	return RequestID(id), nil
 }
+
+var receiptKind = NewKind("receipt")
 
 // Receipt says where a request's first answer is kept, and for which arguments.
 type Receipt struct {
@@ -50,7 +54,7 @@ func (id RequestID) Receipt(scope Scope, action string, arguments ...any) Receip
 			list = appendPart(list, fmt.Sprint(argument))
 		}
 	}
-	return Receipt{key: scope.Key("receipt", ID(string(id), action, scope.name)), digest: idOf(sha256.Sum256(list))}
+	return Receipt{key: scope.Key(receiptKind, ID(string(id), action, scope.name)), digest: idOf(sha256.Sum256(list))}
 }
 
 // Seal encrypts a secret that the server made, so that a receipt can hold it for whoever knows the request id.
@@ -75,8 +79,9 @@ func (id RequestID) cipher() cipher.AEAD {
 	return aead
 }
 
-// settle replaces the answer of receipt.lua, if it gave one, with the first answer.
-func (s *Store) settle(reply Reply) (Reply, error) {
+// openReceipt turns the reply to a repeated request, which comes from receipt.lua, into the first answer. Any other
+// reply passes unchanged.
+func (s *Store) openReceipt(reply Reply) (Reply, error) {
 	switch reply.Status {
 	case "reused":
 		return Reply{}, ErrRequestIDReused

@@ -1,29 +1,36 @@
--- Makes the rest of the script take effect once. The store adds the last key and the last two arguments.
+-- Makes a script take effect once, however often its request is sent. A repeat ends inside this include, with the
+-- first answer, so include it before the script does anything else.
+--
+-- Store.Run adds one key and two arguments after the script's own:
 -- KEYS: ..., receipt
 -- ARGV: ..., digest of the request's arguments, replay window in ms
--- A receipt is the digest, then the first answer, packed: each number as #NUMBER: and each text as LENGTH:BYTES.
--- The rate limits' token_bucket_whole.lua writes one too.
-local receipt_key, digest = KEYS[#KEYS], ARGV[#ARGV - 1]
+--
+-- A receipt is the digest, then the first answer in packed form: each number as #NUMBER: and each text as LENGTH:BYTES.
+local receipt_key, request_digest, replay_window = KEYS[#KEYS], ARGV[#ARGV - 1], ARGV[#ARGV]
 
-local receipt = redis.call('GET', receipt_key)
-if receipt then
-  if string.sub(receipt, 1, #digest) ~= digest then
+local earlier_receipt = redis.call('GET', receipt_key)
+if earlier_receipt then
+  if string.sub(earlier_receipt, 1, #request_digest) ~= request_digest then
     return {'reused'}
   end
-  return {'replay', string.sub(receipt, #digest + 1)}
+  return {'replay', string.sub(earlier_receipt, #request_digest + 1)}
 end
 
--- Return through this after any change. A refusal that changed nothing, and that a repeat would meet too, needs no receipt.
-local function remember(reply)
-  if type(reply) == 'string' then -- It is packed already.
-    redis.call('SET', receipt_key, digest .. reply, 'PX', ARGV[#ARGV])
-    return reply
-  end
-  local parts = {digest, '', '', '', ''} -- It starts at the usual size, since growing costs as much as a command.
+local function pack_reply(reply)
+  local parts = {'', '', '', ''} -- The table starts at the usual size, since growing it costs as much as a command.
   for i = 1, #reply do
     local field = reply[i]
-    parts[i + 1] = type(field) == 'number' and string.format('#%d:', field) or string.format('%d:', #field) .. field
+    parts[i] = type(field) == 'number' and string.format('#%d:', field) or string.format('%d:', #field) .. field
   end
-  redis.call('SET', receipt_key, table.concat(parts), 'PX', ARGV[#ARGV])
+  return table.concat(parts)
+end
+
+-- Stores the answer, which is an array or is packed already, and returns it. Return through this after any change. A
+-- refusal that changed nothing, and that a repeat would meet too, needs no receipt.
+local function remember(reply)
+  local packed = type(reply) == 'string' and reply or pack_reply(reply)
+  redis.call('SET', receipt_key, request_digest .. packed, 'PX', replay_window)
   return reply
 end
+
+export(remember)

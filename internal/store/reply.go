@@ -19,13 +19,13 @@ type Reply struct {
 	packed string
 }
 
-func newReply(j *job, resent bool) Reply {
-	r := Reply{SentAt: j.sentAt, Resent: resent}
-	if packed, ok := j.cmd.Val().(string); ok {
+func newReply(result Result) Reply {
+	r := Reply{SentAt: result.SentAt, Resent: result.Resent}
+	if packed, ok := result.Value.(string); ok {
 		r.Status, r.packed = unpack(packed)
 		return r
 	}
-	values := j.cmd.Val().([]any)
+	values := result.Value.([]any)
 	r.Status, r.fields = values[0].(string), values[1:]
 	return r
 }

@@ -2,57 +2,66 @@ package store
 
 import (
 	"crypto/sha1"
-	_ "embed"
 	"encoding/hex"
-	"strings"
+	"fmt"
+	"io/fs"
 	"sync/atomic"
 )
 
-//go:embed prelude.lua
-var prelude string
-
-//go:embed receipt.lua
-var receiptPrelude string
-
-// Script is a Lua script that returns a status word, then strings and integers: as an array, or packed into one text as
-// in receipt.lua, which costs Redis a tenth less in a short script.
+// Script is a whole Lua script, as Redis runs it.
+//
+// It returns a status word followed by strings and integers, which become a Reply. It may return them as an array, or
+// packed into one text as receipt.lua describes, which saves Redis a tenth of a short script's time.
+//
+// Four rules hold in every script:
+//   - Redis does not roll back, so nothing that can fail comes after the first write.
+//   - While a Cluster moves a slot, a key that is gone cannot be touched again. A script whose keys can all exist at
+//     once may run during a move, so it empties a key only with its last command on that key.
+//   - When Redis is out of memory, it refuses only a first write that needs memory: see memory.lua.
+//   - A key's expiry time can pass while a script runs, and setting that expiry then deletes the key. So a script sets
+//     the expiry after it has edited a value in place.
 type Script struct {
-	source string
-	sha    string
-	once   bool
-	// replySize is a running estimate of the bytes in its reply, by which pipelines are cut.
-	replySize atomic.Int64
+	source     string
+	sha        string
+	hasReceipt bool
+	replySize  atomic.Int64
 }
 
-// NewScript joins prelude.lua and the given sources: shared functions first, the script's own body last.
-func NewScript(sources ...string) *Script {
-	return scriptOf(prelude + "\n" + strings.Join(sources, "\n"))
-}
-
-// WithShortcut puts a common case before all else, the prelude included. Lua defines a script's functions anew on each
-// run, and that and reading the clock cost as much as several commands.
-func (s *Script) WithShortcut(source string) *Script {
-	script := scriptOf(source + "\n" + s.source)
-	script.once = s.once
+// LoadScript assembles the named file with all that it includes. It is for package variables, so it panics on a mistake.
+func LoadScript(files fs.FS, name string) *Script {
+	a := assembly{files: files, exports: map[string][]string{}}
+	if err := a.add(name); err != nil {
+		panic(fmt.Sprintf("store: assembling %s: %v", name, err))
+	}
+	script := ForeignScript(a.source.String())
+	_, script.hasReceipt = a.exports[receiptFile]
 	return script
 }
 
-func scriptOf(source string) *Script {
+// ForeignScript takes a source as it is, for RunForeign.
+func ForeignScript(source string) *Script {
 	sum := sha1.Sum([]byte(source))
 	return &Script{source: source, sha: hex.EncodeToString(sum[:])}
 }
 
-// NewOnceScript is NewScript for a write that the record itself could not recognise as a repeat. It is run with a
-// Receipt, and returns through remember(), unless a shortcut writes the same receipt itself: see receipt.lua.
-func NewOnceScript(sources ...string) *Script {
-	script := NewScript(append([]string{receiptPrelude}, sources...)...)
-	script.once = true
-	return script
-}
+// Source is the text for EVAL.
+func (s *Script) Source() string { return s.source }
 
-// observe follows a large reply at once, and forgets it slowly.
+// SHA is the name for EVALSHA.
+func (s *Script) SHA() string { return s.sha }
+
+// observe keeps an estimate of the size of the script's replies. It follows a large one at once, and forgets it slowly.
 func (s *Script) observe(reply Reply) {
 	s.replySize.Store(max(int64(sizeOf(reply.fields)+len(reply.packed)), s.replySize.Load()*15/16))
+}
+
+// Size estimates the bytes of a call and of its reply, so that a backend can bound its pipelines.
+func (c Call) Size() int {
+	size := sizeOf(c.Args) + int(c.Script.replySize.Load())
+	for _, key := range c.Keys {
+		size += len(key)
+	}
+	return size
 }
 
 // sizeOf counts the bytes of the texts among values.
@@ -63,8 +72,6 @@ func sizeOf(values []any) (size int) {
 			size += len(value)
 		case string:
 			size += len(value)
-		case *string:
-			size += len(*value)
 		}
 	}
 	return size

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const maxValue = 1 << 20
 
 var (
-	freshTTL = store.Durations{Min: time.Millisecond, Max: 365 * store.Day, Default: 5 * time.Minute}
-	staleTTL = store.Durations{Max: 365 * store.Day}
+	freshTTL = validate.Durations{Min: time.Millisecond, Max: 365 * validate.Day, Default: 5 * time.Minute}
+	staleTTL = validate.Durations{Max: 365 * validate.Day}
 )
 
 var (
@@ -33,6 +34,8 @@ var (
 	setScript    = store.NewOnceScript(entrySource, setSource)
 	deleteScript = store.NewScript(entrySource, deleteSource)
 )
+
+var entryKind = store.NewKind("cache")
 
 // Manager serves the cache of every namespace.
 type Manager struct {
@@ -60,7 +63,7 @@ type Entry struct {
 
 // Get returns nil on a miss.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string, version uint32) (*Entry, error) {
-	if err := store.CheckName("name", name); err != nil {
+	if err := validate.Name("name", name); err != nil {
 		return nil, err
 	}
 	reply, err := m.store.Run(ctx, call(getScript, ns, name, version))
@@ -71,7 +74,7 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string, vers
 func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, content Content, requestID []byte) error {
 	id, idErr := store.ParseRequestID(requestID)
 	args, contentErr := content.args()
-	if err := cmp.Or(store.CheckName("name", name), contentErr, idErr); err != nil {
+	if err := cmp.Or(validate.Name("name", name), contentErr, idErr); err != nil {
 		return err
 	}
 	set := call(setScript, ns, name, args...)
@@ -84,7 +87,7 @@ func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, cont
 
 // Delete removes an entry, and ends any claim to fill it.
 func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string) error {
-	if err := store.CheckName("name", name); err != nil {
+	if err := validate.Name("name", name); err != nil {
 		return err
 	}
 	_, err := m.store.Run(ctx, essential(call(deleteScript, ns, name)))
@@ -95,13 +98,13 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string) e
 func (c Content) args() ([]any, error) {
 	ttl, ttlErr := freshTTL.Check("ttl", c.TTL)
 	stale, staleErr := staleTTL.Check("stale_ttl", c.StaleTTL)
-	if err := cmp.Or(store.CheckSize("value", c.Value, maxValue), ttlErr, staleErr); err != nil {
+	if err := cmp.Or(validate.Size("value", c.Value, maxValue), ttlErr, staleErr); err != nil {
 		return nil, err
 	}
 	kind, fresh := "v", ttl.Milliseconds()
 	if c.Absent {
 		if kind = "a"; len(c.Value) > 0 {
-			return nil, store.Invalid("value", "must be empty in an entry that is absent")
+			return nil, validate.Invalid("value", "must be empty in an entry that is absent")
 		}
 	}
 	if !c.ExactTTL {
@@ -112,7 +115,7 @@ func (c Content) args() ([]any, error) {
 
 func call(script *store.Script, ns store.Namespace, name string, args ...any) store.Call {
 	scope := ns.Locate(name)
-	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key("cache", name)}, Args: args}
+	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key(entryKind, name)}, Args: args}
 }
 
 func essential(c store.Call) store.Call {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // ErrClaimLost means that what was loaded under a claim could be out of date, and is not wanted.
@@ -16,7 +17,7 @@ var ErrClaimLost = errors.New("the claim is over: the entry was set, deleted, ev
 // A claim id is an ID of its request, then the 16 digits of the microsecond of its grant.
 const claimLength = store.IDLength + 16
 
-var claimTTL = store.Durations{Min: store.LeaseTTL.Min, Max: store.LeaseTTL.Max, Default: 10 * time.Second}
+var claimTTL = validate.Durations{Min: validate.LeaseTTL.Min, Max: validate.LeaseTTL.Max, Default: 10 * time.Second}
 
 var (
 	//go:embed fetch.lua
@@ -46,15 +47,15 @@ type FetchRequest struct {
 func (m *Manager) Fetch(ctx context.Context, ns store.Namespace, r FetchRequest) (entry *Entry, claimID string, err error) {
 	id, idErr := store.ParseRequestID(r.RequestID)
 	ttl, ttlErr := claimTTL.Check("claim_ttl", r.ClaimTTL)
-	wait, waitErr := store.Wait.Check("wait", r.Wait)
-	if err := cmp.Or(store.CheckName("name", r.Name), ttlErr, waitErr, idErr); err != nil {
+	wait, waitErr := validate.Wait.Check("wait", r.Wait)
+	if err := cmp.Or(validate.Name("name", r.Name), ttlErr, waitErr, idErr); err != nil {
 		return nil, "", err
 	}
 	deadline := time.Now().Add(wait)
 	fetch := call(fetchScript, ns, r.Name, r.Version, claimant(id), ttl.Milliseconds(), wait > 0)
 	reply, err := m.store.Run(ctx, fetch)
 	if err == nil && reply.Status == "busy" && wait > 0 {
-		reply, err = m.await(ctx, fetch, deadline)
+		reply, err = m.await(ctx, fetch, time.Until(deadline))
 	}
 	if err != nil || reply.Status == "busy" {
 		return nil, "", err
@@ -62,30 +63,22 @@ func (m *Manager) Fetch(ctx context.Context, ns store.Namespace, r FetchRequest)
 	return entryIn(reply), reply.Text(0), nil
 }
 
-// await repeats a fetch until it is not busy. Most fetches are hits, so only now is it worth listening.
-func (m *Manager) await(ctx context.Context, fetch store.Call, deadline time.Time) (store.Reply, error) {
-	hints, err := m.store.Listen(fetch.Partition, fetch.Keys[0])
-	if err != nil {
-		return store.Reply{}, err
-	}
-	defer hints.Close()
-	for {
-		reply, err := m.store.Run(ctx, fetch)
-		left := time.Until(deadline)
-		if err != nil || reply.Status != "busy" || left <= 0 {
-			return reply, err
+// await repeats a fetch until it is not busy. Most fetches are hits, so only now is it worth listening for wake-ups.
+func (m *Manager) await(ctx context.Context, fetch store.Call, timeout time.Duration) (reply store.Reply, err error) {
+	wait := store.Wait{Partition: fetch.Partition, Topics: fetch.Keys[:1], Timeout: timeout}
+	err = m.store.Await(ctx, wait, func(bool) (next store.Next, err error) {
+		if reply, err = m.store.Run(ctx, fetch); reply.Status != "busy" {
+			return store.Done, err
 		}
-		// No hint comes when a claim lapses or is evicted.
-		if err := hints.Wait(ctx, min(left, reply.Duration(0)+time.Millisecond, store.Recheck)); err != nil {
-			return store.Reply{}, err
-		}
-	}
+		return store.Retry(reply.Duration(0) + time.Millisecond), nil // until the claim lapses
+	})
+	return reply, err
 }
 
 // Fill stores what was loaded under a claim. A repeat changes nothing.
 func (m *Manager) Fill(ctx context.Context, ns store.Namespace, name, claimID string, content Content) error {
 	args, contentErr := content.args()
-	if err := cmp.Or(store.CheckName("name", name), checkClaim(claimID), contentErr); err != nil {
+	if err := cmp.Or(validate.Name("name", name), checkClaim(claimID), contentErr); err != nil {
 		return err
 	}
 	return m.runClaimed(ctx, call(fillScript, ns, name, append(args, claimID)...))
@@ -94,7 +87,7 @@ func (m *Manager) Fill(ctx context.Context, ns store.Namespace, name, claimID st
 // Extend makes a claim last for at least ttl from now.
 func (m *Manager) Extend(ctx context.Context, ns store.Namespace, name, claimID string, ttl *time.Duration) error {
 	checked, ttlErr := claimTTL.Check("claim_ttl", ttl)
-	if err := cmp.Or(store.CheckName("name", name), checkClaim(claimID), ttlErr); err != nil {
+	if err := cmp.Or(validate.Name("name", name), checkClaim(claimID), ttlErr); err != nil {
 		return err
 	}
 	return m.runClaimed(ctx, call(extendScript, ns, name, claimID, checked.Milliseconds()))
@@ -107,9 +100,9 @@ func (m *Manager) Abandon(ctx context.Context, ns store.Namespace, name, claimID
 	case len(requestID) == 0:
 		err = checkClaim(claimID)
 	case claimID != "":
-		err = store.Invalid("fetch_request_id", "must be empty where there is a claim_id")
+		err = validate.Invalid("fetch_request_id", "must be empty where there is a claim_id")
 	}
-	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
+	if err := cmp.Or(validate.Name("name", name), err); err != nil {
 		return err
 	}
 	return m.runClaimed(ctx, call(abandonScript, ns, name, cmp.Or(claimID, claimant(id))))
@@ -128,7 +121,7 @@ func claimant(id store.RequestID) string { return store.ID("cache claim", string
 // checkClaim also refuses the dashes that stand for no claim in an entry.
 func checkClaim(id string) error {
 	if len(id) != claimLength || id[claimLength-1] < '0' || id[claimLength-1] > '9' {
-		return store.Invalid("claim_id", "must be the %d bytes that FetchCacheEntry gave", claimLength)
+		return validate.Invalid("claim_id", "must be the %d bytes that FetchCacheEntry gave", claimLength)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // ErrOverflow is the error of an add whose result cannot be held. Nothing changed.
@@ -27,15 +28,18 @@ type Manager struct {
 func New(s *store.Store) *Manager { return &Manager{store: s} }
 
 // The kinds of key.
-const plain, shard, members = "counter", "counter-shard", "counter-members"
+var plain, shard, members = store.NewKind("counter"), store.NewKind("counter-shard"), store.NewKind("counter-members")
 
 // place is one key.
 type place struct {
 	store.Scope
-	kind, name string
+	kind store.Kind
+	name string
 }
 
-func locate(ns store.Namespace, kind, name string) place { return place{ns.Locate(name), kind, name} }
+func locate(ns store.Namespace, kind store.Kind, name string) place {
+	return place{ns.Locate(name), kind, name}
+}
 
 func (p place) read(script *store.Script, args ...any) store.Call {
 	return store.Call{Script: script, Partition: p.Partition, Keys: []string{p.Key(p.kind, p.name)}, Args: args}
@@ -43,14 +47,14 @@ func (p place) read(script *store.Script, args ...any) store.Call {
 
 func (p place) write(script *store.Script, action string, request store.RequestID, args ...any) store.Call {
 	call := p.read(script, args...)
-	call.Receipt = request.Receipt(p.Scope, action+"-"+p.kind, args...)
+	call.Receipt = request.Receipt(p.Scope, action+"-"+p.kind.String(), args...)
 	return call
 }
 
 // checkWrite checks the fields that every write has.
 func checkWrite(name string, requestID []byte) (store.RequestID, error) {
 	request, err := store.ParseRequestID(requestID)
-	return request, cmp.Or(store.CheckName("name", name), err)
+	return request, cmp.Or(validate.Name("name", name), err)
 }
 
 // values reads each place with a script of its own, as they share no partition.

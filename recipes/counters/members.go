@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // Member is one member of a counter that counts each once.
@@ -16,8 +17,8 @@ type Member struct {
 // AddMember counts a member. It gives the count, and whether the member was new.
 func (m *Manager) AddMember(ctx context.Context, ns store.Namespace, who Member, lifetime *time.Duration, requestID []byte) (int64, bool, error) {
 	request, err := checkWrite(who.Name, requestID)
-	ttl, ttlErr := store.RecordTTL.Check("ttl", lifetime)
-	if err := cmp.Or(err, store.CheckName("member", who.Member), ttlErr); err != nil {
+	ttl, ttlErr := validate.RecordTTL.Check("ttl", lifetime)
+	if err := cmp.Or(err, validate.Name("member", who.Member), ttlErr); err != nil {
 		return 0, false, err
 	}
 	return m.tally(ctx, locate(ns, members, who.Name).write(addMemberScript, "add", request, who.Member, ttl.Milliseconds()))
@@ -26,7 +27,7 @@ func (m *Manager) AddMember(ctx context.Context, ns store.Namespace, who Member,
 // RemoveMember stops counting a member. It gives the count, and whether the member had been counted.
 func (m *Manager) RemoveMember(ctx context.Context, ns store.Namespace, who Member, requestID []byte) (int64, bool, error) {
 	request, err := checkWrite(who.Name, requestID)
-	if err := cmp.Or(err, store.CheckName("member", who.Member)); err != nil {
+	if err := cmp.Or(err, validate.Name("member", who.Member)); err != nil {
 		return 0, false, err
 	}
 	return m.tally(ctx, locate(ns, members, who.Name).write(removeMemberScript, "remove", request, who.Member))
@@ -34,7 +35,7 @@ func (m *Manager) RemoveMember(ctx context.Context, ns store.Namespace, who Memb
 
 // GetMembers gives the count, and whether the member, which may be empty, is counted.
 func (m *Manager) GetMembers(ctx context.Context, ns store.Namespace, who Member) (int64, bool, error) {
-	if err := cmp.Or(store.CheckName("name", who.Name), store.CheckText("member", who.Member)); err != nil {
+	if err := cmp.Or(validate.Name("name", who.Name), validate.Text("member", who.Member)); err != nil {
 		return 0, false, err
 	}
 	return m.tally(ctx, locate(ns, members, who.Name).read(getMembersScript, who.Member))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const maxNames = 1000
@@ -31,12 +32,12 @@ type Change struct {
 // Add applies the delta unless the result would break a bound. Then it refuses, or with Clamp stores that bound.
 func (m *Manager) Add(ctx context.Context, ns store.Namespace, a Addition) (Change, error) {
 	request, err := checkWrite(a.Name, a.RequestID)
-	ttl, ttlErr := store.RecordTTL.Check("ttl", a.TTL)
+	ttl, ttlErr := validate.RecordTTL.Check("ttl", a.TTL)
 	if err := cmp.Or(err, ttlErr); err != nil {
 		return Change{}, err
 	}
 	if a.Min != nil && a.Max != nil && *a.Min > *a.Max {
-		return Change{}, store.Invalid("min", "must be at most max, which is %d, not %d", *a.Max, *a.Min)
+		return Change{}, validate.Invalid("min", "must be at most max, which is %d, not %d", *a.Max, *a.Min)
 	}
 	reply, err := m.store.Run(ctx, locate(ns, plain, a.Name).write(addScript, "add", request,
 		a.Delta, digits(a.Min), digits(a.Max), a.Clamp, ttl.Milliseconds()))
@@ -68,11 +69,11 @@ func digits(bound *int64) string {
 // Get reads plain counters, each at a moment of its own.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, names []string) ([]int64, error) {
 	if len(names) > maxNames {
-		return nil, store.Invalid("names", "must be at most %d, not %d", maxNames, len(names))
+		return nil, validate.Invalid("names", "must be at most %d, not %d", maxNames, len(names))
 	}
 	places := make([]place, len(names))
 	for i, name := range names {
-		if err := store.CheckName("names", name); err != nil {
+		if err := validate.Name("names", name); err != nil {
 			return nil, err
 		}
 		places[i] = locate(ns, plain, name)

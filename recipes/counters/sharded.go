@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // The number of shards is part of the stored format. Each holds its share of int64, so their sum always fits.
@@ -38,7 +39,7 @@ func (m *Manager) AddSharded(ctx context.Context, ns store.Namespace, name strin
 
 // GetSharded sums the shards.
 func (m *Manager) GetSharded(ctx context.Context, ns store.Namespace, name string) (sum int64, err error) {
-	if err := store.CheckName("name", name); err != nil {
+	if err := validate.Name("name", name); err != nil {
 		return 0, err
 	}
 	places := make([]place, shards)

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // A backoff that is unset goes to the script as -1 ms, and then depends on the attempt.
-var backoffs = store.Durations{Max: store.Day, Default: -time.Millisecond}
+var backoffs = validate.Durations{Max: validate.Day, Default: -time.Millisecond}
 
 // claim is one consumer's attempt at an event.
 type claim struct {
@@ -36,7 +37,7 @@ func (g Group) claimed(script *store.Script, claimID string, args ...any) (store
 	digits, secret, _ := strings.Cut(rest, "/")
 	attempt, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil || !idForm.MatchString(eventID) || len(secret) != store.IDLength {
-		return store.Call{}, cmp.Or(g.check(), store.Invalid("claim_id", "must be one that ConsumeEvents gave"))
+		return store.Call{}, cmp.Or(g.check(), validate.Invalid("claim_id", "must be one that ConsumeEvents gave"))
 	}
 	return g.essential(script, append([]any{eventID, attempt, g.consumer(secret)}, args...)...), g.check()
 }
@@ -78,7 +79,7 @@ func (m *Manager) Fail(ctx context.Context, g Group, f Failure) (dead bool, err 
 	id, idErr := store.ParseRequestID(f.RequestID)
 	backoff, backoffErr := backoffs.Check("backoff", f.Backoff)
 	call, err := g.claimed(failScript, f.ClaimID, backoff.Milliseconds(), f.Reason, f.Dead)
-	if err := cmp.Or(err, store.CheckText("reason", f.Reason), backoffErr, idErr); err != nil {
+	if err := cmp.Or(err, validate.Text("reason", f.Reason), backoffErr, idErr); err != nil {
 		return false, err
 	}
 	reply, err := m.run(ctx, g.once(call, id, "fail-event"))

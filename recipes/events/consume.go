@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	leftFor = time.Minute
 )
 
-var places = store.Counts{Min: 1, Max: 256, Default: 1}
+var places = validate.Counts{Min: 1, Max: 256, Default: 1}
 
 var (
 	errStalled  = fmt.Errorf("%w: this consumer let one lapse", ErrClaimLost)
@@ -50,55 +51,45 @@ func (m *Manager) Consume(ctx context.Context, g Group, maxInFlight int, request
 	}
 	secret := secretOf(id)
 	consumer, stream := g.consumer(secret), onStream(nil, g.Namespace, g.Stream)
-	published, err := m.store.Listen(stream.Partition, stream.Keys[0])
-	if err != nil {
-		return err
-	}
-	defer published.Close()
-	freed, err := m.store.Listen(stream.Partition, consumer)
-	if err != nil {
-		return err
-	}
-	defer freed.Close()
+	// A consumer with room is woken by a publish. One that is full is woken only when one of its claims ends.
+	published, freed := stream.Keys[0], consumer
+	wait := store.Wait{Partition: stream.Partition, Topics: []string{published, freed}, Timeout: store.Forever}
 
 	var (
 		held               string
 		sentAt, searchedAt time.Time
 	)
-	for {
+	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
 		search := time.Since(searchedAt) >= searchEvery
 		reply, err := m.read(ctx, g.byConsumer(consumeScript, consumer, maxInFlight, held, search))
 		if err != nil {
-			return err
+			return store.Done, err
 		}
 		if held = reply.Text(0); reply.Int(1) == 1 {
 			searchedAt = time.Now()
 		}
 		if batch := batchIn(reply, secret); len(batch.Deliveries) > 0 || time.Since(sentAt) > store.Recheck/2 {
 			if err := send(batch); err != nil {
-				return err
+				return store.Done, err
 			}
 			sentAt = time.Now()
 		}
-		// No hint comes when a claim lapses or a backoff ends.
-		hints, limit := published, store.Recheck
+		// Nothing wakes a consumer when a claim lapses or a backoff ends, so it searches for those by itself.
 		switch {
 		case reply.Status == "more":
-			limit = 0
+			return store.Retry(0), nil
 		case reply.Status == "full":
-			hints = freed
+			return store.Retry(store.Recheck).On(freed), nil
 		case !search:
-			limit = searchEvery
+			return store.Retry(searchEvery), nil
 		}
-		if err := hints.Wait(ctx, limit); err != nil {
-			return err
-		}
-	}
+		return store.Retry(store.Recheck), nil
+	})
 }
 
 func (g Group) byConsumer(script *store.Script, consumer string, args ...any) store.Call {
 	call := g.call(script, append([]any{consumer}, args...)...)
-	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key("event-left", consumer))
+	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key(leftKind, consumer))
 	return call
 }
 
@@ -127,7 +118,7 @@ func batchIn(reply store.Reply, secret string) Batch {
 func (m *Manager) Leave(ctx context.Context, g Group, requestID []byte) error {
 	id, err := store.ParseRequestIDIn("consume_request_id", requestID)
 	if len(requestID) == 0 {
-		err = store.Invalid("consume_request_id", "is required: the request_id of ConsumeEvents")
+		err = validate.Invalid("consume_request_id", "is required: the request_id of ConsumeEvents")
 	}
 	if err := cmp.Or(g.check(), err); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // The refusals that are this package's own.
@@ -24,9 +25,17 @@ var (
 const maxPayload, defaultMaxLength = 64 << 10, 100_000
 
 var (
-	maxLengths = store.Counts{Min: 1, Max: 10_000_000}
+	maxLengths = validate.Counts{Min: 1, Max: 10_000_000}
 	// Both parts of an id are exact in Lua.
 	idForm = regexp.MustCompile(`^[1-9][0-9]{0,14}-[1-9][0-9]{0,14}$`)
+)
+
+// The kinds of key.
+var (
+	streamKind = store.NewKind("event-stream")
+	stateKind  = store.NewKind("event-state")
+	deadKind   = store.NewKind("event-dead")
+	leftKind   = store.NewKind("event-left")
 )
 
 // Manager keeps streams. It is safe for concurrent use.
@@ -62,7 +71,7 @@ func newEvent(id, payload string) Event {
 func (m *Manager) Publish(ctx context.Context, ns store.Namespace, name string, payload []byte, maxLength int, requestID []byte) (string, error) {
 	id, idErr := store.ParseRequestID(requestID)
 	maxLength, lengthErr := maxLengths.Check("max_length", maxLength)
-	if err := cmp.Or(store.CheckName("name", name), store.CheckSize("payload", payload, maxPayload), lengthErr, idErr); err != nil {
+	if err := cmp.Or(validate.Name("name", name), validate.Size("payload", payload, maxPayload), lengthErr, idErr); err != nil {
 		return "", err
 	}
 	publish := onStream(publishScript, ns, name, payload, maxLength, defaultMaxLength)
@@ -85,7 +94,7 @@ type Page struct {
 // List reads a page from an id on, or from the oldest event.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, name, fromID string, page store.Page) (Page, error) {
 	size, pageErr := checkPage(page)
-	if err := cmp.Or(store.CheckName("name", name), checkFromID(fromID), pageErr); err != nil {
+	if err := cmp.Or(validate.Name("name", name), checkFromID(fromID), pageErr); err != nil {
 		return Page{}, err
 	}
 	reply, err := m.store.Run(ctx, onStream(listScript, ns, name, cmp.Or(page.Token, fromID), size, store.MaxPageBytes))
@@ -121,7 +130,7 @@ type GroupState struct {
 
 // Get reads a stream's state. One that does not exist is empty.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string) (Stream, error) {
-	if err := store.CheckName("name", name); err != nil {
+	if err := validate.Name("name", name); err != nil {
 		return Stream{}, err
 	}
 	reply, err := m.store.Run(ctx, onStream(getScript, ns, name))
@@ -142,7 +151,7 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string) (Str
 // Delete removes a stream that has no groups, and reports whether it existed.
 func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, requestID []byte) (bool, error) {
 	id, err := store.ParseRequestID(requestID)
-	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
+	if err := cmp.Or(validate.Name("name", name), err); err != nil {
 		return false, err
 	}
 	remove := onStream(deleteScript, ns, name)
@@ -151,7 +160,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 	return reply.Status == "deleted", err
 }
 
-var errForeignID = store.Invalid("from_id", "must be the id of an event of this stream")
+var errForeignID = validate.Invalid("from_id", "must be the id of an event of this stream")
 
 // refusals are the statuses that mean the same in every script.
 var refusals = map[string]error{
@@ -168,13 +177,13 @@ func onStream(script *store.Script, ns store.Namespace, name string, args ...any
 	scope := ns.Locate(name)
 	return store.Call{
 		Script: script, Partition: scope.Partition, Args: args,
-		Keys: []string{scope.Key("event-stream", name), scope.Key("event-state", name)},
+		Keys: []string{scope.Key(streamKind, name), scope.Key(stateKind, name)},
 	}
 }
 
 func checkID(field, id string) error {
 	if !idForm.MatchString(id) {
-		return store.Invalid(field, "must be the id of an event, such as 1767225600000-42")
+		return validate.Invalid(field, "must be the id of an event, such as 1767225600000-42")
 	}
 	return nil
 }
@@ -191,5 +200,5 @@ func checkPage(page store.Page) (int, error) {
 	if checkFromID(page.Token) != nil {
 		return 0, store.ErrBadPageToken
 	}
-	return store.PageSizes.Check("page_size", page.Size)
+	return validate.PageSizes.Check("page_size", page.Size)
 }

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const maxGroups = 100
 
-var attemptLimits = store.Counts{Min: 1, Max: 1000, Default: 10}
+var attemptLimits = validate.Counts{Min: 1, Max: 1000, Default: 10}
 
 // Group names a consumer group.
 type Group struct {
@@ -20,12 +21,12 @@ type Group struct {
 }
 
 func (g Group) check() error {
-	return cmp.Or(store.CheckName("name", g.Stream), store.CheckName("group", g.Name))
+	return cmp.Or(validate.Name("name", g.Stream), validate.Name("group", g.Name))
 }
 
 func (g Group) call(script *store.Script, args ...any) store.Call {
 	call := onStream(script, g.Namespace, g.Stream, append([]any{g.Name}, args...)...)
-	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key("event-dead", store.Hash(g.Stream, g.Name)))
+	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key(deadKind, store.Hash(g.Stream, g.Name)))
 	return call
 }
 
@@ -53,13 +54,13 @@ type Settings struct {
 // SetGroup creates a group or changes its settings, and reports whether it is new.
 func (m *Manager) SetGroup(ctx context.Context, g Group, s Settings, requestID []byte) (bool, error) {
 	id, idErr := store.ParseRequestID(requestID)
-	ttl, ttlErr := store.LeaseTTL.Check("claim_ttl", s.ClaimTTL)
+	ttl, ttlErr := validate.LeaseTTL.Check("claim_ttl", s.ClaimTTL)
 	attempts, attemptsErr := attemptLimits.Check("max_attempts", s.MaxAttempts)
 	if err := cmp.Or(g.check(), ttlErr, attemptsErr, checkFromID(s.FromID), idErr); err != nil {
 		return false, err
 	}
 	if s.OnlyNew && s.FromID != "" {
-		return false, store.Invalid("from_id", "must be empty with only_new")
+		return false, validate.Invalid("from_id", "must be empty with only_new")
 	}
 	set := g.call(setGroupScript, ttl.Milliseconds(), attempts, s.FromID, s.OnlyNew, maxGroups)
 	reply, err := m.run(ctx, g.once(set, id, "set-event-group"))
@@ -85,7 +86,7 @@ func (m *Manager) AcknowledgeMissed(ctx context.Context, g Group, total int64) e
 		return err
 	}
 	if total < 1 {
-		return store.Invalid("missed_total", "must be at least 1, not %d", total)
+		return validate.Invalid("missed_total", "must be at least 1, not %d", total)
 	}
 	_, err := m.run(ctx, g.essential(acknowledgeMissedScript, total))
 	return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const (
@@ -44,13 +45,13 @@ type Bitmap struct {
 }
 
 func (b Bitmap) check(field string) error {
-	return cmp.Or(store.CheckName(field, b.Name), store.CheckText("group", b.Group))
+	return cmp.Or(validate.Name(field, b.Name), validate.Text("group", b.Group))
 }
 
 func (b Bitmap) scope(ns store.Namespace) store.Scope { return ns.Locate("bitmaps:" + b.Group) }
 
 func (b Bitmap) key(ns store.Namespace) string {
-	return b.scope(ns).Key("bitmap", store.Hash(b.Group, b.Name))
+	return b.scope(ns).Key(bitmapKind, store.Hash(b.Group, b.Name))
 }
 
 func (b Bitmap) call(script *store.Script, ns store.Namespace, args ...any) store.Call {
@@ -69,7 +70,7 @@ type BitsRequest struct {
 // SetBits counts the bits that it changed.
 func (m *Manager) SetBits(ctx context.Context, ns store.Namespace, r BitsRequest) (int64, error) {
 	id, idErr := store.ParseRequestID(r.RequestID)
-	ttl, ttlErr := store.RecordTTL.Check("ttl", r.TTL)
+	ttl, ttlErr := validate.RecordTTL.Check("ttl", r.TTL)
 	if err := cmp.Or(r.check("name"), checkUsers(r.Users), ttlErr, idErr); err != nil {
 		return 0, err
 	}
@@ -141,7 +142,7 @@ type Combination struct {
 // Combine counts the users in the result.
 func (m *Manager) Combine(ctx context.Context, ns store.Namespace, c Combination) (int64, error) {
 	id, idErr := store.ParseRequestID(c.RequestID)
-	ttl, ttlErr := store.RecordTTL.Check("ttl", c.TTL)
+	ttl, ttlErr := validate.RecordTTL.Check("ttl", c.TTL)
 	if err := cmp.Or(c.check(), ttlErr, idErr); err != nil {
 		return 0, err
 	}
@@ -149,7 +150,7 @@ func (m *Manager) Combine(ctx context.Context, ns store.Namespace, c Combination
 	scope := destination.scope(ns)
 	combine := store.Call{
 		Script: combineScript, Partition: scope.Partition,
-		Keys: []string{scope.Key("bitmap-scratch", "")}, Args: []any{string(c.Operation), len(c.Sources), ttl.Milliseconds()},
+		Keys: []string{scope.Key(scratchKind, "")}, Args: []any{string(c.Operation), len(c.Sources), ttl.Milliseconds()},
 	}
 	for _, source := range c.Sources {
 		combine.Keys = append(combine.Keys, Bitmap{c.Group, source}.key(ns))
@@ -164,27 +165,27 @@ func (m *Manager) Combine(ctx context.Context, ns store.Namespace, c Combination
 func (c Combination) check() error {
 	switch {
 	case c.Operation == "":
-		return store.Invalid("operation", "must be AND, OR or AND_NOT")
+		return validate.Invalid("operation", "must be AND, OR or AND_NOT")
 	case len(c.Sources) == 0 || len(c.Sources) > maxSources:
-		return store.Invalid("sources", "must name 1 to %d bitmaps, not %d", maxSources, len(c.Sources))
+		return validate.Invalid("sources", "must name 1 to %d bitmaps, not %d", maxSources, len(c.Sources))
 	case c.TTL != nil && c.Destination == "":
-		return store.Invalid("ttl", "needs a destination")
+		return validate.Invalid("ttl", "needs a destination")
 	}
 	for _, source := range c.Sources {
 		if err := (Bitmap{c.Group, source}).check("sources"); err != nil {
 			return err
 		}
 	}
-	return store.CheckText("destination", c.Destination)
+	return validate.Text("destination", c.Destination)
 }
 
 func checkUsers(users []int64) error {
 	if len(users) == 0 || len(users) > maxUsers {
-		return store.Invalid("users", "must have 1 to %d numbers, not %d", maxUsers, len(users))
+		return validate.Invalid("users", "must have 1 to %d numbers, not %d", maxUsers, len(users))
 	}
 	for _, user := range users {
 		if user < 0 || user > maxUser {
-			return store.Invalid("users", "must each be 0 to %d, not %d", maxUser, user)
+			return validate.Invalid("users", "must each be 0 to %d, not %d", maxUser, user)
 		}
 	}
 	return nil

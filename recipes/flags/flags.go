@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // ErrNotFound means that a flag was never set, or was deleted.
@@ -43,6 +44,13 @@ var (
 	listScript   = store.NewScript(flagsSource, listSource)
 )
 
+// The kinds of key.
+var (
+	flagsKind   = store.NewKind("flags")
+	bitmapKind  = store.NewKind("bitmap")
+	scratchKind = store.NewTransientKind("bitmap-scratch")
+)
+
 // Manager serves the flags and bitmaps of every namespace.
 type Manager struct {
 	store *store.Store
@@ -67,8 +75,8 @@ func (f Flag) enabled(subject string) bool {
 // Set makes or changes a flag.
 func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, basisPoints int, requestID []byte) (Flag, error) {
 	id, idErr := store.ParseRequestID(requestID)
-	_, shareErr := store.Counts{Max: buckets}.Check("basis_points", basisPoints)
-	if err := cmp.Or(store.CheckName("name", name), shareErr, idErr); err != nil {
+	_, shareErr := validate.Counts{Max: buckets}.Check("basis_points", basisPoints)
+	if err := cmp.Or(validate.Name("name", name), shareErr, idErr); err != nil {
 		return Flag{}, err
 	}
 	set := onFlags(setScript, ns, name, basisPoints, maxFlags)
@@ -86,7 +94,7 @@ func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, basi
 // Delete reports whether there was such a flag.
 func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, requestID []byte) (bool, error) {
 	id, idErr := store.ParseRequestID(requestID)
-	if err := cmp.Or(store.CheckName("name", name), idErr); err != nil {
+	if err := cmp.Or(validate.Name("name", name), idErr); err != nil {
 		return false, err
 	}
 	remove := onFlags(deleteScript, ns, name)
@@ -97,7 +105,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 
 // Get reads a flag, and says whether it is on for a subject.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, name, subject string) (Flag, bool, error) {
-	if err := cmp.Or(store.CheckName("name", name), store.CheckText("subject", subject)); err != nil {
+	if err := cmp.Or(validate.Name("name", name), validate.Text("subject", subject)); err != nil {
 		return Flag{}, false, err
 	}
 	reply, err := m.store.Run(ctx, onFlags(getScript, ns, name))
@@ -113,7 +121,7 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name, subject str
 
 // List gives the flags whose names begin with prefix, in order.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, prefix string) ([]Flag, error) {
-	if err := store.CheckText("prefix", prefix); err != nil {
+	if err := validate.Text("prefix", prefix); err != nil {
 		return nil, err
 	}
 	reply, err := m.store.Run(ctx, onFlags(listScript, ns, ""))
@@ -126,27 +134,18 @@ func (m *Manager) Watch(ctx context.Context, ns store.Namespace, send func(flags
 	list := onFlags(listScript, ns, "")
 	// A kill switch matters most under overload. The limit on waiters bounds these reads.
 	list.Essential = true
-	hints, err := m.store.Listen(list.Partition, list.Keys[0])
-	if err != nil {
-		return err
-	}
-	defer hints.Close()
-	for {
+	wait := store.Wait{Partition: list.Partition, Topics: list.Keys[:1], Timeout: store.Forever}
+	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
 		reply, err := m.store.Run(ctx, list)
 		if err != nil {
-			return err
+			return store.Done, err
 		}
 		unchanged := reply.Status == "unchanged"
 		if !unchanged {
 			list.Args = []any{reply.Text(0)}
 		}
-		if err := send(flagsIn(reply, ""), unchanged); err != nil {
-			return err
-		}
-		if err := hints.Wait(ctx, store.Recheck); err != nil {
-			return err
-		}
-	}
+		return store.Retry(store.Recheck), send(flagsIn(reply, ""), unchanged)
+	})
 }
 
 // count runs a script that answers with one number.
@@ -162,7 +161,7 @@ func flagScope(ns store.Namespace) store.Scope { return ns.Locate("flags") }
 
 func onFlags(script *store.Script, ns store.Namespace, args ...any) store.Call {
 	scope := flagScope(ns)
-	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key("flags", "all")}, Args: args}
+	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key(flagsKind, "all")}, Args: args}
 }
 
 // flagsIn reads what list.lua returns.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const (
@@ -19,9 +20,9 @@ const (
 )
 
 var (
-	codeLengths = store.Counts{Min: 2, Max: 32, Default: 8}
+	codeLengths = validate.Counts{Min: 2, Max: 32, Default: 8}
 	// A pool that is too shallow for a take is low, so that a refill adds to it.
-	takeSizes = store.Counts{Min: 1, Max: lowWater, Default: 1}
+	takeSizes = validate.Counts{Min: 1, Max: lowWater, Default: 1}
 )
 
 // CodeRequest asks for Count codes of Length characters.
@@ -38,9 +39,11 @@ type pool struct {
 	length int
 }
 
-func (p pool) key(kind string) string { return p.scope.Key(kind, strconv.Itoa(p.length)+":"+p.name) }
+func (p pool) key(kind store.Kind) string {
+	return p.scope.Key(kind, strconv.Itoa(p.length)+":"+p.name)
+}
 
-func (p pool) keys() []string { return []string{p.key("id-pool"), p.key("id-made")} }
+func (p pool) keys() []string { return []string{p.key(poolKind), p.key(madeKind)} }
 
 // capacity is half of the code space, so that a random candidate is new more often than not, or all that a set holds.
 func (p pool) capacity() int64 {
@@ -77,7 +80,7 @@ func (m *Manager) Take(ctx context.Context, ns store.Namespace, r CodeRequest) (
 
 // check also applies the defaults.
 func (r *CodeRequest) check() (id store.RequestID, err error) {
-	if err := store.CheckName("name", r.Name); err != nil {
+	if err := validate.Name("name", r.Name); err != nil {
 		return "", err
 	}
 	if r.Count, err = takeSizes.Check("count", r.Count); err != nil {
@@ -90,28 +93,22 @@ func (r *CodeRequest) check() (id store.RequestID, err error) {
 }
 
 // draw repeats a take until the pool is deep enough for it, or can get no deeper.
-func (m *Manager) draw(ctx context.Context, p pool, take store.Call) (store.Reply, error) {
-	start := time.Now()
-	reply, err := m.store.Run(ctx, take)
-	if err == nil {
-		m.observeDepth(reply.Int(0))
-	}
-	for ; err == nil && reply.Status == "short"; reply, err = m.store.Run(ctx, take) {
-		refilled, err := m.refill(ctx, p)
-		if err != nil {
-			return store.Reply{}, err
+func (m *Manager) draw(ctx context.Context, p pool, take store.Call) (reply store.Reply, err error) {
+	err = m.store.Await(ctx, store.Wait{Timeout: refillPatience}, func(final bool) (next store.Next, err error) {
+		first := reply.Status == ""
+		if reply, err = m.store.Run(ctx, take); err == nil && first {
+			m.observeDepth(reply.Int(0))
 		}
-		if refilled {
-			continue
+		switch {
+		case reply.Status != "short":
+			return store.Done, err
+		case final:
+			return store.Done, fmt.Errorf("%w: the pool of codes was not refilled in time", store.ErrOverloaded)
 		}
-		if time.Since(start) > refillPatience {
-			return store.Reply{}, fmt.Errorf("%w: the pool of codes was not refilled in time", store.ErrOverloaded)
+		if refilled, err := m.refill(ctx, p); refilled || err != nil {
+			return store.Retry(0), err
 		}
-		select {
-		case <-time.After(refillPoll):
-		case <-ctx.Done():
-			return store.Reply{}, ctx.Err()
-		}
-	}
+		return store.Retry(refillPoll), nil
+	})
 	return reply, err
 }

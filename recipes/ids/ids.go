@@ -27,15 +27,24 @@ var (
 	refillScript  = store.NewScript(refillSource)
 )
 
+// The kinds of key.
+var (
+	sequenceKind   = store.NewKind("id-sequence")
+	poolKind       = store.NewKind("id-pool")
+	madeKind       = store.NewKind("id-made")
+	refillLockKind = store.NewTransientKind("id-refill")
+)
+
 // Manager issues IDs. It is safe for concurrent use.
 type Manager struct {
 	store        *store.Store
+	locks        store.KeyLocks
 	log          *slog.Logger
 	observeDepth func(codes int64)
 	low          chan pool // pools that wait for KeepFilled
 }
 
 // New makes a Manager, which tells observeDepth how many codes each take found in its pool.
-func New(s *store.Store, log *slog.Logger, observeDepth func(codes int64)) *Manager {
-	return &Manager{store: s, log: log, observeDepth: observeDepth, low: make(chan pool, 64)}
+func New(s *store.Store, locks store.KeyLocks, log *slog.Logger, observeDepth func(codes int64)) *Manager {
+	return &Manager{store: s, locks: locks, log: log, observeDepth: observeDepth, low: make(chan pool, 64)}
 }

@@ -3,12 +3,8 @@ package ids
 import (
 	"context"
 	cryptorand "crypto/rand"
-	"errors"
 	"math/rand/v2"
 	"time"
-
-	"github.com/bsm/redislock"
-	"github.com/redis/go-redis/v9"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
@@ -45,38 +41,18 @@ func (m *Manager) refillSoon(p pool) {
 // refill reports false if another caller is at it. The lock only saves work. It can lapse, or be lost in a failover,
 // and codes are still unique: see refill.lua.
 func (m *Manager) refill(ctx context.Context, p pool) (bool, error) {
-	lock, err := m.tryLock(ctx, p)
-	if lock == nil {
+	lock := p.key(refillLockKind)
+	token, err := m.locks.TryLock(ctx, lock, lockTTL)
+	if token == "" {
 		return false, err
 	}
-	defer m.unlock(ctx, lock)
+	// If this fails, the lock lapses.
+	defer func() { _ = m.locks.Unlock(context.WithoutCancel(ctx), lock, token) }()
 	_, err = m.store.Run(ctx, store.Call{
 		Script: refillScript, Partition: p.scope.Partition, Keys: p.keys(),
 		Args: append([]any{lowWater, p.capacity()}, candidates(p.length)...),
 	})
 	return true, err
-}
-
-// tryLock returns no lock and no error if the lock is held.
-func (m *Manager) tryLock(ctx context.Context, p pool) (lock *redislock.Lock, err error) {
-	err = m.store.WithClient(ctx, func(ctx context.Context, client redis.Scripter) error {
-		// Without a deadline the library would impose the TTL as one.
-		ctx, cancel := context.WithTimeout(ctx, refillPatience)
-		defer cancel()
-		lock, err = redislock.Obtain(ctx, client, p.key("id-refill"), lockTTL, nil)
-		if errors.Is(err, redislock.ErrNotObtained) {
-			return nil
-		}
-		return err
-	})
-	return lock, err
-}
-
-// unlock only saves time: a lock that it fails to release lapses.
-func (m *Manager) unlock(ctx context.Context, lock *redislock.Lock) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTTL)
-	defer cancel()
-	_ = m.store.WithClient(ctx, func(ctx context.Context, _ redis.Scripter) error { return lock.Release(ctx) })
 }
 
 // candidates are uniform over the code space. ChaCha8 is a cryptographic generator, so some tell nothing of the others.

@@ -6,9 +6,10 @@ import (
 	"math"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-var blockSizes = store.Counts{Min: 1, Max: 1_000_000, Default: 1}
+var blockSizes = validate.Counts{Min: 1, Max: 1_000_000, Default: 1}
 
 // BlockRequest asks for the next Count IDs of a sequence, none of them below AtLeast.
 type BlockRequest struct {
@@ -20,7 +21,7 @@ type BlockRequest struct {
 
 // Reserve takes a block, and returns its lowest and highest ID.
 func (m *Manager) Reserve(ctx context.Context, ns store.Namespace, r BlockRequest) (first, last int64, err error) {
-	if err := store.CheckName("name", r.Name); err != nil {
+	if err := validate.Name("name", r.Name); err != nil {
 		return 0, 0, err
 	}
 	count, err := blockSizes.Check("count", r.Count)
@@ -28,7 +29,7 @@ func (m *Manager) Reserve(ctx context.Context, ns store.Namespace, r BlockReques
 		return 0, 0, err
 	}
 	if r.AtLeast < 0 {
-		return 0, 0, store.Invalid("at_least", "must be 0 or more, not %d", r.AtLeast)
+		return 0, 0, validate.Invalid("at_least", "must be 0 or more, not %d", r.AtLeast)
 	}
 	id, err := store.ParseRequestID(r.RequestID)
 	if err != nil {
@@ -36,7 +37,7 @@ func (m *Manager) Reserve(ctx context.Context, ns store.Namespace, r BlockReques
 	}
 	scope := ns.Locate(r.Name)
 	reply, err := m.store.Run(ctx, store.Call{
-		Script: reserveScript, Partition: scope.Partition, Keys: []string{scope.Key("id-sequence", r.Name)},
+		Script: reserveScript, Partition: scope.Partition, Keys: []string{scope.Key(sequenceKind, r.Name)},
 		Args:    []any{count, max(r.AtLeast-1, 0), math.MaxInt64 - int64(count)},
 		Receipt: id.Receipt(scope, "reserve-ids", count, r.AtLeast),
 	})

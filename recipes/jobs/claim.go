@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-var batchSizes = store.Counts{Min: 1, Max: 100, Default: 1}
+var batchSizes = validate.Counts{Min: 1, Max: 100, Default: 1}
 
 // ClaimRequest asks for jobs that are due.
 type ClaimRequest struct {
@@ -30,9 +31,9 @@ type Job struct {
 func (m *Manager) Claim(ctx context.Context, ns store.Namespace, r ClaimRequest) (jobs []Job, waited time.Duration, err error) {
 	request, requestErr := store.ParseRequestID(r.RequestID)
 	most, mostErr := batchSizes.Check("max_jobs", r.MaxJobs)
-	ttl, ttlErr := store.LeaseTTL.Check("claim_ttl", r.ClaimTTL)
-	wait, waitErr := store.Wait.Check("wait", r.Wait)
-	if err := cmp.Or(store.CheckName("name", r.Queue), mostErr, ttlErr, waitErr, requestErr); err != nil {
+	ttl, ttlErr := validate.LeaseTTL.Check("claim_ttl", r.ClaimTTL)
+	wait, waitErr := validate.Wait.Check("wait", r.Wait)
+	if err := cmp.Or(validate.Name("name", r.Queue), mostErr, ttlErr, waitErr, requestErr); err != nil {
 		return nil, 0, err
 	}
 	start := time.Now()
@@ -50,27 +51,15 @@ func (m *Manager) Claim(ctx context.Context, ns store.Namespace, r ClaimRequest)
 }
 
 // await repeats a claim until it finds a job, or the wait is over.
-func (m *Manager) await(ctx context.Context, claim store.Call, wait time.Duration) (store.Reply, error) {
-	if wait == 0 {
-		return m.store.Run(ctx, claim)
-	}
-	deadline := time.Now().Add(wait)
-	hints, err := m.store.Listen(claim.Partition, claim.Keys[0])
-	if err != nil {
-		return store.Reply{}, err
-	}
-	defer hints.Close()
-	for {
-		reply, err := m.store.Run(ctx, claim)
-		left := time.Until(deadline)
-		if err != nil || reply.Status != "none" || left <= 0 {
-			return reply, err
+func (m *Manager) await(ctx context.Context, claim store.Call, timeout time.Duration) (reply store.Reply, err error) {
+	wait := store.Wait{Partition: claim.Partition, Topics: claim.Keys[:1], Timeout: timeout}
+	err = m.store.Await(ctx, wait, func(final bool) (next store.Next, err error) {
+		if reply, err = m.store.Run(ctx, claim); reply.Status != "none" || final {
+			return store.Done, err
 		}
-		// No hint comes when a job's time arrives, or a claim lapses.
-		if err := hints.Wait(ctx, min(left, reply.Duration(0), store.Recheck)); err != nil {
-			return store.Reply{}, err
-		}
-	}
+		return store.Retry(reply.Duration(0)), nil // until a job comes due or a claim lapses
+	})
+	return reply, err
 }
 
 // resume reads the jobs that a claim's receipt names.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // DeadJob is one that has no attempt left.
@@ -22,9 +23,9 @@ type DeadJob struct {
 
 // ListDead gives a page of the dead jobs, oldest first, and the token of the next page if there is one.
 func (m *Manager) ListDead(ctx context.Context, ns store.Namespace, queue string, page store.Page) ([]DeadJob, string, error) {
-	size, sizeErr := store.PageSizes.Check("page_size", page.Size)
+	size, sizeErr := validate.PageSizes.Check("page_size", page.Size)
 	diedAt, last, tokenErr := parseToken(page.Token)
-	if err := cmp.Or(store.CheckName("name", queue), sizeErr, tokenErr); err != nil {
+	if err := cmp.Or(validate.Name("name", queue), sizeErr, tokenErr); err != nil {
 		return nil, "", err
 	}
 	reply, err := m.store.Run(ctx, call(listDeadScript, ns, queue, diedAt, last, size, store.MaxPageBytes))
@@ -55,7 +56,7 @@ func parseToken(token string) (diedAt int64, id string, err error) {
 	text, decodeErr := base64.RawURLEncoding.DecodeString(token)
 	digits, id, _ := strings.Cut(string(text), ":")
 	diedAt, err = strconv.ParseInt(digits, 10, 64)
-	if cmp.Or(decodeErr, err, store.CheckName("", id)) != nil {
+	if cmp.Or(decodeErr, err, validate.Name("", id)) != nil {
 		return 0, "", store.ErrBadPageToken
 	}
 	return diedAt, id, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // ErrClaimLost means that the caller does not hold the job, which another may be running.
@@ -16,7 +17,7 @@ var ErrClaimLost = errors.New("the claim is over: it lapsed, or the job was ackn
 const claimLength = store.IDLength + 16
 
 // fail.lua takes the default for a backoff that doubles with each attempt.
-var backoffs = store.Durations{Max: delays.Max, Default: -time.Millisecond}
+var backoffs = validate.Durations{Max: delays.Max, Default: -time.Millisecond}
 
 // Hold names a job and the claim on it.
 type Hold struct {
@@ -32,7 +33,7 @@ type Failure struct {
 
 // Extend makes a claim last for at least ttl from now, and returns what it has left.
 func (m *Manager) Extend(ctx context.Context, ns store.Namespace, h Hold, ttl *time.Duration) (time.Duration, error) {
-	lasts, err := store.LeaseTTL.Check("claim_ttl", ttl)
+	lasts, err := validate.LeaseTTL.Check("claim_ttl", ttl)
 	if err := cmp.Or(h.check(), err); err != nil {
 		return 0, err
 	}
@@ -57,7 +58,7 @@ func (m *Manager) Acknowledge(ctx context.Context, ns store.Namespace, h Hold) e
 // Fail ends an attempt, and reports whether the job is now dead.
 func (m *Manager) Fail(ctx context.Context, ns store.Namespace, h Hold, f Failure) (dead bool, err error) {
 	backoff, err := backoffs.Check("backoff", f.Backoff)
-	if err := cmp.Or(h.check(), store.CheckText("reason", f.Reason), err); err != nil {
+	if err := cmp.Or(h.check(), validate.Text("reason", f.Reason), err); err != nil {
 		return false, err
 	}
 	fail := call(failScript, ns, h.Queue, h.JobID, h.ClaimID, cmp.Or(f.Reason, "no reason was given"), backoff.Milliseconds(), f.Dead)
@@ -86,7 +87,7 @@ func (h Hold) check() error {
 		return err
 	}
 	if id := h.ClaimID; len(id) != claimLength || id[claimLength-1] < '0' || id[claimLength-1] > '9' {
-		return store.Invalid("claim_id", "must be the %d bytes that ClaimJobs gave", claimLength)
+		return validate.Invalid("claim_id", "must be the %d bytes that ClaimJobs gave", claimLength)
 	}
 	return nil
 }

@@ -7,15 +7,25 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const maxPayload = 1 << 20
 
 var (
-	delays        = store.Durations{Max: 365 * store.Day}
-	attemptCounts = store.Counts{Min: 1, Max: 1000, Default: 10}
+	delays        = validate.Durations{Max: 365 * validate.Day}
+	attemptCounts = validate.Counts{Min: 1, Max: 1000, Default: 10}
 
-	errDueAt = store.Invalid("due_at", "must be from 1970 to 365 days ahead")
+	errDueAt = validate.Invalid("due_at", "must be from 1970 to 365 days ahead")
+)
+
+// The kinds of key.
+var (
+	recordsKind = store.NewKind("job-records")
+	waitingKind = store.NewKind("job-waiting")
+	claimedKind = store.NewKind("job-claimed")
+	doomedKind  = store.NewKind("job-doomed")
+	awaitedKind = store.NewKind("job-awaited")
 )
 
 // Manager keeps queues. It is safe for concurrent use.
@@ -52,7 +62,7 @@ func (m *Manager) Schedule(ctx context.Context, ns store.Namespace, r ScheduleRe
 	dueAt, dueErr := r.dueMicros()
 	attempts, attemptsErr := attemptCounts.Check("max_attempts", r.MaxAttempts)
 	id = cmp.Or(r.ID, store.ID("job", string(request)))
-	if err := cmp.Or(checkJob(r.Queue, id), store.CheckSize("payload", r.Payload, maxPayload), delayErr, dueErr, attemptsErr, requestErr); err != nil {
+	if err := cmp.Or(checkJob(r.Queue, id), validate.Size("payload", r.Payload, maxPayload), delayErr, dueErr, attemptsErr, requestErr); err != nil {
 		return "", false, err
 	}
 	schedule := call(scheduleScript, ns, r.Queue, id, r.Payload, attempts, delay.Milliseconds(), dueAt, delays.Max.Milliseconds())
@@ -74,7 +84,7 @@ func (r ScheduleRequest) dueMicros() (int64, error) {
 	case r.DueAt == nil:
 		return 0, nil
 	case r.Delay != nil:
-		return 0, store.Invalid("due_at", "must be unset where there is a delay")
+		return 0, validate.Invalid("due_at", "must be unset where there is a delay")
 	case r.DueAt.Unix() < 0 || r.DueAt.Unix() >= year10000:
 		return 0, errDueAt
 	}
@@ -104,7 +114,7 @@ type Depth struct {
 
 // Count counts a queue's jobs in one step.
 func (m *Manager) Count(ctx context.Context, ns store.Namespace, queue string) (Depth, error) {
-	if err := store.CheckName("name", queue); err != nil {
+	if err := validate.Name("name", queue); err != nil {
 		return Depth{}, err
 	}
 	reply, err := m.store.Run(ctx, call(countScript, ns, queue))
@@ -115,13 +125,13 @@ func (m *Manager) Count(ctx context.Context, ns store.Namespace, queue string) (
 }
 
 func checkJob(queue, id string) error {
-	return cmp.Or(store.CheckName("name", queue), store.CheckName("job_id", id))
+	return cmp.Or(validate.Name("name", queue), validate.Name("job_id", id))
 }
 
 func call(script *store.Script, ns store.Namespace, queue string, args ...any) store.Call {
 	scope := ns.Locate(queue)
 	return store.Call{Script: script, Partition: scope.Partition, Args: args, Keys: []string{
-		scope.Key("job-records", queue), scope.Key("job-waiting", queue), scope.Key("job-claimed", queue),
-		scope.Key("job-doomed", queue), scope.Key("job-awaited", queue),
+		scope.Key(recordsKind, queue), scope.Key(waitingKind, queue), scope.Key(claimedKind, queue),
+		scope.Key(doomedKind, queue), scope.Key(awaitedKind, queue),
 	}}
 }

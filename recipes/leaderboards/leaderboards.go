@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // The errors of leaderboards.
@@ -17,6 +18,8 @@ var (
 	ErrOverflow  = errors.New("the sum is too large for a score")
 	ErrNotRanked = errors.New("the member has no score on this leaderboard")
 )
+
+var scoresKind = store.NewKind("leaderboard-scores")
 
 // Manager keeps leaderboards. It is safe for concurrent use.
 type Manager struct{ store *store.Store }
@@ -53,7 +56,7 @@ type UpdateRequest struct {
 // Update returns the member's standing afterwards, and whether the member is new or its score changed.
 func (m *Manager) Update(ctx context.Context, ns store.Namespace, r UpdateRequest) (Standing, bool, error) {
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	ttl, ttlErr := store.RecordTTL.Check("ttl", r.TTL)
+	ttl, ttlErr := validate.RecordTTL.Check("ttl", r.TTL)
 	if err := cmp.Or(r.check(), ttlErr, requestErr); err != nil {
 		return Standing{}, false, err
 	}
@@ -73,9 +76,9 @@ func (m *Manager) Update(ctx context.Context, ns store.Namespace, r UpdateReques
 func (r UpdateRequest) check() error {
 	switch {
 	case math.IsNaN(r.Score) || math.IsInf(r.Score, 0):
-		return store.Invalid("score", "must be finite, not %v", r.Score)
+		return validate.Invalid("score", "must be finite, not %v", r.Score)
 	case r.Mode != Set && r.Mode != Add && r.Mode != Best:
-		return store.Invalid("mode", "must be set, add or best")
+		return validate.Invalid("mode", "must be set, add or best")
 	}
 	return checkMember(r.Name, r.Member)
 }
@@ -92,7 +95,7 @@ func (m *Manager) Remove(ctx context.Context, ns store.Namespace, name, member s
 // Delete reports whether the leaderboard had any members.
 func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, requestID []byte) (bool, error) {
 	request, err := store.ParseRequestID(requestID)
-	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
+	if err := cmp.Or(validate.Name("name", name), err); err != nil {
 		return false, err
 	}
 	return m.erase(ctx, call(deleteScript, ns, name), request.Receipt(ns.Locate(name), "delete-leaderboard"))
@@ -113,10 +116,10 @@ func parseScore(stored string) (float64, error) {
 }
 
 func checkMember(name, member string) error {
-	return cmp.Or(store.CheckName("name", name), store.CheckName("member", member))
+	return cmp.Or(validate.Name("name", name), validate.Name("member", member))
 }
 
 func call(script *store.Script, ns store.Namespace, name string, args ...any) store.Call {
 	scope := ns.Locate(name)
-	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key("leaderboard-scores", name)}, Args: args}
+	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key(scoresKind, name)}, Args: args}
 }

@@ -6,9 +6,10 @@ import (
 	"strconv"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-var distances = store.Counts{Min: 1, Max: 100, Default: 5}
+var distances = validate.Counts{Min: 1, Max: 100, Default: 5}
 
 // Range is some consecutive ranks, as they were at one moment.
 type Range struct {
@@ -40,8 +41,8 @@ func (m *Manager) Neighbours(ctx context.Context, ns store.Namespace, name, memb
 
 // List gives a page from the top, and the token of the next page if there is one. A token is the last rank given.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, name string, page store.Page) (Range, string, error) {
-	size, err := store.PageSizes.Check("page_size", page.Size)
-	if err := cmp.Or(store.CheckName("name", name), err); err != nil {
+	size, err := validate.PageSizes.Check("page_size", page.Size)
+	if err := cmp.Or(validate.Name("name", name), err); err != nil {
 		return Range{}, "", err
 	}
 	after, err := strconv.ParseUint(cmp.Or(page.Token, "0"), 10, 32)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const (
@@ -41,6 +42,12 @@ var (
 	listScript      = store.NewScript(groupSource, listSource)
 )
 
+// The kinds of key.
+var (
+	expiriesKind = store.NewKind("presence")
+	namesKind    = store.NewKind("presence-names")
+)
+
 // Manager keeps groups. It is safe for concurrent use.
 type Manager struct{ store *store.Store }
 
@@ -55,7 +62,7 @@ type Member struct {
 
 // Heartbeat puts a member online for ttl from now.
 func (m *Manager) Heartbeat(ctx context.Context, ns store.Namespace, group, member string, ttl *time.Duration) error {
-	lasts, err := store.LeaseTTL.Check("ttl", ttl)
+	lasts, err := validate.LeaseTTL.Check("ttl", ttl)
 	if err := cmp.Or(checkMember(group, member), err); err != nil {
 		return err
 	}
@@ -92,7 +99,7 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, group, member str
 
 // Count counts the members that are online.
 func (m *Manager) Count(ctx context.Context, ns store.Namespace, group string) (int, error) {
-	if err := store.CheckName("name", group); err != nil {
+	if err := validate.Name("name", group); err != nil {
 		return 0, err
 	}
 	reply, err := m.store.Run(ctx, call(countScript, ns, group))
@@ -104,9 +111,9 @@ func (m *Manager) Count(ctx context.Context, ns store.Namespace, group string) (
 
 // List gives a page of the members that are online, in byte order, and the token of the next page if there is one.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, group string, page store.Page) ([]Member, string, error) {
-	size, sizeErr := store.PageSizes.Check("page_size", page.Size)
+	size, sizeErr := validate.PageSizes.Check("page_size", page.Size)
 	after, tokenErr := lastSeen(page)
-	if err := cmp.Or(store.CheckName("name", group), store.CheckText("prefix", page.Prefix), sizeErr, tokenErr); err != nil {
+	if err := cmp.Or(validate.Name("name", group), validate.Text("prefix", page.Prefix), sizeErr, tokenErr); err != nil {
 		return nil, "", err
 	}
 	reply, err := m.store.Run(ctx, call(listScript, ns, group, page.Prefix, after, size, maxLooks))
@@ -126,20 +133,20 @@ func lastSeen(page store.Page) (string, error) {
 		return "", nil
 	}
 	last, err := base64.RawURLEncoding.DecodeString(page.Token)
-	if err != nil || store.CheckName("", string(last)) != nil || !strings.HasPrefix(string(last), page.Prefix) {
+	if err != nil || validate.Name("", string(last)) != nil || !strings.HasPrefix(string(last), page.Prefix) {
 		return "", store.ErrBadPageToken
 	}
 	return string(last), nil
 }
 
 func checkMember(group, member string) error {
-	return cmp.Or(store.CheckName("name", group), store.CheckName("member", member))
+	return cmp.Or(validate.Name("name", group), validate.Name("member", member))
 }
 
 func call(script *store.Script, ns store.Namespace, group string, args ...any) store.Call {
 	scope := ns.Locate(group)
 	return store.Call{
 		Script: script, Partition: scope.Partition, Args: args,
-		Keys: []string{scope.Key("presence", group), scope.Key("presence-names", group)},
+		Keys: []string{scope.Key(expiriesKind, group), scope.Key(namesKind, group)},
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 // setClockLua makes a script take its time from the hash "clock".
@@ -47,9 +48,7 @@ func (b *exactBucket) use(cost int64) Decision {
 func TestBucketIsExactToTheMicrosecond(t *testing.T) {
 	for _, build := range rig.Builds(t) {
 		node := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary})
-		s, err := store.Open(t.Context(), store.Config{URL: node.URL(), Timeout: rig.Patience, ReplayWindow: time.Hour})
-		require.NoError(t, err)
-		t.Cleanup(s.Close)
+		s := storetest.OpenWith(t, node.URL(), store.Config{ReplayWindow: time.Hour})
 		// A cost of 1 or 3 is whole microseconds at a limit of 10. At 6 only the second is, and at 7 neither.
 		for _, r := range []Request{{Limit: 10, Burst: 4}, {Limit: 6, Burst: 6}, {Limit: 7, Burst: 7}, {Limit: 6, Burst: 5}} {
 			r.Name = fmt.Sprint(r.Limit, "-", r.Burst)

@@ -86,7 +86,7 @@ func (m *Manager) Reset(ctx context.Context, ns store.Namespace, a Allowance, re
 		return err
 	}
 	_, err = m.store.Run(ctx, store.Call{
-		Script: resetScript, Partition: p.Partition, Keys: []string{p.key}, Receipt: request.Receipt(p.Scope, "reset-"+p.kind),
+		Script: resetScript, Partition: p.Partition, Keys: []string{p.key}, Receipt: request.Receipt(p.Scope, "reset-"+p.kind.String()),
 	})
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 const (
@@ -14,10 +15,10 @@ const (
 	// maxLogged bounds the entries of a sliding window's log.
 	maxLogged = 10_000
 	// longestFill keeps a bucket's times exact in Lua's numbers.
-	longestFill = 365 * store.Day
+	longestFill = 365 * validate.Day
 )
 
-var periods = store.Durations{Min: 100 * time.Millisecond, Max: 31 * store.Day, Default: time.Second}
+var periods = validate.Durations{Min: 100 * time.Millisecond, Max: 31 * validate.Day, Default: time.Second}
 
 // place says where and how an allowance is kept.
 type place struct {
@@ -31,12 +32,12 @@ type place struct {
 func locate(ns store.Namespace, a Allowance) (place, error) {
 	algorithm, known := algorithms[a.Algorithm]
 	if !known {
-		return place{}, store.Invalid("algorithm", "must be a token bucket, a fixed window or a sliding window, not %d", a.Algorithm)
+		return place{}, validate.Invalid("algorithm", "must be a token bucket, a fixed window or a sliding window, not %d", a.Algorithm)
 	}
 	period, err := periods.Check("period", a.Period)
 	name := strconv.FormatInt(period.Milliseconds(), 10) + ":" + a.Name
 	scope := ns.Locate(name)
-	return place{scope, algorithm, scope.Key(algorithm.kind, name), period}, cmp.Or(store.CheckName("name", a.Name), err)
+	return place{scope, algorithm, scope.Key(algorithm.kind, name), period}, cmp.Or(validate.Name("name", a.Name), err)
 }
 
 // question is a Request that has been checked, and has its defaults. A window's burst is its limit.
@@ -52,21 +53,21 @@ func newQuestion(ns store.Namespace, r Request) (question, error) {
 	}
 	q := question{place: p, limit: r.Limit, burst: cmp.Or(r.Burst, r.Limit), cost: cmp.Or(r.Cost, 1)}
 	if r.Burst != 0 && p.algorithm != tokenBucket {
-		return q, store.Invalid("burst", "is only for a token bucket")
+		return q, validate.Invalid("burst", "is only for a token bucket")
 	}
 	// A cost above the burst could never be allowed, so no retry-after would be true.
 	if err := cmp.Or(checkCount("limit", q.limit, p.maxLimit), checkCount("burst", q.burst, maxCount), checkCount("cost", q.cost, q.burst)); err != nil {
 		return q, err
 	}
 	if q.burst*q.period.Milliseconds()/q.limit > longestFill.Milliseconds() {
-		return q, store.Invalid("burst", "must fill within %d days at this limit and period", longestFill/store.Day)
+		return q, validate.Invalid("burst", "must fill within %d days at this limit and period", longestFill/validate.Day)
 	}
 	return q, nil
 }
 
 func checkCount(field string, n, most int64) error {
 	if n < 1 || n > most {
-		return store.Invalid(field, "must be 1 to %d, not %d", most, n)
+		return validate.Invalid(field, "must be 1 to %d, not %d", most, n)
 	}
 	return nil
 }

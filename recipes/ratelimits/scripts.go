@@ -25,14 +25,15 @@ var (
 
 // algorithm is how the allowances of one Algorithm are stored.
 type algorithm struct {
-	kind, useAction string
-	maxLimit        int64
-	use, peek       *store.Script
+	kind      store.Kind
+	useAction string
+	maxLimit  int64
+	use, peek *store.Script
 }
 
 func newAlgorithm(kind string, maxLimit int64, source string) *algorithm {
 	use, peek := store.NewOnceScript("local using = true", source, useLua), store.NewScript("local using = false", source, peekLua)
-	return &algorithm{kind, "use-" + kind, maxLimit, use, peek}
+	return &algorithm{store.NewKind(kind), "use-" + kind, maxLimit, use, peek}
 }
 
 func (a *algorithm) withShortcut(source string) *algorithm {

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // These bound the time for which one script keeps Redis busy.
 const maxMembers, maxPairs = 1000, 1000
 
-const daySeconds = int64(store.Day / time.Second)
+const daySeconds = int64(validate.Day / time.Second)
 
-var retentions = store.Durations{Min: time.Second, Max: 3660 * store.Day, Default: 90 * store.Day}
+var retentions = validate.Durations{Min: time.Second, Max: 3660 * validate.Day, Default: 90 * validate.Day}
 
 var (
 	//go:embed add.lua
@@ -28,6 +29,12 @@ var (
 	addScript    = store.NewScript(addSource)
 	countScript  = store.NewScript(countSource)
 	deleteScript = store.NewOnceScript(deleteSource)
+)
+
+// The kinds of key.
+var (
+	dayKind     = store.NewKind("unique-day")
+	scratchKind = store.NewTransientKind("unique-scratch")
 )
 
 // Manager keeps unique counts. It is safe for concurrent use.
@@ -51,7 +58,7 @@ type AddRequest struct {
 func (m *Manager) Add(ctx context.Context, ns store.Namespace, r AddRequest) (string, error) {
 	day, dayErr := parseDay("day", cmp.Or(r.Day, m.now().UTC().Format(time.DateOnly)))
 	retention, retentionErr := retentions.Check("retention", r.Retention)
-	if err := cmp.Or(store.CheckName("name", r.Name), checkNames("members", r.Members, maxMembers), dayErr, retentionErr); err != nil {
+	if err := cmp.Or(validate.Name("name", r.Name), checkNames("members", r.Members, maxMembers), dayErr, retentionErr); err != nil {
 		return "", err
 	}
 	scope, args := locate(ns), []any{day, r.Day == "", retention.Milliseconds()}
@@ -66,9 +73,9 @@ func (m *Manager) Add(ctx context.Context, ns store.Namespace, r AddRequest) (st
 			day = reply.Int(0)
 			args = append([]any{day}, args[1:]...)
 		case "future":
-			return "", store.Invalid("day", "must not be after tomorrow")
+			return "", validate.Invalid("day", "must not be after tomorrow")
 		case "past":
-			return "", store.Invalid("day", "must be within the retention")
+			return "", validate.Invalid("day", "must be within the retention")
 		default:
 			return date, err
 		}
@@ -82,7 +89,7 @@ func (m *Manager) Count(ctx context.Context, ns store.Namespace, names, days []s
 	if err != nil {
 		return 0, err
 	}
-	keys = append([]string{scope.Key("unique-scratch", "")}, keys...)
+	keys = append([]string{scope.Key(scratchKind, "")}, keys...)
 	reply, err := m.store.Run(ctx, store.Call{Script: countScript, Partition: scope.Partition, Keys: keys})
 	if err != nil {
 		return 0, err
@@ -112,7 +119,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, names, days []
 func locate(ns store.Namespace) store.Scope { return ns.Locate("uniques") }
 
 // key is unambiguous because a date has a fixed length.
-func key(scope store.Scope, name, date string) string { return scope.Key("unique-day", date+":"+name) }
+func key(scope store.Scope, name, date string) string { return scope.Key(dayKind, date+":"+name) }
 
 // pairs gives the key of each name on each day.
 func pairs(scope store.Scope, names, days []string) (keys []string, err error) {
@@ -120,7 +127,7 @@ func pairs(scope store.Scope, names, days []string) (keys []string, err error) {
 		return nil, err
 	}
 	if len(days) == 0 || len(days) > maxPairs/len(names) {
-		return nil, store.Invalid("days", "times names must be 1 to %d, not %d times %d", maxPairs, len(days), len(names))
+		return nil, validate.Invalid("days", "times names must be 1 to %d, not %d times %d", maxPairs, len(days), len(names))
 	}
 	for _, date := range days {
 		if _, err := parseDay("days", date); err != nil {
@@ -137,17 +144,17 @@ func pairs(scope store.Scope, names, days []string) (keys []string, err error) {
 func parseDay(field, date string) (int64, error) {
 	start, err := time.Parse(time.DateOnly, date)
 	if err != nil {
-		return 0, store.Invalid(field, "must have the form YYYY-MM-DD")
+		return 0, validate.Invalid(field, "must have the form YYYY-MM-DD")
 	}
 	return start.Unix() / daySeconds, nil
 }
 
 func checkNames(field string, names []string, limit int) error {
 	if len(names) == 0 || len(names) > limit {
-		return store.Invalid(field, "must number 1 to %d, not %d", limit, len(names))
+		return validate.Invalid(field, "must number 1 to %d, not %d", limit, len(names))
 	}
 	for _, name := range names {
-		if err := store.CheckName(field, name); err != nil {
+		if err := validate.Name(field, name); err != nil {
 			return err
 		}
 	}

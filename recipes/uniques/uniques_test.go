@@ -6,14 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/validate"
+	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 func TestTodayFollowsRedisAndNotTheServer(t *testing.T) {
-	s, err := store.Open(t.Context(), store.Config{})
-	require.NoError(t, err)
-	defer s.Close()
-	for _, skew := range []time.Duration{-3 * store.Day, 3 * store.Day} {
+	s := storetest.Open(t, "")
+	for _, skew := range []time.Duration{-3 * validate.Day, 3 * validate.Day} {
 		m := &Manager{store: s, now: func() time.Time { return time.Now().Add(skew) }}
 		before := time.Now().UTC().Format(time.DateOnly)
 		day, err := m.Add(t.Context(), "shop", AddRequest{Name: skew.String(), Members: []string{"ada"}})

@@ -5,15 +5,19 @@
 package compat
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure-dev/tenure/internal/store"
+	_ "github.com/tenure-dev/tenure/server" // Every primitive declares its kinds of key.
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -63,7 +67,6 @@ func TestReleasedRecordsStayUsable(t *testing.T) {
 }
 
 // A write with a request id leaves a receipt or a mark, which must still be recognised when a retry crosses an upgrade.
-// make check-compat does the same for the kinds of key.
 func TestFixturesCoverEveryRequestID(t *testing.T) {
 	files, err := filepath.Glob(fileOf("*"))
 	require.NoError(t, err)
@@ -81,20 +84,34 @@ func TestFixturesCoverEveryRequestID(t *testing.T) {
 	}
 }
 
+func TestFixturesCoverEveryKindOfKey(t *testing.T) {
+	files, err := filepath.Glob(fileOf("*"))
+	require.NoError(t, err)
+	// The kind ends a partition's own key, and follows the namespace in any other.
+	key, found := regexp.MustCompile(`^tenure:v1:\{\d+\}:(?:[^:]+:)?([^:]+)(?::|$)`), map[string]bool{}
+	for _, file := range files {
+		for _, line := range readLines(t, file) {
+			if line[0] == "redis" && key.MatchString(line[2]) {
+				found[key.FindStringSubmatch(line[2])[1]] = true
+			}
+		}
+	}
+	require.Contains(t, fmt.Sprint(store.StoredKinds()), "event-stream", "the recipes must be linked into this test")
+	for _, kind := range store.StoredKinds() {
+		assert.True(t, found[kind.String()], "no fixture has a key of the kind %s: add a scene, and run make baselines", kind)
+	}
+}
+
 // buildWithStoppedClock builds a server for whose scripts it is always the start of 2100. Records hold absolute times,
 // so they would otherwise have expired long before a later build read them.
 func buildWithStoppedClock(t *testing.T) string {
 	const readClock, stopped = "redis.call('TIME')", "{'4102444800', '0'}"
 	root, overlay := os.DirFS(rig.Root(t)), map[string]string{}
-	for _, pattern := range []string{"*/*.lua", "*/*/*.lua"} {
-		scripts, err := fs.Glob(root, pattern)
+	for _, script := range rig.LuaFiles(t) {
+		source, err := fs.ReadFile(root, script)
 		require.NoError(t, err)
-		for _, script := range scripts {
-			source, err := fs.ReadFile(root, script)
-			require.NoError(t, err)
-			if strings.Contains(string(source), readClock) {
-				overlay[script] = strings.ReplaceAll(string(source), readClock, stopped)
-			}
+		if strings.Contains(string(source), readClock) {
+			overlay[script] = strings.ReplaceAll(string(source), readClock, stopped)
 		}
 	}
 	require.NotEmpty(t, overlay, "scripts that have %s", readClock)

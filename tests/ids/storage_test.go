@@ -28,7 +28,7 @@ func startSingle(t *testing.T, options rig.RedisOptions) *suite.Single {
 }
 
 func key(single *suite.Single, kind, rest string) string {
-	return store.Namespace(single.Namespace).Locate(name).Key(kind, rest)
+	return store.Namespace(single.Namespace).Locate(name).Key(store.NewTransientKind(kind), rest)
 }
 
 func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {

@@ -20,7 +20,7 @@ func startSingle(t *testing.T) *suite.Single {
 }
 
 func key(single *suite.Single, kind string) string {
-	return store.Namespace(single.Namespace).Locate(name).Key(kind, name)
+	return store.Namespace(single.Namespace).Locate(name).Key(store.NewTransientKind(kind), name)
 }
 
 func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {

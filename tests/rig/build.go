@@ -57,6 +57,21 @@ func buildOnce(t testing.TB, pkg string, overlay map[string]string, race bool) s
 	return binary
 }
 
+// LuaFiles lists the Lua files that the tenure command embeds, by their paths from the module's root.
+func LuaFiles(t testing.TB) (paths []string) {
+	t.Helper()
+	const format = `{{if and .Module .Module.Main}}{{$dir := .Dir}}{{range .EmbedFiles}}{{$dir}}/{{println .}}{{end}}{{end}}`
+	files, err := outputIn(Root(t), exec.Command("go", "list", "-buildvcs=false", "-deps", "-f", format, "./cmd/tenure"))
+	require.NoError(t, err)
+	for file := range strings.Lines(files) {
+		if file = strings.TrimSpace(file); strings.HasSuffix(file, ".lua") {
+			paths = append(paths, strings.TrimPrefix(file, Root(t)+"/"))
+		}
+	}
+	require.NotEmpty(t, paths, "Lua files")
+	return paths
+}
+
 // program is one way to build a main package.
 type program struct {
 	root, pkg string

@@ -125,7 +125,7 @@ func requireTooFew(t *testing.T, call func() error) {
 }
 
 // keyOf is a key in the same slot as the named lock.
-func keyOf(name string) string { return store.Namespace(namespace).Locate(name).Partition.Key("") }
+func keyOf(name string) string { return store.Namespace(namespace).Locate(name).Partition.Tag() }
 
 func do(t *testing.T, node *rig.Redis, args ...any) any {
 	t.Helper()

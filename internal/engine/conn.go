@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The interfaces in this file keep go-redis's types out of the engine's structs. Otherwise every package that holds an
+// Engine would spend seconds compiling wrappers for that library's methods.
+
+// dialer opens connections with one set of credentials.
+type dialer interface {
+	// dial connects and logs in. The connection is closed when ctx ends.
+	dial(ctx context.Context, address string) (conn, error)
+	// subscribe passes on a channel's messages until ctx ends, the connection fails, or Redis leaves a ping unanswered.
+	// It calls subscribed first, once Redis has confirmed the subscription.
+	subscribe(ctx context.Context, address, channel string, subscribed func(), receive func(message string)) error
+}
+
+// conn is one socket, and is never replaced by another behind its owner's back. One goroutine at a time may send on it.
+type conn interface {
+	// pipeline sends commands in one round trip, and fills in each one's outcome. It returns an error if the socket is
+	// no longer usable. That is errSocketGone if nothing was sent.
+	pipeline(commands ...*command) error
+	close()
+}
+
+// errSocketGone means that a connection was found closed before anything was written to it.
+var errSocketGone = errors.New("the connection to Redis had been closed")
+
+// command is one Redis command and its outcome.
+type command struct {
+	args  []any
+	value any // nil, a string, an int64, or a []any of those
+	err   error
+}
+
+func newCommand(args ...any) *command { return &command{args: args} }
+
+// do sends a single command.
+func do(c conn, args ...any) (any, error) {
+	cmd := newCommand(args...)
+	_ = c.pipeline(cmd) // The command has the same error.
+	return cmd.value, cmd.err
+}
+
+// socketDialer makes a go-redis client for each socket.
+type socketDialer struct{ options redis.Options }
+
+// newDialer overrides the options that correctness depends on, whatever the URL said. Above all, the library must never
+// resend by itself: Send decides that, and tells its caller.
+func newDialer(o redis.Options, timeout time.Duration, password func() string) dialer {
+	o.MaxRetries, o.DialerRetries, o.PipelinePoolSize, o.MinIdleConns, o.ConnMaxIdleTime = -1, 1, -1, 0, -1
+	o.PoolSize = 2 // With a size of 1, a failed dial would start a goroutine that keeps dialling.
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = timeout, timeout, timeout
+	o.Protocol, o.DisableIdentity = 2, true
+	if password != nil {
+		username := o.Username
+		o.CredentialsProvider = func() (string, string) { return username, password() }
+	}
+	return &socketDialer{o}
+}
+
+// open dials, and wraps the socket in a client that cannot get another.
+func (d *socketDialer) open(ctx context.Context, address string, loggedIn func()) (*redis.Client, net.Conn, error) {
+	o := d.options
+	if address != o.Addr {
+		o.Network = "tcp" // Only the address in a URL can be a Unix socket.
+	}
+	socket, err := redis.NewDialer(&o)(ctx, o.Network, address)
+	if err != nil {
+		return nil, nil, err
+	}
+	var taken atomic.Bool
+	o.Addr, o.MaintNotificationsConfig = address, noMaintenanceNotifications()
+	o.Dialer = func(context.Context, string, string) (net.Conn, error) {
+		if taken.Swap(true) {
+			return nil, errSocketGone
+		}
+		return socket, nil
+	}
+	o.OnConnect = func(context.Context, *redis.Conn) error { loggedIn(); return nil }
+	return redis.NewClient(&o), socket, nil
+}
+
+func noMaintenanceNotifications() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+}
+
+func (d *socketDialer) dial(ctx context.Context, address string) (conn, error) {
+	loggedIn := false
+	client, socket, err := d.open(ctx, address, func() { loggedIn = true })
+	if err != nil {
+		return nil, err
+	}
+	// The library never interrupts a read for a context's sake, but closing the socket does.
+	c := &socketConn{client: client, socket: socket, unbind: context.AfterFunc(ctx, func() { _ = socket.Close() })}
+	// The library logs in before its first command. If only the PING is refused, as by an ACL, the connection works.
+	if _, err := do(c, "ping"); err != nil && (!loggedIn || !fromRedis(err)) {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+type socketConn struct {
+	client *redis.Client
+	socket net.Conn
+	unbind func() bool
+	cmds   []redis.Cmd // reused by each pipeline
+}
+
+func (c *socketConn) pipeline(commands ...*command) (broken error) {
+	ctx, pipe := context.Background(), c.client.Pipeline()
+	if len(c.cmds) < len(commands) {
+		c.cmds = make([]redis.Cmd, len(commands))
+	}
+	cmds := c.cmds[:len(commands)]
+	defer clear(cmds)
+	for i, command := range commands {
+		cmds[i] = *redis.NewCmd(ctx, command.args...)
+		_ = pipe.Process(ctx, &cmds[i]) // Queueing cannot fail.
+	}
+	_, _ = pipe.Exec(ctx) // Each command holds its own error.
+	for i, command := range commands {
+		switch command.value, command.err = cmds[i].Result(); {
+		case command.err == nil:
+		case errors.Is(command.err, redis.Nil):
+			command.err = nil
+		case !fromRedis(command.err):
+			broken = command.err
+		}
+	}
+	return broken
+}
+
+func (c *socketConn) close() {
+	c.unbind()
+	_, _ = c.client.Close(), c.socket.Close() // Either fails only if it is closed already.
+}
+
+func (d *socketDialer) subscribe(ctx context.Context, address, channel string, subscribed func(), receive func(string)) error {
+	client, socket, err := d.open(ctx, address, func() {})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	defer socket.Close()
+	// Only closing the socket interrupts the login. After that the subscription is closed instead, because the library
+	// would log a broken socket.
+	unbind := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	subscription := client.Subscribe(context.Background())
+	defer subscription.Close()
+	err = subscription.Subscribe(context.Background(), channel)
+	if unbind(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = subscription.Close() })()
+
+	for pinged := false; ; {
+		message, err := subscription.ReceiveTimeout(context.Background(), store.Recheck)
+		if errors.Is(err, os.ErrDeadlineExceeded) && !pinged {
+			pinged, err = true, subscription.Ping(context.Background())
+		} else {
+			pinged = false
+		}
+		if err != nil {
+			return err
+		}
+		switch message := message.(type) {
+		case *redis.Subscription:
+			subscribed()
+		case *redis.Message:
+			receive(message.Payload)
+		}
+	}
+}
+
+// Fields reads a reply that alternates names and values, as CONFIG GET and the SENTINEL commands give.
+func Fields(reply any) map[string]string {
+	list, _ := reply.([]any)
+	fields := map[string]string{}
+	for i := 0; i+1 < len(list); i += 2 {
+		fields[fmt.Sprint(list[i])] = fmt.Sprint(list[i+1])
+	}
+	return fields
+}

@@ -1,0 +1,129 @@
+// Package engine carries the store's calls to Redis and brings back the answers.
+//
+// A call goes through these parts, each of which has a file:
+//
+//   - The directory knows which primary serves the call's key: a fixed address, the sentinels, or a Cluster's slots.
+//   - A node stands for that primary. It subscribes to wake-ups, and has a lane for calls.
+//   - The lane queues the call, and decides when a pipeline leaves.
+//   - A sender owns one connection. It sends the pipeline, surrounded by the commands that show whether the answers can
+//     be believed, and hands each answer back.
+//   - Send follows redirects, and sends the call again after a failure.
+//
+// go-redis speaks the protocol and reads a Cluster's slots. Its pooling and retries are not used, because the engine has
+// to know which connection a command ran on, and whether a command may have run twice.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The values that zero fields of Config stand for.
+const (
+	DefaultTimeout     = 1500 * time.Millisecond
+	DefaultMaxInFlight = 4096
+)
+
+// Config says which Redis to use, and how.
+type Config struct {
+	// URL names the Redis deployment. Empty starts the embedded store.
+	URL string
+	// TLS, if set, adjusts the TLS settings of a rediss URL.
+	TLS func(*tls.Config)
+	// Password, if set, gives the data nodes' password for each new connection, in place of the URL's.
+	Password func() string
+	// MinReplicas is how many replicas must hold an answer's state before the answer is given.
+	MinReplicas int
+	// Timeout bounds one round trip. Replicas get half of it to acknowledge.
+	Timeout time.Duration
+	// MaxInFlight bounds the calls that wait for one primary.
+	MaxInFlight int
+	// Store has the limits of the store that the engine serves.
+	Store store.Config
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Engine is the way to one Redis deployment. It is safe for concurrent use.
+type Engine struct {
+	config    Config
+	store     *store.Store
+	topology  Topology
+	directory directory
+	dialer    dialer    // for the data nodes
+	embedded  *embedded // nil on real Redis
+
+	mu    sync.RWMutex
+	nodes map[string]*node // by address
+
+	life    context.Context // ends at Close, and every connection with it
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	failures atomic.Int64
+}
+
+// New makes an Engine. It fails only for a bad configuration: connections are opened when calls need them, and whether
+// the deployment is fit for use is for internal/doctor to say.
+func New(config Config) (*Engine, error) {
+	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	config.MaxInFlight = cmp.Or(config.MaxInFlight, DefaultMaxInFlight)
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+
+	e := &Engine{config: config, nodes: map[string]*node{}}
+	e.store = store.New(e, config.Store)
+	e.life, e.stop = context.WithCancel(context.Background())
+	if err := e.useURL(); err != nil {
+		e.stop()
+		return nil, err
+	}
+	e.workers.Go(e.watchNodes)
+	return e, nil
+}
+
+// Store is what primitives use.
+func (e *Engine) Store() *store.Store { return e.store }
+
+// Topology is the kind of deployment that the URL names.
+func (e *Engine) Topology() Topology { return e.topology }
+
+// Failures counts the sends of a script that have failed.
+func (e *Engine) Failures() int64 { return e.failures.Load() }
+
+// Close ends all calls and connections, and waits for the engine's goroutines.
+func (e *Engine) Close() {
+	e.store.Drain()
+	e.mu.Lock() // No node starts after this.
+	e.stop()
+	e.mu.Unlock()
+	e.directory.close()
+	e.workers.Wait()
+	if e.embedded != nil {
+		e.embedded.server.Close()
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// signal leaves a token in a channel of capacity one, unless one is there.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// This is a write, so that it fails on a replica or on a Redis that cannot save, but it changes nothing.
+var checkScript = store.ForeignScript(`return redis.call('PEXPIREAT', KEYS[1], 1, 'GT')`)
+
+// Check returns nil if any primary takes writes and has its replicas. One dead shard of a Cluster is no reason to
+// turn callers away from the others.
+func (e *Engine) Check(ctx context.Context) error {
+	primaries, err := e.primaries(ctx)
+	if err != nil {
+		return e.giveUp(ctx, err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan error, len(primaries))
+	for _, p := range primaries {
+		go func() {
+			_, err := e.Send(ctx, store.Call{Script: checkScript, Partition: p.first, Keys: []string{p.first.Key(barrierKind)}, Essential: true})
+			results <- err
+		}()
+	}
+	for range primaries {
+		// Overload shows that Redis is in demand, not that it is down.
+		if err = <-results; err == nil || errors.Is(err, store.ErrOverloaded) {
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// job is one send of one call.
+type job struct {
+	command
+	ctx       context.Context
+	size      int // of the command and its likely reply
+	partition store.Partition
+	// asking follows an ASK redirect, so the command must be preceded by ASKING.
+	asking bool
+
+	// carrier is the sender whose pipeline has the job, while that is in flight. The lane's mutex guards it.
+	carrier *sender
+	// sentAt is zero if the job was never sent.
+	sentAt time.Time
+	// finished gets a token when the command has its outcome. Only the job's caller may touch it after that.
+	finished chan struct{}
+}
+
+var spareJobs = sync.Pool{New: func() any { return &job{finished: make(chan struct{}, 1)} }}
+
+// newJob names the script by its hash, unless Redis has said that it does not know that.
+func newJob(ctx context.Context, call *store.Call, withSource, asking bool) *job {
+	j := spareJobs.Get().(*job)
+	if withSource {
+		j.args = append(j.args, "eval", call.Script.Source(), len(call.Keys))
+	} else {
+		j.args = append(j.args, "evalsha", call.Script.SHA(), len(call.Keys))
+	}
+	for i := range call.Keys {
+		j.args = append(j.args, &call.Keys[i]) // An interface holds a pointer without an allocation.
+	}
+	j.args = append(j.args, call.Args...)
+	j.ctx, j.size, j.partition, j.asking = ctx, call.Size(), call.Partition, asking
+	return j
+}
+
+func (j *job) finish(err error) {
+	j.err = err
+	j.finished <- struct{}{}
+}
+
+// recycle is for a job whose caller has received from finished.
+func (j *job) recycle() {
+	clear(j.args)
+	*j = job{command: command{args: j.args[:0]}, finished: j.finished}
+	spareJobs.Put(j)
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// stillLane has no goroutines, so the test decides when each pipeline leaves and lands.
+type stillLane struct {
+	*lane
+	t *testing.T
+}
+
+type fakeConn struct{ conn }
+
+func (fakeConn) close() {}
+
+// newStillLane has all its connections open.
+func newStillLane(t *testing.T) stillLane {
+	l := newLane(nil)
+	for _, s := range l.senders {
+		s.state, s.conn = idle, fakeConn{}
+	}
+	return stillLane{l, t}
+}
+
+func (l stillLane) add(jobs, size int) (last *job) {
+	for range jobs {
+		last = &job{ctx: l.t.Context(), size: size, finished: make(chan struct{}, 1)}
+		l.submit(last)
+	}
+	return last
+}
+
+// start lets the next pipeline leave, which must have that many jobs. Zero is no pipeline.
+func (l stillLane) start(jobs int) *sender {
+	l.t.Helper()
+	s := l.nextSender()
+	require.Equal(l.t, jobs > 0, s != nil, "whether a pipeline may leave")
+	if s != nil {
+		s.conn, s.jobs = fakeConn{}, nil
+		require.GreaterOrEqual(l.t, l.take(s), sending)
+		require.Len(l.t, s.jobs, jobs)
+	}
+	return s
+}
+
+func TestFurtherPipelinesAreForManyCalls(t *testing.T) {
+	l := newStillLane(t)
+	l.add(1, 0)
+	first := l.start(1)
+	l.add(minExtraPipeline-1, 0)
+	l.start(0)
+	l.add(1, 0)
+	l.start(minExtraPipeline)
+
+	l.add(sharedPipelineJobs+1, 0)
+	second := l.start(sharedPipelineJobs)
+	l.add(100*maxPipelines-1, 0)
+	l.start(0)
+	l.land(first, healthy, nil)
+	l.start(100)
+	l.add(maxPipelines*maxPipelineJobs, 0)
+	l.land(second, healthy, nil)
+	l.start(maxPipelineJobs)
+}
+
+func TestNothingOvertakesAScriptWhoseCallerHasGone(t *testing.T) {
+	l := newStillLane(t)
+	cancelled := l.add(1, 0)
+	carrier := l.start(1)
+	l.abandon(cancelled)
+	l.add(minExtraPipeline, 0)
+	l.start(0)
+
+	l.land(carrier, healthy, nil)
+	l.start(minExtraPipeline)
+	l.abandon(cancelled) // It has landed, so it holds up nothing.
+	l.add(minExtraPipeline, 0)
+	l.start(minExtraPipeline)
+}
+
+func TestQueuedJobWhoseCallerHasGoneIsLeftOut(t *testing.T) {
+	l := newStillLane(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	l.add(1, 0).ctx = ctx
+	l.add(1, 0)
+	cancel()
+	l.start(1)
+}
+
+func TestNothingJoinsAPipelineThatIsFullOfBytes(t *testing.T) {
+	l := newStillLane(t)
+	l.add(100, maxPipelineBytes/4)
+	l.start(4)
+	l.start(0)
+}
+
+func TestOnePipelineAtATimeFollowsAFailure(t *testing.T) {
+	l := newStillLane(t)
+	l.add(1, 0)
+	l.land(l.start(1), broken, io.EOF)
+	l.add(100, 0)
+	l.start(100)
+	l.add(100, 0)
+	l.start(0)
+	require.Nil(t, l.first(connecting))
+}
+
+func TestPipelinesThatBreakTogetherFailTheQueueOnce(t *testing.T) {
+	l := newStillLane(t)
+	l.add(1, 0)
+	first := l.start(1)
+	l.add(minExtraPipeline, 0)
+	second := l.start(minExtraPipeline)
+	stranded := l.add(1, 0)
+	l.land(first, broken, io.EOF)
+	require.ErrorIs(t, stranded.err, io.EOF)
+
+	l.add(2, 0)
+	l.land(second, broken, io.EOF)
+	resend := l.start(2)
+	l.add(1, 0)
+	l.land(resend, broken, io.EOF)
+	require.Empty(t, l.queue, "a later pipeline is another outage")
+}

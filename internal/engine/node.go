@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// node is the engine's side of one primary. Each has connections and a queue of its own, so a dead shard delays only its
+// own calls.
+type node struct {
+	engine  *Engine
+	address string
+	life    context.Context // ends when the node is retired, and its connections with it
+	stop    context.CancelFunc
+
+	lane *lane
+	// admitted counts the calls that have been let in and not yet answered.
+	admitted atomic.Int64
+	// barrierHome is the partition in which the barrier writes.
+	barrierHome atomic.Uint32
+	// resubscribe asks for a new subscription, because the address may now lead to another server.
+	resubscribe chan struct{}
+}
+
+func (e *Engine) startNode(address string) *node {
+	n := &node{engine: e, address: address, resubscribe: make(chan struct{}, 1)}
+	n.life, n.stop = context.WithCancel(e.life)
+	n.lane = newLane(n)
+	for _, s := range n.lane.senders {
+		e.workers.Go(s.run)
+	}
+	e.workers.Go(n.receiveWakeUps)
+	return n
+}
+
+// serves reports whether the directory names this node for a partition.
+func (n *node) serves(p store.Partition) bool {
+	address, _ := n.engine.directory.primary(n.life, p.Tag())
+	return address == n.address
+}
+
+// receiveWakeUps keeps a subscription open for as long as the node lives.
+func (n *node) receiveWakeUps() {
+	for warned := false; n.life.Err() == nil; sleep(n.life, store.Recheck/4) {
+		if err := n.subscribe(); Denied(err) && !warned {
+			warned = true
+			n.engine.config.Logger.Warn("the Redis user may not subscribe, so waiters wake up to a second late",
+				"channel", store.WakeChannel, "error", err)
+		}
+	}
+}
+
+func (n *node) subscribe() error {
+	ctx, cancel := context.WithCancel(n.life)
+	defer cancel()
+	select {
+	case <-n.resubscribe: // This subscription is new enough.
+	default:
+	}
+	n.engine.workers.Go(func() {
+		select {
+		case <-n.resubscribe:
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	// A Cluster delivers each message through every node. The copy that counts comes from the node that published it, so
+	// that no shard's wake-ups depend on another shard.
+	return n.engine.dialer.subscribe(ctx, n.address, store.WakeChannel, func() {}, func(topic string) {
+		n.engine.store.WakeIf(topic, n.serves)
+	})
+}

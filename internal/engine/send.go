@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	// Essential calls may fill this many times MaxInFlight.
+	essentialRoom = 8
+	// After a failure, a call is sent again for this long, and at least once. Then it is the SDK's turn, which can try
+	// another instance.
+	resendFor    = time.Second
+	maxRedirects = 8
+)
+
+// Send implements store.Backend.
+func (e *Engine) Send(ctx context.Context, call store.Call) (store.Result, error) {
+	n, err := e.nodeFor(ctx, routingKey(&call))
+	if err != nil {
+		return store.Result{}, e.giveUp(ctx, err)
+	}
+	room := int64(e.config.MaxInFlight)
+	if call.Essential {
+		room *= essentialRoom
+	}
+	defer n.admitted.Add(-1)
+	if n.admitted.Add(1) > room {
+		return store.Result{}, store.ErrOverloaded
+	}
+	d := delivery{engine: e, call: &call, node: n, start: time.Now()}
+	return d.run(ctx)
+}
+
+func routingKey(call *store.Call) string {
+	if call.Partition == store.Foreign {
+		return call.Keys[0]
+	}
+	return call.Partition.Tag()
+}
+
+// delivery is one call's way to Redis, over as many sends as that takes.
+type delivery struct {
+	engine *Engine
+	call   *store.Call
+	start  time.Time
+
+	// How the next send is made.
+	node               *node
+	withSource, asking bool
+
+	failures, redirects int
+	resent              bool // an earlier send had an unknown outcome
+}
+
+func (d *delivery) run(ctx context.Context) (store.Result, error) {
+	for {
+		j, lane := newJob(ctx, d.call, d.withSource, d.asking), d.node.lane
+		if lane.submit(j); d.call.WakeWhenQueued != "" {
+			d.engine.store.Wake(d.call.WakeWhenQueued)
+		}
+		select {
+		case <-j.finished:
+		case <-ctx.Done():
+			lane.abandon(j)
+			return store.Result{}, ctx.Err()
+		}
+		result, err := store.Result{Value: j.value, SentAt: j.sentAt, Resent: d.resent}, j.err
+		if j.recycle(); err == nil {
+			return result, nil
+		}
+		if err := d.prepareResend(ctx, err, !result.SentAt.IsZero()); err != nil {
+			return store.Result{}, d.engine.giveUp(ctx, err)
+		}
+	}
+}
+
+// prepareResend decides how to go on after a send that failed with cause. It returns an error if the call should end.
+func (d *delivery) prepareResend(ctx context.Context, cause error, wasSent bool) (err error) {
+	e := d.engine
+	// Redis gives these two answers before it runs the script, so they are no failures.
+	if hasPrefix(cause, "NOSCRIPT") && !d.withSource {
+		d.withSource = true
+		return nil
+	}
+	if to, redirected := redirection(cause); redirected && e.topology == Cluster && d.redirects < maxRedirects {
+		d.redirects++
+		if d.asking = to.ask; !to.ask {
+			e.directory.refresh()
+		}
+		d.node, err = e.nodeAt(to.from(d.node.address))
+		return err
+	}
+
+	d.failures++
+	e.failures.Add(1)
+	if !transient(cause) || d.failures > 1 && time.Since(d.start) > resendFor || e.life.Err() != nil {
+		return cause
+	}
+	d.resent, d.asking, d.redirects = d.resent || wasSent, false, 0
+	e.directory.refresh()
+	if !sleep(ctx, time.Duration(min(d.failures-1, 5))*20*time.Millisecond) {
+		return ctx.Err()
+	}
+	d.node, err = e.nodeFor(ctx, routingKey(d.call))
+	return err
+}
+
+// giveUp gives the error for a call's caller.
+func (e *Engine) giveUp(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case e.life.Err() != nil && !fromRedis(err):
+		return store.ErrDraining
+	}
+	return Explain(err)
+}

@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/tests/rig"
+)
+
+func TestHighestEpochIsBelievedUnlessAMajorityHasALowerOne(t *testing.T) {
+	at := func(epoch int64) report { return report{epoch: epoch, peers: []string{"b", "c"}} }
+	require.EqualValues(t, 3, believe(at(2), []report{at(2), at(3), at(2)}).epoch)
+	require.EqualValues(t, 3, believe(at(3), []report{at(2)}).epoch, "from a sentinel that is cut off")
+	require.EqualValues(t, 0, believe(at(3), []report{at(0), at(0)}).epoch, "from a group that was set up anew")
+}
+
+func TestFailoverIsFollowedThroughSentinelsThatTheURLDoesNotName(t *testing.T) {
+	t.Parallel()
+	group := rig.StartSentinel(t, rig.SentinelOptions{})
+	named := group.Sentinels[0]
+	e := open(t, Config{URL: "redis+sentinel://" + named.Addr + "?master_name=" + rig.MasterName, MinReplicas: 1, Timeout: DefaultTimeout})
+	runEventually(t, e, once("id", "a", ""))
+	named.Kill()
+	group.Primary().Kill()
+	require.Equal(t, "1", runEventually(t, e, on(readScript, "a")).Text(0))
+}
+
+func TestPrimaryIsStillUsedWhenEverySentinelIsDown(t *testing.T) {
+	t.Parallel()
+	group := rig.StartSentinel(t, rig.SentinelOptions{Replicas: 1, DownAfter: rig.Patience})
+	primary, e := group.Primary(), open(t, Config{URL: group.URL()})
+	for _, sentinel := range group.Sentinels {
+		sentinel.Kill()
+	}
+	tell(t, primary, "CLIENT", "KILL", "TYPE", "normal")
+	run(t, e, on(readScript, "a"))
+}

@@ -1,0 +1,15 @@
+-- When Redis is out of memory, it judges a script by its first write. If that write needs memory, the script fails.
+-- If it does not, as with a delete, every later write is allowed. These functions make that first write on purpose,
+-- and neither changes anything. Each takes any one of the script's keys.
+
+-- Fails the script if Redis is out of memory. Call it before tidying up, if the script goes on to store new state.
+local function need_room(key)
+  redis.call('SET', key, '', redis.call('EXISTS', key) == 1 and 'NX' or 'XX')
+end
+
+-- Lets the rest of the script write even if Redis is out of memory. Renewals and releases must not fail for that.
+local function allow_writes_when_full(key)
+  redis.call('PEXPIREAT', key, '1', 'GT')
+end
+
+export(need_room, allow_writes_when_full)
