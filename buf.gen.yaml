@@ -6,9 +6,6 @@ plugins:
   - local: protoc-gen-go-grpc
     out: proto
     opt: paths=source_relative
-  - local: [go, run, -C, tools, ./protoc-gen-codec]
-    out: proto
-    strategy: all
   - local: [go, run, -C, tools, ./protoc-gen-reference]
     out: docs
     strategy: all

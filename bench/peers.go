@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -74,8 +73,7 @@ func serveNoop(ctx context.Context, addr string) error {
 		return err
 	}
 	defer runtime.KeepAlive(make([]byte, 32<<20)) // as in tenure serve
-	server := grpc.NewServer(grpc.StaticStreamWindowSize(2<<20), grpc.StaticConnWindowSize(16<<20), grpc.NumStreamWorkers(manyCallers),
-		grpc.ForceServerCodecV2(codec.GRPC{}))
+	server := grpc.NewServer(grpc.StaticStreamWindowSize(2<<20), grpc.StaticConnWindowSize(16<<20), grpc.NumStreamWorkers(manyCallers))
 	tenurev1.RegisterLockServiceServer(server, noopLocks{})
 	defer context.AfterFunc(ctx, server.Stop)()
 	return server.Serve(listener)

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -57,7 +56,7 @@ func (b *batcher) startBatch(channel *grpc.ClientConn) *batch {
 }
 
 func (t *batch) run(ctx context.Context, channel *grpc.ClientConn) error {
-	stream, err := tenurev1.NewBatchServiceClient(channel).Batch(ctx, grpc.MaxCallRecvMsgSize(maxReply), grpc.ForceCodecV2(codec.GRPC{}))
+	stream, err := tenurev1.NewBatchServiceClient(channel).Batch(ctx, grpc.MaxCallRecvMsgSize(maxReply))
 	if err != nil {
 		return err
 	}

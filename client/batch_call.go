@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -65,7 +64,7 @@ func (c *batchCall) await(t *batch, reply proto.Message) error {
 		}
 		return status.ErrorProto(failure)
 	}
-	return codec.Unmarshal(c.answer.GetResponse(), reply)
+	return proto.Unmarshal(c.answer.GetResponse(), reply)
 }
 
 // batchEntry is the memory for one call of a message.

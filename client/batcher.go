@@ -14,7 +14,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -92,7 +91,7 @@ func (b *batcher) busy(now time.Time) bool {
 }
 
 func (b *batcher) invoke(channel *grpc.ClientConn, c *batchCall, request, reply proto.Message) error {
-	encoded, err := codec.Marshal(request)
+	encoded, err := proto.Marshal(request)
 	headers, size := headersOf(c.ctx)
 	if err != nil || len(encoded) > maxBatchRequest || size > maxBatchHeaders {
 		return errUnbatched

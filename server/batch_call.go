@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tenure-dev/tenure/proto/codec"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -52,13 +51,13 @@ func (c *batchCall) invoke() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return codec.Marshal(response.(proto.Message))
+	return proto.Marshal(response.(proto.Message))
 }
 
 func (c *batchCall) decode(request any) error {
 	encoded := c.message.GetRequest()
 	c.message = nil
-	if codec.Unmarshal(encoded, request.(proto.Message)) != nil {
+	if proto.Unmarshal(encoded, request.(proto.Message)) != nil {
 		return status.Error(codes.InvalidArgument, "request is not a valid message for its method")
 	}
 	return nil

@@ -7,8 +7,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
-
-	"github.com/tenure-dev/tenure/proto/codec"
 )
 
 const handshakeTimeout = 5 * time.Second
@@ -21,7 +19,6 @@ func transportOptions() []grpc.ServerOption {
 		// Clients look for new instances only when a connection ends, hence the age. Open calls outlast it, and are
 		// then watched by TCP's keepalive alone.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 15 * time.Second, MaxConnectionAge: 2 * time.Minute}),
-		grpc.ForceServerCodecV2(codec.GRPC{}),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxHeaderListSize(64 << 10),
 		// Fixed windows save the pings that measure a link. A stream's holds the largest valid request.
