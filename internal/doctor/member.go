@@ -50,8 +50,12 @@ func examine(ctx context.Context, e *engine.Engine, address string, commands []s
 		return member{address: address, err: engine.Explain(err)}
 	}
 	info := readInfo(node, "info")
-	reply, _ := node.Do("config", "get", "*append*", "maxmemory-policy")
-	config := engine.Fields(reply)
+	// A refused command is noted in Redis's ACL log, so a server asks for no more than it needs.
+	var config map[string]string
+	if commands != nil || info["maxmemory_policy"] == "" {
+		reply, _ := node.Do("config", "get", "*append*", "maxmemory-policy")
+		config = engine.Fields(reply)
+	}
 
 	m := member{address: address, product: "Redis", version: info["redis_version"]}
 	if version := info["valkey_version"]; version != "" {

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -72,18 +71,11 @@ func TestDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 func scriptCommands(t *testing.T) (commands []string) {
 	t.Helper()
 	call := regexp.MustCompile(`redis\.p?call\('(\w+)'`)
-	for _, pattern := range []string{"*/*.lua", "*/*/*.lua"} {
-		files, err := fs.Glob(os.DirFS(rig.Root(t)), pattern)
+	for _, file := range rig.LuaFiles(t) {
+		source, err := os.ReadFile(filepath.Join(rig.Root(t), file))
 		require.NoError(t, err)
-		for _, file := range files {
-			if strings.HasPrefix(file, "bench/") {
-				continue
-			}
-			source, err := os.ReadFile(filepath.Join(rig.Root(t), file))
-			require.NoError(t, err)
-			for _, match := range call.FindAllStringSubmatch(string(source), -1) {
-				commands = append(commands, strings.ToLower(match[1]))
-			}
+		for _, match := range call.FindAllStringSubmatch(string(source), -1) {
+			commands = append(commands, strings.ToLower(match[1]))
 		}
 	}
 	require.NotEmpty(t, commands)
