@@ -2,13 +2,19 @@
 -- KEYS: operation
 -- ARGV: claimant, attempt
 -- Returns: abandoned | lost
-local op = load()
-if not latest(op, ARGV[1], ARGV[2]) or op.done then
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local operation_key, CLAIMED, ABANDONED, load_operation, is_latest_claim, end_claim = include('record.lua')
+
+local claimant, attempt = ARGV[1], tonumber(ARGV[2])
+
+local op = load_operation()
+if not is_latest_claim(op, claimant, attempt) or op.done then
   return {'lost'}
 end
-if op.state == 'c' then
-  finish(op, 'a')
+if op.state == CLAIMED then
+  end_claim(op, ABANDONED)
 else
-  keep_working(operation_key)
+  allow_writes_when_full(operation_key)
 end
 return remember({'abandoned'})

@@ -19,7 +19,7 @@ type Request struct {
 	RequestID                 []byte
 }
 
-// Outcome is a claim, a stored result, or with neither the time until another worker's claim lapses.
+// Outcome has one field set: a claim, a stored result, or the time until another worker's claim lapses.
 type Outcome struct {
 	Claim      *Claim
 	Result     *Result
@@ -34,8 +34,8 @@ type Claim struct {
 	DownstreamKey string
 }
 
-// bid is one call of Begin. Other bids for the same request may run at once, on any instance.
-type bid struct {
+// beginCall is one call of Begin. Retries of the same request may be running at the same time, on any instance.
+type beginCall struct {
 	*Manager
 	record         record
 	request        store.RequestID
@@ -48,7 +48,7 @@ type bid struct {
 
 // Begin claims an operation or returns its result, waiting at most r.Wait for another worker's claim to end.
 func (m *Manager) Begin(ctx context.Context, ns store.Namespace, r Request) (Outcome, error) {
-	b, err := m.newBid(ns, r)
+	b, err := m.newBeginCall(ns, r)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -62,7 +62,7 @@ func (m *Manager) Begin(ctx context.Context, ns store.Namespace, r Request) (Out
 	return out, err
 }
 
-func (m *Manager) newBid(ns store.Namespace, r Request) (*bid, error) {
+func (m *Manager) newBeginCall(ns store.Namespace, r Request) (*beginCall, error) {
 	arrived := time.Now()
 	ttl, ttlErr := validate.LeaseTTL.Check("claim_ttl", r.ClaimTTL)
 	retention, retentionErr := retentions.Check("retention", r.Retention)
@@ -73,20 +73,20 @@ func (m *Manager) newBid(ns store.Namespace, r Request) (*bid, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &bid{
+	return &beginCall{
 		Manager: m, record: locate(ns, r.Key), request: request,
-		// The secret follows from the request, so that a repeat needs no receipt to find its claim.
+		// The secret is derived from the request id, so that a repeat needs no receipt to find its claim.
 		secret:      store.ID("claim", string(ns), r.Key, string(request)),
 		fingerprint: store.Hash(string(ns), r.Key, string(r.Fingerprint)),
 		ttl:         ttl, retention: retention, arrived: arrived, wait: wait,
 	}, nil
 }
 
-// run asks until no other claim is live or the wait is over. Between asks it sleeps until a hint or the claim's lapse.
-func (b *bid) run(ctx context.Context) (out Outcome, err error) {
+// run tries until no other claim is live or the wait is over. In between, it sleeps until a wake-up or the claim's lapse.
+func (b *beginCall) run(ctx context.Context) (out Outcome, err error) {
 	wait := store.Wait{Partition: b.record.Partition, Topics: []string{b.record.key}, Timeout: b.wait}
 	err = b.store.Await(ctx, wait, func(final bool) (next store.Next, err error) {
-		if out, err = b.ask(ctx, !final); out.RetryAfter == 0 {
+		if out, err = b.tryClaim(ctx, !final); out.RetryAfter == 0 {
 			return store.Done, err
 		}
 		return store.Retry(out.RetryAfter), nil
@@ -94,9 +94,9 @@ func (b *bid) run(ctx context.Context) (out Outcome, err error) {
 	return out, err
 }
 
-func (b *bid) ask(ctx context.Context, stay bool) (Outcome, error) {
+func (b *beginCall) tryClaim(ctx context.Context, willWait bool) (Outcome, error) {
 	reply, err := b.store.Run(ctx, b.record.call(beginScript,
-		claimant(b.secret), b.fingerprint, b.ttl.Milliseconds(), b.retention.Milliseconds(), stay))
+		claimant(b.secret), b.fingerprint, b.ttl.Milliseconds(), b.retention.Milliseconds(), willWait))
 	if err != nil {
 		return Outcome{}, err
 	}

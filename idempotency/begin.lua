@@ -1,32 +1,37 @@
--- Claims an operation that is neither done nor under another's live claim.
+-- Claims an operation that is neither done nor under another worker's live claim.
 -- KEYS: operation
--- ARGV: claimant, fingerprint, claim ttl, retention, whether the caller will wait
+-- ARGV: claimant, fingerprint, claim ttl in ms, retention in ms, whether the caller will wait
 -- Returns: started attempt ttl | busy ms-to-lapse | done state result | mismatch
-local claimant, fingerprint, ttl = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local now = include('store/clock.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local operation_key, CLAIMED, load_operation, read_result, save_operation = include('record.lua')
 
-local op = load()
+local claimant, fingerprint = ARGV[1], ARGV[2]
+local ttl, retention, will_wait = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5] == '1'
+
+local op = load_operation()
 if op and op.fingerprint ~= fingerprint then
   return {'mismatch'}
 end
 if op and op.done then
-  return {'done', op.state, stored_result()}
+  return {'done', op.state, read_result()}
 end
 if op and op.live then
   if op.claimant == claimant then
     return {'started', op.attempt, op.ends - now}
   end
-  if ARGV[5] == '1' and not op.awaited then
+  if will_wait and not op.awaited then
     op.awaited = true
-    keep_working(operation_key)
-    save(op)
+    allow_writes_when_full(operation_key)
+    save_operation(op)
   end
   return {'busy', op.ends - now + 1}
 end
 
 -- A repeat that finds its own claim over gets a new attempt too, so a claim that ended never comes back to life.
 local attempt = op and op.attempt + 1 or 1
-save({
-  state = 'c', claimant = claimant, attempt = attempt, ends = now + ttl,
-  retention = tonumber(ARGV[4]), fingerprint = fingerprint,
+save_operation({
+  state = CLAIMED, claimant = claimant, attempt = attempt, ends = now + ttl,
+  retention = retention, fingerprint = fingerprint,
 })
 return {'started', attempt, ttl}

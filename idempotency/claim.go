@@ -32,11 +32,11 @@ func parseClaimID(text string) (claimID, error) {
 	return claimID{secret, attempt}, nil
 }
 
-// claimant is what Redis knows of a claim's secret.
+// claimant is the hash that Redis stores in place of a claim's secret.
 func claimant(secret string) string { return store.ID("claimant", secret) }
 
-// callWith makes a call by a claim's holder, whose first arguments are the claimant and the attempt.
-func (r record) callWith(id claimID, script *store.Script, args ...any) store.Call {
+// callAsHolder makes a call by a claim's holder, whose first arguments are the claimant and the attempt.
+func (r record) callAsHolder(id claimID, script *store.Script, args ...any) store.Call {
 	call := r.call(script, append([]any{claimant(id.secret), id.attempt}, args...)...)
 	call.Essential = true
 	return call
@@ -49,7 +49,7 @@ func (m *Manager) Extend(ctx context.Context, ns store.Namespace, key, claim str
 	if err := cmp.Or(validate.Name("key", key), idErr, ttlErr); err != nil {
 		return 0, err
 	}
-	reply, err := m.store.Run(ctx, locate(ns, key).callWith(id, extendScript, ttl.Milliseconds()))
+	reply, err := m.store.Run(ctx, locate(ns, key).callAsHolder(id, extendScript, ttl.Milliseconds()))
 	if err != nil {
 		return 0, err
 	}
@@ -65,7 +65,7 @@ func (m *Manager) Complete(ctx context.Context, ns store.Namespace, key, claim s
 	if err := cmp.Or(validate.Name("key", key), err, validate.Size("result", result.Data, maxPayload)); err != nil {
 		return err
 	}
-	reply, err := m.store.Run(ctx, locate(ns, key).callWith(id, completeScript, result.Failed, result.Data))
+	reply, err := m.store.Run(ctx, locate(ns, key).callAsHolder(id, completeScript, result.Failed, result.Data))
 	switch reply.Status {
 	case "lost":
 		return fmt.Errorf("%w: it was abandoned or taken over, or the operation is gone", ErrClaimLost)
@@ -86,7 +86,7 @@ func (m *Manager) Abandon(ctx context.Context, ns store.Namespace, key, claim st
 }
 
 func (m *Manager) abandon(ctx context.Context, r record, id claimID, request store.RequestID) error {
-	call := r.callWith(id, abandonScript)
+	call := r.callAsHolder(id, abandonScript)
 	call.Receipt = request.Receipt(r.Scope, "abandon-operation", call.Args...)
 	reply, err := m.store.Run(ctx, call)
 	if reply.Status == "lost" {

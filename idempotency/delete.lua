@@ -1,8 +1,12 @@
 -- Forgets an operation. Finding none leaves a receipt too, or a repeat could delete one that was begun meanwhile.
 -- KEYS: operation
 -- Returns: deleted | absent
-local op = load()
-keep_working(operation_key)
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local operation_key, load_operation, wake_waiters = include('record.lua')
+
+local op = load_operation()
+allow_writes_when_full(operation_key)
 local reply = remember({op and 'deleted' or 'absent'})
 if op then
   redis.call('DEL', operation_key)

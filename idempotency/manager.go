@@ -2,6 +2,7 @@
 package idempotency
 
 import (
+	"embed"
 	"errors"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -20,6 +21,18 @@ const maxPayload = 1 << 20
 
 var operationKind = store.NewKind("operation")
 
+//go:embed *.lua
+var luaFiles embed.FS
+
+var (
+	beginScript    = store.LoadScript(luaFiles, "begin.lua")
+	extendScript   = store.LoadScript(luaFiles, "extend.lua")
+	completeScript = store.LoadScript(luaFiles, "complete.lua")
+	abandonScript  = store.LoadScript(luaFiles, "abandon.lua")
+	getScript      = store.LoadScript(luaFiles, "get.lua")
+	deleteScript   = store.LoadScript(luaFiles, "delete.lua")
+)
+
 // Manager serves all operations. It is safe for concurrent use.
 type Manager struct {
 	store *store.Store
@@ -28,13 +41,13 @@ type Manager struct {
 // New makes a Manager.
 func New(s *store.Store) *Manager { return &Manager{store: s} }
 
-// Result is what the work came to.
+// Result is the stored outcome of the work.
 type Result struct {
 	Data   []byte
 	Failed bool // Data describes a final failure
 }
 
-// record says where one operation is kept. Its key is also the topic of its hints.
+// record says where one operation is kept. Its key is also the topic of its wake-ups.
 type record struct {
 	store.Scope
 	key string

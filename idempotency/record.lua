@@ -1,12 +1,19 @@
 -- An operation is one string, which expires `retention` ms after its latest claim ends.
 --   state(1) awaited(1) claimant(22) attempt(13) ends(13) retention(13) fingerprint(43) result
---   state: c claimed (live until `ends`, then lapsed), a abandoned, d done, f done with a final failure
--- `awaited` says that a duplicate waits on this claim, so that other operations publish no hints.
+-- `awaited` says that a duplicate is waiting for this claim to end. Without it, no wake-up is published.
+-- KEYS of the including script: operation, ...
+local now = include('store/clock.lua')
+local int, number_at = include('store/numbers.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local wake = include('store/wake.lua')
+
 local operation_key = KEYS[1]
 local HEADER = 106
+-- The states. A claim is live until `ends`, and then lapsed. FAILED is done, with a final failure as the result.
+local CLAIMED, ABANDONED, DONE, FAILED = 'c', 'a', 'd', 'f'
 
--- The operation without its result, or nil.
-local function load()
+-- Returns the operation without its result, or nil.
+local function load_operation()
   local text = redis.call('GETRANGE', operation_key, '0', int(HEADER - 1))
   if text == '' then
     return nil
@@ -15,29 +22,29 @@ local function load()
     state = string.sub(text, 1, 1),
     awaited = string.sub(text, 2, 2) == '1',
     claimant = string.sub(text, 3, 24),
-    attempt = number(text, 25, 37),
-    ends = number(text, 38, 50),
-    retention = number(text, 51, 63),
+    attempt = number_at(text, 25, 37),
+    ends = number_at(text, 38, 50),
+    retention = number_at(text, 51, 63),
     fingerprint = string.sub(text, 64, HEADER),
   }
-  op.live = op.state == 'c' and op.ends >= now
-  op.done = op.state == 'd' or op.state == 'f'
+  op.live = op.state == CLAIMED and op.ends >= now
+  op.done = op.state == DONE or op.state == FAILED
   return op
 end
 
-local function stored_result()
+local function read_result()
   return redis.call('GETRANGE', operation_key, int(HEADER), '-1')
 end
 
-local function save(op, result)
+local function save_operation(op, result)
   local numbers = string.format('%013d%013d%013d', op.attempt, op.ends, op.retention)
   local header = op.state .. (op.awaited and '1' or '0') .. op.claimant .. numbers .. op.fingerprint
   redis.call('SET', operation_key, header .. (result or ''), 'PXAT', int(op.ends + op.retention))
 end
 
 -- Whether this is the operation's latest claim, live or not. Attempt 0 stands for any of the claimant's.
-local function latest(op, claimant, attempt)
-  return op and op.claimant == claimant and (attempt == '0' or op.attempt == tonumber(attempt))
+local function is_latest_claim(op, claimant, attempt)
+  return op and op.claimant == claimant and (attempt == 0 or op.attempt == attempt)
 end
 
 local function wake_waiters(op)
@@ -47,9 +54,12 @@ local function wake_waiters(op)
 end
 
 -- Ends the claim now, which starts the retention.
-local function finish(op, state, result)
+local function end_claim(op, state, result)
   op.state, op.ends = state, now
-  keep_working(operation_key)
-  save(op, result)
+  allow_writes_when_full(operation_key)
+  save_operation(op, result)
   wake_waiters(op)
 end
+
+export(operation_key, CLAIMED, ABANDONED, DONE, FAILED)
+export(load_operation, read_result, save_operation, is_latest_claim, wake_waiters, end_claim)

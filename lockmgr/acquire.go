@@ -32,25 +32,25 @@ type Lease struct {
 	TTL, Waited time.Duration
 }
 
-// attempt is one call of Acquire. Other attempts at the same request may run at once, on any instance.
-type attempt struct {
+// acquisition is one call of Acquire. Retries of the same request may be running at the same time, on any instance.
+type acquisition struct {
 	*Manager
 	lock    lock
 	leaseID string
 	id      string
-	kind    string // mode and max_holders, as in record.lua's header
+	policy  string // mode and max_holders, as in record.lua's header
 	ttl     time.Duration
 	details details
 	prefix  string // of the namespace's bridge
 
-	arrived time.Time
-	wait    time.Duration
-	place   int64 // in the queue, once it has been there
+	arrived  time.Time
+	wait     time.Duration
+	position int64 // in the queue, once it has been there
 }
 
 // Acquire takes a lease, waiting its turn for at most r.Wait.
 func (m *Manager) Acquire(ctx context.Context, ns store.Namespace, r Request) (Lease, error) {
-	a, err := m.newAttempt(ns, r)
+	a, err := m.newAcquisition(ns, r)
 	if err != nil {
 		return Lease{}, err
 	}
@@ -61,33 +61,33 @@ func (m *Manager) Acquire(ctx context.Context, ns store.Namespace, r Request) (L
 		err = ctx.Err()
 	}
 	if err != nil {
-		a.tidy(ctx, err, anonymous)
+		a.cleanUp(ctx, err, anonymous)
 		return Lease{}, err
 	}
 	return lease, nil
 }
 
-func (m *Manager) newAttempt(ns store.Namespace, r Request) (*attempt, error) {
+func (m *Manager) newAcquisition(ns store.Namespace, r Request) (*acquisition, error) {
 	arrived := time.Now()
 	ttl, ttlErr := validate.LeaseTTL.Check("ttl", r.TTL)
 	wait, waitErr := validate.Wait.Check("wait", r.Wait)
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	kind, kindErr := kindOf(r, m.bridges[ns] != "")
+	policy, policyErr := policyOf(r, m.bridges[ns] != "")
 	err := cmp.Or(validate.Name("name", r.Name), ttlErr, waitErr, validate.Text("owner", r.Owner),
-		validate.Size("metadata", r.Metadata, maxMetadata), kindErr, requestErr)
+		validate.Size("metadata", r.Metadata, maxMetadata), policyErr, requestErr)
 	if err != nil {
 		return nil, err
 	}
 	l := locate(ns, r.Name)
 	leaseID := l.leaseID(request)
-	return &attempt{
-		Manager: m, lock: l, leaseID: leaseID, id: holderID(leaseID), kind: kind, ttl: ttl,
+	return &acquisition{
+		Manager: m, lock: l, leaseID: leaseID, id: holderID(leaseID), policy: policy, ttl: ttl,
 		details: details{owner: r.Owner, metadata: r.Metadata}, prefix: m.bridges[ns],
 		arrived: arrived, wait: wait,
 	}, nil
 }
 
-func kindOf(r Request, bridged bool) (string, error) {
+func policyOf(r Request, bridged bool) (string, error) {
 	switch {
 	case r.Shared && bridged:
 		return "", validate.Invalid("mode", "cannot be shared in a namespace that is bridged to redislock")
@@ -102,80 +102,80 @@ func kindOf(r Request, bridged bool) (string, error) {
 	return "x0000", nil
 }
 
-// run asks until there is a verdict. Between asks it sleeps until it is woken, a holder's lease lapses or its wait ends.
-func (a *attempt) run(ctx context.Context) (Lease, error) {
+// run tries until it is granted or refused. In between, it sleeps until a wake-up, a holder's expiry or its wait's end.
+func (a *acquisition) run(ctx context.Context) (Lease, error) {
 	var (
-		out       outcome
-		leaveLine func()
+		out           outcome
+		stopKeepAlive func()
 	)
 	wait := store.Wait{Partition: a.lock.Partition, Topics: []string{a.id}, Timeout: a.wait}
 	err := a.store.Await(ctx, wait, func(final bool) (next store.Next, err error) {
-		if out, err = a.step(ctx, !final); !out.queued {
+		if out, err = a.tryAcquire(ctx, !final); !out.queued {
 			return store.Done, err
 		}
-		if leaveLine == nil {
-			leaveLine = a.stand(a.lock, a.id, a.place)
+		if stopKeepAlive == nil {
+			stopKeepAlive = a.keepAlive(a.lock, a.id, a.position)
 		}
-		// The line's refresh makes up for a lost wake-up, with one script for all of this instance's waiters.
-		return store.RetryWithoutRecheck(cmp.Or(out.lookAgain, store.Forever)), nil
+		// The local queue's refresh makes up for a lost wake-up, with one script for all of this instance's waiters.
+		return store.RetryWithoutRecheck(cmp.Or(out.retryAfter, store.Forever)), nil
 	})
-	if leaveLine != nil {
-		leaveLine()
+	if stopKeepAlive != nil {
+		stopKeepAlive()
 	}
 	return out.lease, err
 }
 
-// outcome is a lease, or else a place in the queue.
+// outcome is a lease, or else a position in the queue.
 type outcome struct {
-	lease     Lease
-	queued    bool
-	lookAgain time.Duration // 0 leaves it to a hint
+	lease      Lease
+	queued     bool
+	retryAfter time.Duration // 0 means only on a wake-up
 }
 
-// step asks once. If it is not granted, it stays in the queue or fails with ErrHeld.
-func (a *attempt) step(ctx context.Context, stay bool) (outcome, error) {
+// tryAcquire makes one attempt. If that is not granted, the caller stays in the queue, or else fails with ErrHeld.
+func (a *acquisition) tryAcquire(ctx context.Context, stayQueued bool) (outcome, error) {
 	if a.prefix != "" {
-		return a.bridgedStep(ctx, stay)
+		return a.tryAcquireBridged(ctx, stayQueued)
 	}
-	reply, err := a.ask(ctx, action(stay), a.details)
+	reply, err := a.runScript(ctx, action(stayQueued), a.details)
 	if err != nil {
 		return outcome{}, err
 	}
-	return a.interpret(reply)
+	return a.readOutcome(reply)
 }
 
-func action(stay bool) string {
-	if stay {
+func action(stayQueued bool) string {
+	if stayQueued {
 		return "wait"
 	}
 	return "try"
 }
 
-func (a *attempt) ask(ctx context.Context, action string, d details) (store.Reply, error) {
+func (a *acquisition) runScript(ctx context.Context, action string, d details) (store.Reply, error) {
 	l := a.lock
 	call := l.call(acquireScript, l.Key(noteKind, a.id), l.Partition.Key(fenceKind), l.Key(bridgesKind, ""))
-	call.Args = []any{a.kind + "0001" + a.id, a.ttl.Milliseconds(), d.encode(), action}
-	if a.place != 0 || a.prefix != "" {
-		call.Args = append(call.Args, a.place, a.prefix)
+	call.Args = []any{a.policy + "0001" + a.id, a.ttl.Milliseconds(), d.encode(), action}
+	if a.position != 0 || a.prefix != "" {
+		call.Args = append(call.Args, a.position, a.prefix)
 	}
-	// Refusing one that has waited would stall the whole queue.
-	call.Essential = a.place != 0
+	// Under overload, refusing a caller that is already in the queue would stall all those behind it.
+	call.Essential = a.position != 0
 	reply, err := a.store.Run(ctx, call)
 	if reply.Status == "queued" || reply.Status == "turn" {
-		a.place = reply.Int(0)
+		a.position = reply.Int(0)
 	}
 	return reply, err
 }
 
-func (a *attempt) interpret(reply store.Reply) (outcome, error) {
+func (a *acquisition) readOutcome(reply store.Reply) (outcome, error) {
 	switch reply.Status {
 	case "granted":
 		lease := Lease{ID: a.leaseID, Fence: reply.Int(0), TTL: reply.Duration(1), Waited: reply.SentAt.Sub(a.arrived)}
 		return outcome{lease: lease}, nil
 	case "queued":
-		return outcome{queued: true, lookAgain: reply.Duration(1)}, nil
+		return outcome{queued: true, retryAfter: reply.Duration(1)}, nil
 	case "held":
-		return outcome{}, held(reply)
+		return outcome{}, heldError(reply)
 	case "withdrawn":
 		return outcome{}, ErrWithdrawn
 	case "reused":
@@ -188,7 +188,7 @@ func (a *attempt) interpret(reply store.Reply) (outcome, error) {
 	return outcome{}, ErrBridgeMismatch
 }
 
-func held(reply store.Reply) error {
+func heldError(reply store.Reply) error {
 	if reply.Len() == 0 {
 		return fmt.Errorf("%w for the waiters ahead", ErrHeld)
 	}
@@ -198,24 +198,24 @@ func held(reply store.Reply) error {
 	return ErrHeld
 }
 
-// tidy clears up after an attempt that ended without a verdict. It is a courtesy to the next waiter: what it fails
-// to remove lapses by itself.
-func (a *attempt) tidy(ctx context.Context, cause error, anonymous bool) {
+// cleanUp follows a call that failed, and may have left a lease or a queue entry behind. It only saves the next waiter
+// time, since whatever it fails to remove lapses by itself.
+func (a *acquisition) cleanUp(ctx context.Context, cause error, anonymous bool) {
 	cancelled := ctx.Err() != nil
 	ctx = context.WithoutCancel(ctx)
 	switch {
 	case anonymous && cancelled:
-		_, _ = a.release(ctx, a.lock, a.id, true)
+		_, _ = a.withdraw(ctx, a.lock, a.id)
 	case anonymous && store.OutcomeUnknown(cause):
 		// This caller is still there, and should not wait for a store that just failed.
-		a.background.Go(func() { _, _ = a.release(ctx, a.lock, a.id, true) })
+		a.background.Go(func() { _, _ = a.withdraw(ctx, a.lock, a.id) })
 	case cancelled:
 		// Any lease stays, because a retry may have been given it.
 		_ = a.leave(ctx)
 	}
 }
 
-func (a *attempt) leave(ctx context.Context) error {
+func (a *acquisition) leave(ctx context.Context) error {
 	call := a.lock.call(leaveScript, a.lock.Key(noteKind, a.id))
 	call.Args, call.Essential = []any{a.id}, true
 	_, err := a.store.Run(ctx, call)

@@ -1,17 +1,48 @@
--- Grants a lease if it is this caller's turn and there is room.
--- KEYS: lock, queue, alive, note on this request (see leave.lua), the partition's fence, bridges (see announce.lua)
--- ARGV: front, ttl, back, action, [earlier place or 0, bridge prefix or '']
---   front, back: the record that this caller would have alone, up to its id's end and from its offset on
---   action: 'try' leaves the queue unless granted, 'wait' stays in it, 'ask' stays in it and never grants
--- Returns: granted fence ttl [details, for a repeat] | queued place ms-to-next-expiry | turn place
+-- Grants a lease if it is this caller's turn and the lock has room.
+-- KEYS: lock, queue, alive, the request's note (see leave.lua and withdraw.lua), the partition's fence counter,
+--   bridges (see announce.lua)
+-- ARGV: record start, ttl in ms, record end, action, [earlier position or 0, bridge prefix or '']
+--   record start, record end: the record (see record.lua) that this caller would have as the only holder, without the
+--     fields that only Redis knows, which run from `expires` to `acquired`
+--   action: 'try' leaves the queue unless granted, 'wait' stays in it, 'enqueue' stays in it and never grants
+-- Returns: granted fence ttl [details, for a repeat] | queued position ms-to-next-expiry | turn position
 --   | held [details of a holder] | withdrawn | reused | limit max_holders | crowded | bridge
-local note_key, fence_key, bridges = KEYS[4], KEYS[5], KEYS[6]
-local kind, id, about = string.sub(ARGV[1], 1, 5), string.sub(ARGV[1], HEADER + 1), string.sub(ARGV[3], 14)
-local ttl, action = tonumber(ARGV[2]), ARGV[4]
-local MAX_WAITERS, MAX_HOLDERS = 10000, 1000
+local lock_key, queue_key, alive_key = KEYS[1], KEYS[2], KEYS[3]
+local note_key, fence_key, bridges_key = KEYS[4], KEYS[5], KEYS[6]
+local record_start, ttl_ms, record_end, action = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 
-for _, prefix in ipairs(redis.call('ZRANGEBYSCORE', bridges, int(now), '+inf')) do
-  if prefix ~= (ARGV[6] or '') then
+-- The fast path, for a lock that nobody holds, wants or watches. It writes what grant() would, and stands above the
+-- includes so as not to pay for them.
+if action ~= 'enqueue' and redis.call('EXISTS', lock_key, alive_key, note_key, bridges_key) == 0 then
+  local clock = redis.call('TIME')
+  local fence = #clock[2] == 6 and clock[1] .. clock[2] or clock[1] .. string.sub('00000' .. clock[2], -6)
+  local now = string.sub(fence, 1, 13)
+  -- Fences have 16 digits, so they compare as texts.
+  local last_fence = redis.call('SET', fence_key, fence, 'GET')
+  if last_fence and last_fence >= fence then
+    fence = string.format('%d', last_fence + 1)
+    redis.call('SET', fence_key, fence)
+  end
+  local expires = string.format('%d', now + ttl_ms)
+  redis.call('SET', lock_key, record_start .. expires .. '0' .. fence .. now .. record_end, 'PXAT', expires)
+  return '7:granted#' .. fence .. ':#' .. ttl_ms .. ':' -- Packed, as store/receipt.lua describes.
+end
+
+local now, now_us = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local need_room, allow_writes_when_full = include('store/memory.lua')
+local load_lock, read_policy, find_holder, id_of, fence_of, read_details = include('record.lua')
+local read_request, grant = include('grant.lua')
+local LIVENESS, queue_head, dequeue, leave_queue, drop_dead_waiters, extend_queue = include('queue.lua')
+local wake_head, wake_watchers = include('queue.lua')
+
+local MAX_WAITERS, MAX_HOLDERS = 10000, 1000
+local ttl, earlier_position, bridge_prefix = tonumber(ttl_ms), ARGV[5] or '0', ARGV[6] or ''
+local policy, mode, max_holders = read_policy(record_start)
+local id, details = read_request(record_start, record_end)
+
+for _, prefix in ipairs(redis.call('ZRANGEBYSCORE', bridges_key, int(now), '+inf')) do
+  if prefix ~= bridge_prefix then
     return {'bridge'}
   end
 end
@@ -20,39 +51,39 @@ if note == 'withdrawn' then
   return {'withdrawn'}
 end
 
-local lock = load(lock_key)
-local same_kind = lock and string.sub(lock.text, 1, 5) == kind
-local mine = find(lock, 1, id)
-if mine then
-  return same_kind and {'granted', field(lock, mine, 37, 52), mine.expires - now, details(lock, mine)} or {'reused'}
+local lock = load_lock(lock_key)
+local mine = find_holder(lock, id_of, id)
+if mine and lock.policy ~= policy then
+  return {'reused'}
+elseif mine then
+  return {'granted', fence_of(lock, mine), mine.expires - now, read_details(lock, mine)}
 end
-local sharing = lock and lock.mode == 's' and string.sub(kind, 1, 1) == 's'
-if sharing and not same_kind then
-  leave(id)
-  return {'limit', number(lock.text, 2, 5)}
+local sharing = lock and lock.mode == 's' and mode == 's'
+if sharing and lock.policy ~= policy then
+  leave_queue(id)
+  return {'limit', lock.max_holders}
 end
 
--- Those already in the queue are served even when memory is full: their leases replace ones that ended.
-local queued = redis.call('ZSCORE', queue, id)
-if queued then
-  keep_working(queue)
+-- Those already in the queue are served even when Redis is out of memory: their leases replace ones that ended.
+local queued_at = redis.call('ZSCORE', queue_key, id)
+if queued_at then
+  allow_writes_when_full(queue_key)
 else
   need_room(lock_key)
 end
-prune()
+drop_dead_waiters()
 
--- A waiter that dropped out through no wish of its own goes back to where it was.
-local place = tonumber(queued or note or ARGV[5] or '0')
-local first, first_place = head()
-local my_turn = not first or first == id or (place > 0 and place < first_place)
-local limit = number(kind, 2, 5)
-local open = my_turn and (not lock or sharing and #lock.holders < (limit > 0 and limit or MAX_HOLDERS))
+-- A waiter that was dropped as dead, or whose call was cut off, goes back to the position that it had.
+local position = tonumber(queued_at or note or earlier_position)
+local head, head_position = queue_head()
+local my_turn = not head or head == id or (position > 0 and position < head_position)
+local has_room = not lock or sharing and #lock.holders < (max_holders > 0 and max_holders or MAX_HOLDERS)
 
-if open and action ~= 'ask' then
-  local fence = grant(lock_key, lock, fence_key, id, kind, ttl, about)
+if my_turn and has_room and action ~= 'enqueue' then
+  local fence = grant(lock_key, lock, fence_key, id, policy, ttl, details)
   dequeue(id)
-  -- The new head may share this lease's mode, or need to know of an expiry before its instance's next refresh.
-  if string.sub(kind, 1, 1) == 's' or ttl < LIVENESS / 2 then
+  -- The new head may be able to share the lock, or may need to know of an expiry before its instance's next refresh.
+  if mode == 's' or ttl < LIVENESS / 2 then
     wake_head()
   end
   wake_watchers()
@@ -60,26 +91,29 @@ if open and action ~= 'ask' then
 end
 
 if action == 'try' then
-  leave(id)
-  return {'held', lock and details(lock, lock.holders[1]) or nil}
+  leave_queue(id)
+  return {'held', lock and read_details(lock, lock.holders[1]) or nil}
 end
 
-if not queued and redis.call('ZCARD', queue) >= MAX_WAITERS then
+if not queued_at and redis.call('ZCARD', queue_key) >= MAX_WAITERS then
   return {'crowded'}
 end
-if place == 0 then
-  local last = redis.call('ZRANGE', queue, '-1', '-1', 'WITHSCORES')
-  place = math.max(now_us, last[1] and tonumber(last[2]) + 1 or 0)
+if position == 0 then
+  local last = redis.call('ZRANGE', queue_key, '-1', '-1', 'WITHSCORES')
+  position = math.max(now_us, last[1] and tonumber(last[2]) + 1 or 0)
 end
-redis.call('ZADD', queue, int(place), id)
-redis.call('ZADD', alive, int(now + LIVENESS), id)
-keep_queue()
-if open then
-  return {'turn', place}
+redis.call('ZADD', queue_key, int(position), id)
+redis.call('ZADD', alive_key, int(now + LIVENESS), id)
+extend_queue()
+if not my_turn then
+  return {'queued', position, 0}
+elseif has_room then
+  return {'turn', position}
 end
 
+-- No script runs when a lease lapses, so the head is told when to look again.
 local next_expiry = math.huge
-for _, holder in ipairs(my_turn and lock.holders or {}) do
+for _, holder in ipairs(lock.holders) do
   next_expiry = math.min(next_expiry, holder.expires)
 end
-return {'queued', place, my_turn and next_expiry - now + 1 or 0}
+return {'queued', position, next_expiry - now + 1}

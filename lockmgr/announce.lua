@@ -1,9 +1,14 @@
--- Says in one partition that an instance bridges this namespace. acquire.lua refuses every caller whose instance has
--- another prefix, or none.
--- KEYS: bridges: prefixes, scored by their expiry
--- ARGV: prefix, ttl
-local expires = int(now + tonumber(ARGV[2]))
-redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', '(' .. int(now))
-redis.call('ZADD', KEYS[1], expires, ARGV[1])
-redis.call('PEXPIREAT', KEYS[1], expires)
+-- Records in one partition that an instance bridges this namespace. While the record lasts, acquire.lua refuses every
+-- caller whose instance has another prefix, or none.
+-- KEYS: bridges, a sorted set of prefixes by expiry
+-- ARGV: prefix, ttl in ms
+-- Returns: ok
+local now = include('store/clock.lua')
+local int = include('store/numbers.lua')
+
+local bridges_key, prefix, ttl = KEYS[1], ARGV[1], tonumber(ARGV[2])
+
+redis.call('ZREMRANGEBYSCORE', bridges_key, '-inf', '(' .. int(now))
+redis.call('ZADD', bridges_key, int(now + ttl), prefix)
+redis.call('PEXPIREAT', bridges_key, int(now + ttl))
 return {'ok'}

@@ -16,7 +16,7 @@ const (
 	maxPrefix     = 256
 )
 
-// Bridge makes each lease in the given namespaces also hold the plain key PREFIX+name, as bsm/redislock would. Call it
+// Bridge makes each lease in the given namespaces also hold the Redis key PREFIX+name, as bsm/redislock would. Call it
 // once, before any other method.
 func (m *Manager) Bridge(ctx context.Context, keyLocks store.KeyLocks, prefixes map[string]string) error {
 	bridges, err := parseBridges(prefixes)
@@ -28,10 +28,10 @@ func (m *Manager) Bridge(ctx context.Context, keyLocks store.KeyLocks, prefixes 
 	m.background.Go(func() {
 		for {
 			select {
-			case <-m.life.Done():
+			case <-m.lifetime.Done():
 				return
 			case <-time.After(announceEvery):
-				m.announce(m.life)
+				m.announce(m.lifetime)
 			}
 		}
 	})

@@ -1,58 +1,68 @@
 -- Adds holders to the record that record.lua describes.
+local now, now_us = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local HEADER, SLOT, lease_fields, details_offset, details_length = include('record.lua')
+local new_lease_fields, location_fields = include('record.lua')
 
-local function place_of(offset, length)
-  return string.format('%08d%05d', offset, length)
+-- Takes the holder's id and details out of the two parts of a record that the server sends: see acquire.lua.
+local function read_request(first_part, last_part)
+  return string.sub(first_part, HEADER + 1), string.sub(last_part, 14)
 end
 
--- Writes the record afresh with one more holder, twice the slots that it needs, and no dead details.
-local function rebuild(lock, slot, about, last)
-  local whole = redis.call('GET', lock.key)
+-- Writes the record afresh with one more holder, twice the slots that it needs, and no details of past holders.
+local function rebuild(lock, new_lease, new_details, last_expiry)
+  local old_record = redis.call('GET', lock.key)
   local count = #lock.holders + 1
-  local parts, offset = {string.sub(whole, 1, 5) .. string.format('%04d', 2 * count)}, HEADER + 2 * count * SLOT
-  local abouts = {}
+  local slots, details, offset = {}, {}, HEADER + 2 * count * SLOT
   for i = 1, count do
-    local holder, front = lock.holders[i], slot
-    abouts[i] = about
+    local holder, lease = lock.holders[i], new_lease
+    details[i] = new_details
     if holder then
-      local from = tonumber(field(lock, holder, 66, 73))
-      front, abouts[i] = field(lock, holder, 1, 65), string.sub(whole, from + 1, from + tonumber(field(lock, holder, 74, 78)))
+      local from = details_offset(lock, holder)
+      lease = lease_fields(lock, holder)
+      details[i] = string.sub(old_record, from + 1, from + details_length(lock, holder))
     end
-    parts[i + 1] = front .. place_of(offset, #abouts[i])
-    offset = offset + #abouts[i]
+    slots[i] = lease .. location_fields(offset, #details[i])
+    offset = offset + #details[i]
   end
-  redis.call('SET', lock.key, table.concat(parts) .. string.rep('0', count * SLOT) .. table.concat(abouts), 'PXAT', int(last))
+  local header, vacant = lock.policy .. string.format('%04d', 2 * count), string.rep('0', count * SLOT)
+  redis.call('SET', lock.key, header .. table.concat(slots) .. vacant .. table.concat(details), 'PXAT', int(last_expiry))
 end
 
--- Adds a shared holder beside live ones. A rebuild comes only after as many bytes were appended as it copies.
-local function join(lock, slot, about, expires)
-  local last, live = expires, #lock.text + #about
+-- Adds a shared holder beside live ones. It rebuilds the record only when that is full or mostly waste, so the copying
+-- is spread over as many bytes of appends.
+local function add_holder(lock, lease, details, expires)
+  local last_expiry, live_bytes = expires, #lock.text + #details
   for _, holder in ipairs(lock.holders) do
-    last, live = math.max(last, holder.expires), live + tonumber(field(lock, holder, 74, 78))
+    last_expiry, live_bytes = math.max(last_expiry, holder.expires), live_bytes + details_length(lock, holder)
   end
   local length = redis.call('STRLEN', lock.key)
-  if not lock.vacant or length > 2 * live or #lock.text > HEADER + 8 * SLOT * (#lock.holders + 1) then
-    return rebuild(lock, slot, about, last)
+  if not lock.vacant or length > 2 * live_bytes or #lock.text > HEADER + 8 * SLOT * (#lock.holders + 1) then
+    return rebuild(lock, lease, details, last_expiry)
   end
-  redis.call('APPEND', lock.key, about)
-  redis.call('SETRANGE', lock.key, int(lock.vacant), slot .. place_of(length, #about))
-  redis.call('PEXPIREAT', lock.key, int(last))
+  redis.call('APPEND', lock.key, details)
+  redis.call('SETRANGE', lock.key, int(lock.vacant), lease .. location_fields(length, #details))
+  redis.call('PEXPIREAT', lock.key, int(last_expiry))
 end
 
--- The time is a floor, so fences go on rising even after Redis has lost the counter.
-local function next_fence(key)
-  local fence = int(math.max(tonumber(redis.call('GET', key) or '0') + 1, now_us))
-  redis.call('SET', key, fence)
+-- A fence is never below the time in microseconds, so fences go on rising even after Redis has lost the counter.
+local function next_fence(counter_key)
+  local fence = int(math.max(tonumber(redis.call('GET', counter_key) or '0') + 1, now_us))
+  redis.call('SET', counter_key, fence)
   return fence
 end
 
 -- Grants a lease, and returns its fence. `lock` is nil if there is no live holder.
-local function grant(key, lock, fence_key, id, kind, ttl, about)
-  local fence, expires = next_fence(fence_key), int(now + ttl)
-  local slot = id .. expires .. '0' .. fence .. int(now)
+local function grant(key, lock, counter_key, id, policy, ttl, details)
+  local fence, expires = next_fence(counter_key), now + ttl
+  local lease = new_lease_fields(id, expires, fence)
   if lock then
-    join(lock, slot, about, now + ttl)
+    add_holder(lock, lease, details, expires)
   else
-    redis.call('SET', key, kind .. '0001' .. slot .. place_of(HEADER + SLOT, #about) .. about, 'PXAT', expires)
+    local slot = lease .. location_fields(HEADER + SLOT, #details)
+    redis.call('SET', key, policy .. '0001' .. slot .. details, 'PXAT', int(expires))
   end
   return fence
 end
+
+export(read_request, grant)

@@ -25,36 +25,36 @@ func openManager(t *testing.T, url string) *Manager {
 }
 
 // queue puts a waiter in the queue that asks only when the test says so.
-func queue(t *testing.T, node *rig.Redis, m *Manager) (*attempt, <-chan struct{}) {
-	a, err := m.newAttempt(hotSpace, hotRequest)
+func queue(t *testing.T, node *rig.Redis, m *Manager) (*acquisition, <-chan struct{}) {
+	a, err := m.newAcquisition(hotSpace, hotRequest)
 	require.NoError(t, err)
-	hints := make(chan struct{}, 10)
+	wakeUps := make(chan struct{}, 10)
 	go func() {
 		wait := store.Wait{Partition: a.lock.Partition, Topics: []string{a.id}, Timeout: store.Forever}
 		_ = m.store.Await(t.Context(), wait, func(bool) (store.Next, error) {
-			hints <- struct{}{}
+			wakeUps <- struct{}{}
 			return store.RetryWithoutRecheck(store.Forever), nil
 		})
 	}()
-	<-hints
-	out, err := a.step(t.Context(), true)
+	<-wakeUps
+	out, err := a.tryAcquire(t.Context(), true)
 	require.NoError(t, err)
 	require.True(t, out.queued)
-	t.Cleanup(m.stand(a.lock, a.id, a.place))
-	// A refresh would make up for a hint that is missing, so the waiter is kept alive without one.
+	t.Cleanup(m.keepAlive(a.lock, a.id, a.position))
+	// A refresh would make up for a wake-up that is missing, so the waiter is kept alive without one.
 	keys := a.lock.call(nil).Keys
 	require.NoError(t, node.Client.Eval(t.Context(), `redis.call('PERSIST', KEYS[2]) redis.call('PERSIST', KEYS[3])
 		return redis.call('ZADD', KEYS[3], '9999999999999', ARGV[1])`, keys, a.id).Err())
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.lines[a.lock.key].timer.Stop()
-	return a, hints
+	m.localQueues[a.lock.key].timer.Stop()
+	return a, wakeUps
 }
 
-func awaitHint(t *testing.T, hints <-chan struct{}) {
+func awaitWakeUp(t *testing.T, wakeUps <-chan struct{}) {
 	t.Helper()
-	rig.Eventually(t, "a wake-up", func() bool { return len(hints) > 0 })
-	<-hints
+	rig.Eventually(t, "a wake-up", func() bool { return len(wakeUps) > 0 })
+	<-wakeUps
 }
 
 func published(t *testing.T, node *rig.Redis) string {
@@ -68,10 +68,10 @@ func TestReleaseWakesItsOwnInstancesHeadBeforeAndAfter(t *testing.T) {
 	m := openManager(t, "redis://"+proxy.Addr)
 	held, err := m.Acquire(t.Context(), hotSpace, hotRequest)
 	require.NoError(t, err)
-	// This loads the script, whose second send would be a hint too.
+	// This loads the script, whose second send would be a wake-up too.
 	_, err = m.Release(t.Context(), hotSpace, hotLock, "unknown", nil)
 	require.NoError(t, err)
-	head, hints := queue(t, node, m)
+	head, wakeUps := queue(t, node, m)
 
 	trap, result := proxy.HoldReply(holderID(held.ID)), make(chan error, 1)
 	go func() {
@@ -79,13 +79,13 @@ func TestReleaseWakesItsOwnInstancesHeadBeforeAndAfter(t *testing.T) {
 		result <- err
 	}()
 	trap.Wait()
-	awaitHint(t, hints)
+	awaitWakeUp(t, wakeUps)
 	trap.Release()
 	require.NoError(t, <-result)
-	awaitHint(t, hints)
+	awaitWakeUp(t, wakeUps)
 	require.Empty(t, published(t, node))
 
-	out, err := head.step(t.Context(), true)
+	out, err := head.tryAcquire(t.Context(), true)
 	require.NoError(t, err)
 	require.Greater(t, out.lease.Fence, held.Fence)
 }
@@ -99,34 +99,34 @@ func TestWaiterThatIsWokenEarlyDoesNotPassAnotherInstancesHead(t *testing.T) {
 	})
 	held, err := here.Acquire(t.Context(), hotSpace, hotRequest)
 	require.NoError(t, err)
-	head, headHints := queue(t, node, there)
-	second, secondHints := queue(t, node, here)
+	head, headWakeUps := queue(t, node, there)
+	second, secondWakeUps := queue(t, node, here)
 
 	released, err := here.Release(t.Context(), hotSpace, hotLock, held.ID, nil)
 	require.NoError(t, err)
 	require.True(t, released.Ended)
-	awaitHint(t, secondHints)
-	out, err := second.step(t.Context(), true)
+	awaitWakeUp(t, secondWakeUps)
+	out, err := second.tryAcquire(t.Context(), true)
 	require.NoError(t, err)
 	require.True(t, out.queued)
 
-	awaitHint(t, headHints)
+	awaitWakeUp(t, headWakeUps)
 	require.NotEmpty(t, published(t, node))
-	out, err = head.step(t.Context(), true)
+	out, err = head.tryAcquire(t.Context(), true)
 	require.NoError(t, err)
 	require.Greater(t, out.lease.Fence, held.Fence)
 }
 
-func TestFirstInLineHasTheEarliestPlace(t *testing.T) {
+func TestFirstLocalWaiterHasTheEarliestPosition(t *testing.T) {
 	m, l, r := openManager(t, ""), locate(hotSpace, hotLock), rand.New(rand.NewPCG(1, 2))
-	places, leave := r.Perm(100), map[int]func(){}
-	for _, place := range places {
-		leave[place] = m.stand(l, strconv.Itoa(place), int64(place))
+	positions, leave := r.Perm(100), map[int]func(){}
+	for _, position := range positions {
+		leave[position] = m.keepAlive(l, strconv.Itoa(position), int64(position))
 	}
-	r.Shuffle(len(places), func(i, j int) { places[i], places[j] = places[j], places[i] })
-	for i, place := range places {
-		require.Equal(t, strconv.Itoa(slices.Min(places[i:])), m.firstInLine(l))
-		leave[place]()
+	r.Shuffle(len(positions), func(i, j int) { positions[i], positions[j] = positions[j], positions[i] })
+	for i, position := range positions {
+		require.Equal(t, strconv.Itoa(slices.Min(positions[i:])), m.firstLocalWaiter(l))
+		leave[position]()
 	}
-	require.Empty(t, m.firstInLine(l))
+	require.Empty(t, m.firstLocalWaiter(l))
 }

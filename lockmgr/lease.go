@@ -37,7 +37,7 @@ func (m *Manager) Renew(ctx context.Context, ns store.Namespace, name, leaseID s
 	}
 	lease := Lease{ID: leaseID, Fence: reply.Int(0), TTL: reply.Duration(1)}
 	if prefix != "" {
-		err = m.extendPlain(ctx, l, id, decodeDetails(reply.Text(2)).plain, lease.TTL)
+		err = m.extendKeyLock(ctx, l, id, decodeDetails(reply.Text(2)).keyLock, lease.TTL)
 	}
 	return lease, err
 }
@@ -53,39 +53,48 @@ func (m *Manager) Release(ctx context.Context, ns store.Namespace, name, leaseID
 	if err := cmp.Or(validate.Name("name", name), validate.Text("lease_id", leaseID)); err != nil {
 		return Released{}, err
 	}
-	withdraw := len(requestID) > 0
-	if withdraw == (leaseID != "") {
+	if (leaseID == "") == (len(requestID) == 0) {
 		return Released{}, validate.Invalid("lease_id", "or request_id is required, but not both")
 	}
 	l := locate(ns, name)
-	if withdraw {
-		request, err := store.ParseRequestID(requestID)
-		if err != nil {
-			return Released{}, err
-		}
-		leaseID = l.leaseID(request)
+	if leaseID != "" {
+		return m.release(ctx, l, holderID(leaseID))
 	}
-	return m.release(ctx, l, holderID(leaseID), withdraw)
+	request, err := store.ParseRequestID(requestID)
+	if err != nil {
+		return Released{}, err
+	}
+	return m.withdraw(ctx, l, holderID(l.leaseID(request)))
 }
 
-func (m *Manager) release(ctx context.Context, l lock, id string, withdraw bool) (Released, error) {
-	call := l.call(releaseScript)
+// release hands the lock on quickly when the next waiter is on this instance. That waiter is woken as soon as the
+// release is queued, so that its acquire can follow in the same pipeline, and Redis publishes nothing for it.
+func (m *Manager) release(ctx context.Context, l lock, id string) (Released, error) {
+	call, next := l.call(releaseScript), m.firstLocalWaiter(l)
 	call.Args, call.Essential = []any{id}, true
-	if withdraw {
-		call.Keys = append(call.Keys, l.Key(noteKind, id))
-		call.Args = append(call.Args, m.store.ReplayWindow().Milliseconds())
-	} else if next := m.firstInLine(l); next != "" {
+	if next != "" {
 		call.Args, call.WakeWhenQueued = append(call.Args, next), next
 	}
 	reply, err := m.store.Run(ctx, call)
-	// Redis sends no hint to the waiter that was named to it, and that waiter's script may have come too early.
-	if call.WakeWhenQueued != "" && (err != nil || reply.Resent || reply.Len() > 1) {
-		m.store.Wake(call.WakeWhenQueued)
+	// The waiter's acquire may have overtaken the release. So if it is the head, or may be, it is woken once more.
+	if next != "" && (err != nil || reply.Resent || reply.Len() > 1) {
+		m.store.Wake(next)
 	}
+	return m.finishRelease(ctx, reply, err)
+}
+
+func (m *Manager) withdraw(ctx context.Context, l lock, id string) (Released, error) {
+	call := l.call(withdrawScript, l.Key(noteKind, id))
+	call.Args, call.Essential = []any{id, m.store.ReplayWindow().Milliseconds()}, true
+	reply, err := m.store.Run(ctx, call)
+	return m.finishRelease(ctx, reply, err)
+}
+
+func (m *Manager) finishRelease(ctx context.Context, reply store.Reply, err error) (Released, error) {
 	if err != nil || reply.Status == "absent" {
 		return Released{Resent: reply.Resent}, err
 	}
-	m.dropPlainOf(ctx, reply.Text(0))
+	m.dropKeyLockOf(ctx, reply.Text(0))
 	return Released{Ended: true, Resent: reply.Resent}, nil
 }
 
@@ -115,6 +124,6 @@ func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, r Revocation) 
 	if err != nil || reply.Status == "absent" {
 		return false, err
 	}
-	m.dropPlainOf(ctx, reply.Text(0))
+	m.dropKeyLockOf(ctx, reply.Text(0))
 	return true, nil
 }

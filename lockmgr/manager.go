@@ -1,8 +1,12 @@
 // Package lockmgr grants fair, fenced leases on named locks.
+//
+// A lock's holders are one record in Redis (record.lua), and its waiters are a queue beside it (queue.lua). A release
+// does not pass the lock on. It wakes the first waiter, whose call then runs acquire.lua again.
 package lockmgr
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -29,25 +33,40 @@ var (
 	fenceKind   = store.NewKind("fence")
 )
 
+//go:embed *.lua
+var luaFiles embed.FS
+
+var (
+	acquireScript  = store.LoadScript(luaFiles, "acquire.lua")
+	refreshScript  = store.LoadScript(luaFiles, "refresh.lua")
+	leaveScript    = store.LoadScript(luaFiles, "leave.lua")
+	releaseScript  = store.LoadScript(luaFiles, "release.lua")
+	withdrawScript = store.LoadScript(luaFiles, "withdraw.lua")
+	renewScript    = store.LoadScript(luaFiles, "renew.lua")
+	revokeScript   = store.LoadScript(luaFiles, "revoke.lua")
+	getScript      = store.LoadScript(luaFiles, "get.lua")
+	announceScript = store.LoadScript(luaFiles, "announce.lua")
+)
+
 // Manager serves all locks of one instance. It is safe for concurrent use.
 type Manager struct {
 	store    *store.Store
 	bridges  map[store.Namespace]string // prefixes; fixed before the first call
 	keyLocks store.KeyLocks             // for the bridges
 
-	mu      sync.Mutex
-	lines   map[string]*line // by lock key
-	waiters atomic.Int64
+	mu          sync.Mutex
+	localQueues map[string]*localQueue // by lock key
+	waiters     atomic.Int64
 
-	life       context.Context
+	lifetime   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
 // New makes a Manager. Close it before the store.
 func New(s *store.Store) *Manager {
-	m := &Manager{store: s, lines: map[string]*line{}}
-	m.life, m.stop = context.WithCancel(context.Background())
+	m := &Manager{store: s, localQueues: map[string]*localQueue{}}
+	m.lifetime, m.stop = context.WithCancel(context.Background())
 	return m
 }
 
@@ -79,29 +98,31 @@ func (l lock) call(script *store.Script, others ...string) store.Call {
 	return store.Call{Script: script, Partition: l.Partition, Keys: append(keys, others...)}
 }
 
-// leaseID follows from the request, so that a repeat needs no receipt to find its lease.
+// leaseID is derived from the request id, so that a repeat needs no receipt to find its lease.
 func (l lock) leaseID(request store.RequestID) string {
 	return store.ID("lease", l.key, string(request))
 }
 
-// holderID is what Redis knows of a lease id. It also names the waiter, and is the topic of its hints.
+// holderID is the hash that Redis stores in place of the secret lease id. It also names the waiter in the queue, and is
+// the topic of its wake-ups.
 func holderID(leaseID string) string { return store.ID("holder", leaseID) }
 
-// details are the part of a lease that scripts keep and do not read.
+// details are the part of a lease that scripts keep and do not read. They are stored as the lengths of the first three
+// fields, in 3, 4 and 3 digits, and then the four fields.
 type details struct {
 	owner    string
 	metadata []byte
-	plain    string // of a bridged lease: its token and then its key
-	reason   string // appended by revoke.lua
+	keyLock  keyLock // of a bridged lease
+	reason   string  // appended by revoke.lua
 }
 
-// encode gives the end of a record that has one holder: the offset and length of the details, and then they.
+// encode gives the end of a record that has one holder: the slot's offset and length, and then the details.
 func (d details) encode() []byte {
-	size := 10 + len(d.owner) + len(d.metadata) + len(d.plain)
-	data := append(make([]byte, 0, 13+size), "00000087"...)
+	size := 10 + len(d.owner) + len(d.metadata) + len(d.keyLock)
+	data := append(make([]byte, 0, 13+size), "00000087"...) // The details follow the header and one slot.
 	data = appendDigits(data, size, 5)
-	data = appendDigits(appendDigits(appendDigits(data, len(d.owner), 3), len(d.metadata), 4), len(d.plain), 3)
-	return append(append(append(data, d.owner...), d.metadata...), d.plain...)
+	data = appendDigits(appendDigits(appendDigits(data, len(d.owner), 3), len(d.metadata), 4), len(d.keyLock), 3)
+	return append(append(append(data, d.owner...), d.metadata...), d.keyLock...)
 }
 
 // appendDigits appends n, which must fit, with leading zeros.
@@ -116,7 +137,7 @@ func appendDigits(data []byte, n, width int) []byte {
 // decodeDetails reads the details alone, as scripts return them.
 func decodeDetails(text string) details {
 	metadata := 10 + store.Number(text[:3])
-	plain := metadata + store.Number(text[3:7])
-	reason := plain + store.Number(text[7:10])
-	return details{text[10:metadata], []byte(text[metadata:plain]), text[plain:reason], text[reason:]}
+	token := metadata + store.Number(text[3:7])
+	reason := token + store.Number(text[7:10])
+	return details{text[10:metadata], []byte(text[metadata:token]), keyLock(text[token:reason]), text[reason:]}
 }

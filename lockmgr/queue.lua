@@ -1,35 +1,41 @@
--- A lock's queue is two sorted sets of waiter ids: `queue` by place, which is the time of arrival, and `alive` by the
--- time until which the waiter's instance has vouched for it. `alive` also has the member 'watch' while anybody watches
--- the lock, so where it does not exist there is nobody to tell of a change.
--- KEYS: lock, queue, alive, ...
-local lock_key, queue, alive = KEYS[1], KEYS[2], KEYS[3]
-local LIVENESS = 3000
+-- A lock's queue is two sorted sets of waiter ids. `queue` scores them by position, which is their time of arrival.
+-- `alive` scores them by a deadline, which the waiter's instance keeps moving; past it, the waiter counts as dead.
+-- While anybody watches the lock, `alive` also has the member WATCHERS. So where that set does not exist, there is
+-- nobody to tell of a change. A waiter's wake-up topic is its id, and the watchers' topic is the lock's key.
+-- KEYS of the including script: lock, queue, alive, ...
+local now = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local wake = include('store/wake.lua')
 
-local function head()
+local watch_topic, queue, alive = KEYS[1], KEYS[2], KEYS[3]
+local LIVENESS, WATCHERS = 3000, 'watch'
+
+-- Returns the id and position of the first waiter, if there is one.
+local function queue_head()
   local first = redis.call('ZRANGE', queue, '0', '0', 'WITHSCORES')
   return first[1], first[1] and tonumber(first[2])
 end
 
--- If the head is `woken`, it returns true and leaves telling it to the caller.
-local function wake_head(woken)
-  local id = head()
-  if id and id ~= woken then
+-- Wakes the first waiter. If that is `except`, it publishes nothing and returns true.
+local function wake_head(except)
+  local id = queue_head()
+  if id and id ~= except then
     wake(id)
   end
-  return id and id == woken
+  return id and id == except
 end
 
 local function wake_watchers()
-  if redis.call('ZSCORE', alive, 'watch') then
-    wake(lock_key)
+  if redis.call('ZSCORE', alive, WATCHERS) then
+    wake(watch_topic)
   end
 end
 
--- Call this after a lease was ended. It takes and returns what wake_head does.
-local function announce(woken)
+-- Call this after ending a lease. It takes and returns what wake_head does.
+local function wake_head_and_watchers(except)
   if redis.call('EXISTS', alive) == 1 then
     wake_watchers()
-    return wake_head(woken)
+    return wake_head(except)
   end
 end
 
@@ -38,17 +44,17 @@ local function dequeue(id)
   redis.call('ZREM', alive, id)
 end
 
--- Takes out a waiter that will not be granted. If it was the head, the next must hear of it.
-local function leave(id)
-  local was_head = head() == id
+-- Takes out a waiter that will not be granted. If it was the head, the next one must hear of it.
+local function leave_queue(id)
+  local was_head = queue_head() == id
   dequeue(id)
   if was_head then
     wake_head()
   end
 end
 
--- Drops all dead waiters at once, so that however many there are, they cost one liveness interval.
-local function prune()
+-- Drops all dead waiters at once, so that however many there are, they hold up the queue for one LIVENESS.
+local function drop_dead_waiters()
   local dead = redis.call('ZRANGEBYSCORE', alive, '-inf', '(' .. int(now))
   for from = 1, #dead, 500 do
     local to = math.min(from + 499, #dead)
@@ -60,8 +66,12 @@ local function prune()
   end
 end
 
--- Both sets expire with their last liveness, and together: refresh.lua takes a waiter in `alive` to be in `queue` too.
-local function keep_queue()
+-- Call this after setting a deadline. The two sets must expire together, because refresh.lua takes a waiter that is
+-- in `alive` to be in `queue` too.
+local function extend_queue()
   redis.call('PEXPIREAT', queue, int(now + LIVENESS))
   redis.call('PEXPIREAT', alive, int(now + LIVENESS))
 end
+
+export(LIVENESS, WATCHERS, queue_head, dequeue, leave_queue, drop_dead_waiters, extend_queue)
+export(wake_head, wake_watchers, wake_head_and_watchers)

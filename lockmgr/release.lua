@@ -1,21 +1,24 @@
--- Ends a lease. Given a note's key, it also withdraws the acquire: from the queue, and should it arrive later.
--- KEYS: lock, queue, alive, [note on the request]
--- ARGV: id, [replay window in ms, with a note's key; otherwise a waiter that this instance wakes by itself]
+-- Ends a lease, and wakes the first waiter.
+-- KEYS: lock, queue, alive
+-- ARGV: holder id, [a waiter that the calling instance wakes by itself, so that nothing need be published for it]
 -- Returns: released details-if-bridged [1, if that waiter is the head] | absent
-local id = ARGV[1]
-if KEYS[4] then
-  keep_working(KEYS[4])
-  redis.call('SET', KEYS[4], 'withdrawn', 'PX', ARGV[2])
-  if redis.call('ZSCORE', queue, id) then
-    leave(id)
-    wake(id)
-  end
+local lock_key, alive_key, holder_id = KEYS[1], KEYS[3], ARGV[1]
+
+-- The fast path, for an exclusive lock that nobody wants or watches. It stands above the includes so as not to pay for
+-- them. Such a record begins with this header and its holder's id, and expires with the lease, so no clock is needed.
+if redis.call('EXISTS', alive_key) == 0 and redis.call('GETRANGE', lock_key, '0', '30') == 'x00000001' .. holder_id then
+  redis.call('DEL', lock_key)
+  return '8:released0:' -- Packed, as store/receipt.lua describes.
 end
 
-local lock = load(lock_key)
-local holder = find(lock, 1, id)
+local load_lock, find_holder, id_of, end_lease = include('record.lua')
+local wake_head_and_watchers = include('queue.lua')
+
+local local_waiter = ARGV[2]
+local lock = load_lock(lock_key)
+local holder = find_holder(lock, id_of, holder_id)
 if not holder then
   return {'absent'}
 end
-local bridged = remove(lock, holder)
-return {'released', bridged, announce(not KEYS[4] and ARGV[2]) and 1 or nil}
+local details = end_lease(lock, holder)
+return {'released', details, wake_head_and_watchers(local_waiter) and 1 or nil}

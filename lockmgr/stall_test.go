@@ -1,7 +1,9 @@
 package lockmgr
 
 import (
+	"io/fs"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -11,37 +13,58 @@ import (
 	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
-// stallLua stands for a Redis that loses the CPU just after a script has read the clock.
-const stallLua = `repeat local t = redis.call('TIME') until t[1] * 1000000 + t[2] > now_us + 700000`
+// stallLua stands for a Redis that loses the CPU just after a script has read the clock. It leaves the newest lease 10
+// ms to live, and lets more than that pass. The loop is bounded because from Redis 7.2, TIME stands still in a script.
+const stallLua = `local now, now_us = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local load_lock, set_expiry = include('record.lua')
+local stalled = load_lock(KEYS[1])
+set_expiry(stalled, stalled.holders[#stalled.holders], int(now + 10))
+if #stalled.holders == 1 then redis.call('PEXPIREAT', KEYS[1], int(now + 10)) end
+for _ = 1, 100000 do
+  local t = redis.call('TIME')
+  if t[1] * 1000000 + t[2] > now_us + 12000 then break end
+end
+`
+
+func withStall(t *testing.T, script string) *store.Script {
+	files := fstest.MapFS{}
+	for name, before := range map[string]string{"record.lua": "", "queue.lua": "", script: stallLua} {
+		source, err := fs.ReadFile(luaFiles, name)
+		require.NoError(t, err)
+		files[name] = &fstest.MapFile{Data: append([]byte(before), source...)}
+	}
+	return store.LoadScript(files, script)
+}
 
 // Redis 7.0 deletes a key at once when it is given an expiry that has passed since the script began. A later write in
 // place would leave a damaged record that never expires.
 func TestLeaseThatLapsesDuringAScriptLeavesNoRecord(t *testing.T) {
-	const ns, short = store.Namespace("test"), 500 * time.Millisecond
+	t.Parallel()
 	for _, build := range rig.Builds(t) {
 		redis := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary})
-		s := storetest.Open(t, redis.URL())
+		m := openManager(t, redis.URL())
 
-		acquire := func(t *testing.T, ttl time.Duration) string {
-			lease, err := (&Manager{store: s}).Acquire(t.Context(), ns, Request{Name: t.Name(), TTL: &ttl, Shared: true})
+		acquire := func(t *testing.T) string {
+			lease, err := m.Acquire(t.Context(), storetest.Namespace, Request{Name: t.Name(), TTL: new(time.Hour), Shared: true})
 			require.NoError(t, err)
 			return holderID(lease.ID)
 		}
-		stall := func(t *testing.T, body string, args ...any) {
-			l := locate(ns, t.Name())
-			call := l.call(store.NewScript(stallLua, recordLua, queueLua, body))
+		stall := func(t *testing.T, script string, args ...any) {
+			l := locate(storetest.Namespace, t.Name())
+			call := l.call(withStall(t, script))
 			call.Args = args
-			_, err := s.Run(t.Context(), call)
+			_, err := m.store.Run(t.Context(), call)
 			require.NoError(t, err)
-			require.Empty(t, redis.Client.Get(t.Context(), l.key).Val())
+			rig.Eventually(t, "the record to go", func() bool { return redis.Client.Exists(t.Context(), l.key).Val() == 0 })
 		}
 		t.Run(build.Name+"/renew", func(t *testing.T) {
-			stall(t, renewLua, acquire(t, short), short.Milliseconds()+1, false)
+			stall(t, "renew.lua", acquire(t), 11, false)
 		})
 		t.Run(build.Name+"/release of another holder", func(t *testing.T) {
-			long := acquire(t, time.Hour)
-			acquire(t, short)
-			stall(t, releaseLua, long)
+			first := acquire(t)
+			acquire(t)
+			stall(t, "release.lua", first)
 		})
 	}
 }

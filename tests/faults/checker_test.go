@@ -157,7 +157,7 @@ func playBroken(t *testing.T, script, line, replacement string, act func(s *scen
 
 // The reply to a release is lost, and its repeat arrives when another client holds the lock.
 func TestCheckerCatchesAReleaseWithoutAnOwnerCheck(t *testing.T) {
-	playBroken(t, "lockmgr/release.lua", "find(lock, 1, id)", "lock and lock.holders[1]", func(s *scene, _ *rig.Redis, proxy *rig.Proxy) {
+	playBroken(t, "lockmgr/release.lua", "find_holder(lock, id_of, holder_id)", "lock and lock.holders[1]", func(s *scene, _ *rig.Redis, proxy *rig.Proxy) {
 		slow := rig.StartProxy(s, proxy.Addr)
 		first := s.mustAcquire(s.round(slow.Addr, workload.Locks, rig.Patience))
 		others := s.round(proxy.Addr, workload.Locks, rig.Patience)
@@ -188,7 +188,7 @@ func TestCheckerCatchesAMissingReceipt(t *testing.T) {
 func TestCheckerCatchesAFenceWithoutItsTimeFloor(t *testing.T) {
 	// Fences have 16 digits, so the floor becomes a constant with as many.
 	const now = "local now = string.sub(fence, 1, 13)"
-	playBroken(t, "lockmgr/acquire_free.lua", now, now+" fence = '1000000000000000'", func(s *scene, redis *rig.Redis, proxy *rig.Proxy) {
+	playBroken(t, "lockmgr/acquire.lua", now, now+" fence = '1000000000000000'", func(s *scene, redis *rig.Redis, proxy *rig.Proxy) {
 		r := s.round(proxy.Addr, workload.Locks, rig.Patience)
 		s.mustAcquire(r).Release()
 		s.mustAcquire(r).Release()

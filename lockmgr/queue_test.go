@@ -12,7 +12,7 @@ import (
 )
 
 // A watcher keeps `alive` from expiring. Were the queue to expire without it, a late refresh would vouch for a waiter
-// that has no place, and nothing would ever wake it.
+// that has no position, and nothing would ever wake it.
 func TestWaiterThatLapsedOnAWatchedLockIsToldToLookAgain(t *testing.T) {
 	const ns = store.Namespace("test")
 	ctx, long := t.Context(), time.Hour
@@ -21,9 +21,9 @@ func TestWaiterThatLapsedOnAWatchedLockIsToldToLookAgain(t *testing.T) {
 
 	_, err := m.Acquire(ctx, ns, request)
 	require.NoError(t, err)
-	waiter, err := m.newAttempt(ns, request)
+	waiter, err := m.newAcquisition(ns, request)
 	require.NoError(t, err)
-	out, err := waiter.step(ctx, true)
+	out, err := waiter.tryAcquire(ctx, true)
 	require.NoError(t, err)
 	require.True(t, out.queued)
 	rig.Eventually(t, "the waiter to lapse", func() bool {

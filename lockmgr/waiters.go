@@ -1,0 +1,130 @@
+package lockmgr
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+const (
+	waitersPerRefresh = 500
+	// Dead waiters that lapse within this time of each other are dropped by one refresh.
+	minRefreshGap = 20 * time.Millisecond
+)
+
+// localQueue is the waiters of one lock that are on this instance. Redis drops a waiter whose deadline passes, in case
+// its instance has died. One timer moves the deadlines of them all, so a sleeping waiter runs no script of its own.
+type localQueue struct {
+	lock    lock
+	waiters waiterHeap
+	timer   *time.Timer
+}
+
+// keepAlive refreshes a waiter's deadline until stop is called.
+func (m *Manager) keepAlive(l lock, id string, position int64) (stop func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	q := m.localQueues[l.key]
+	if q == nil {
+		q = &localQueue{lock: l}
+		q.timer = time.AfterFunc(store.Recheck, func() { m.refresh(q) })
+		m.localQueues[l.key] = q
+	}
+	w := &waiter{id: id, position: position}
+	heap.Push(&q.waiters, w)
+	m.waiters.Add(1)
+
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.waiters.Add(-1)
+		if heap.Remove(&q.waiters, w.index); len(q.waiters) == 0 {
+			q.timer.Stop()
+			delete(m.localQueues, l.key)
+		}
+	}
+}
+
+// firstLocalWaiter is the earliest of this instance's waiters, if it could take the lock straight after a release. It
+// could not take a bridged lock, whose redislock key has to be deleted first.
+func (m *Manager) firstLocalWaiter(l lock) (id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if q := m.localQueues[l.key]; q != nil && m.bridges[l.ns] == "" {
+		return q.waiters[0].id
+	}
+	return ""
+}
+
+// refresh moves the waiters' deadlines, and wakes those that may have missed a wake-up. It runs again after
+// store.Recheck, or sooner if another instance's waiter would lapse before then.
+func (m *Manager) refresh(q *localQueue) {
+	m.mu.Lock()
+	ids := make([]string, len(q.waiters))
+	for i, w := range q.waiters {
+		ids[i] = w.id
+	}
+	m.mu.Unlock()
+	// Two calls with one request id have the same id.
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+
+	next := time.Now().Add(store.Recheck)
+	for chunk := range slices.Chunk(ids, waitersPerRefresh) {
+		call := q.lock.call(refreshScript)
+		call.Essential = true
+		for _, id := range chunk {
+			call.Args = append(call.Args, id)
+		}
+		reply, err := m.store.Run(m.lifetime, call)
+		if err != nil {
+			// The waiters stay. If they lapse meanwhile, a later refresh sends each back to its old position.
+			break
+		}
+		if lapse := time.Now().Add(reply.Duration(0)); lapse.Before(next) {
+			next = lapse
+		}
+		for _, id := range reply.Texts(1) {
+			m.store.Wake(id)
+		}
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(q.waiters) > 0 {
+		q.timer.Reset(max(time.Until(next), minRefreshGap))
+	}
+}
+
+// waiter is one call in a localQueue.
+type waiter struct {
+	id       string
+	position int64
+	index    int // in the waiterHeap
+}
+
+// waiterHeap is a heap.Interface, by position.
+type waiterHeap []*waiter
+
+func (h *waiterHeap) Len() int           { return len(*h) }
+func (h *waiterHeap) Less(i, j int) bool { return (*h)[i].position < (*h)[j].position }
+
+func (h *waiterHeap) Swap(i, j int) {
+	list := *h
+	list[i], list[j] = list[j], list[i]
+	list[i].index, list[j].index = i, j
+}
+
+func (h *waiterHeap) Push(w any) {
+	w.(*waiter).index = len(*h)
+	*h = append(*h, w.(*waiter))
+}
+
+func (h *waiterHeap) Pop() any {
+	last := len(*h) - 1
+	w := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return w
+}
