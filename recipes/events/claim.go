@@ -19,43 +19,43 @@ var backoffs = validate.Durations{Max: validate.Day, Default: -time.Millisecond}
 type claim struct {
 	eventID string
 	attempt int
-	secret  string // the consumer's
+	secret  string // derived from the consumer's request id, so that nobody else can make up its claim ids
 }
 
 func secretOf(id store.RequestID) string { return store.ID("event consumer", string(id)) }
 
-// consumer is the name by which Redis knows the holder of a secret, and the topic of its hints.
+// consumer is the name by which Redis knows the holder of a secret, and the topic of its wake-ups.
 func (g Group) consumer(secret string) string {
 	return store.ID(secret, string(g.Namespace), g.Stream, g.Name)
 }
 
 func (c claim) id() string { return fmt.Sprintf("%s/%d/%s", c.eventID, c.attempt, c.secret) }
 
-// claimed makes the call of a script whose arguments begin with a claim.
-func (g Group) claimed(script *store.Script, claimID string, args ...any) (store.Call, error) {
+// claimCall makes the call of a script whose arguments begin with a claim.
+func (g Group) claimCall(script *store.Script, claimID string, args ...any) (store.Call, error) {
 	eventID, rest, _ := strings.Cut(claimID, "/")
 	digits, secret, _ := strings.Cut(rest, "/")
 	attempt, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil || !idForm.MatchString(eventID) || len(secret) != store.IDLength {
 		return store.Call{}, cmp.Or(g.check(), validate.Invalid("claim_id", "must be one that ConsumeEvents gave"))
 	}
-	return g.essential(script, append([]any{eventID, attempt, g.consumer(secret)}, args...)...), g.check()
+	return g.essentialCall(script, append([]any{eventID, attempt, g.consumer(secret)}, args...)...), g.check()
 }
 
 // Acknowledge ends the group's work on an event. A repeat within the replay window gets the first answer.
 func (m *Manager) Acknowledge(ctx context.Context, g Group, claimID string) error {
-	call, err := g.claimed(acknowledgeScript, claimID)
+	call, err := g.claimCall(acknowledgeScript, claimID)
 	if err != nil {
 		return err
 	}
 	// A claim is acknowledged once at most, so its id serves as the request's.
-	_, err = m.run(ctx, g.once(call, store.RequestID(store.Hash(claimID, g.Name)), "acknowledge-event"))
+	_, err = m.run(ctx, g.withReceipt(call, store.RequestID(store.Hash(claimID, g.Name)), "acknowledge-event"))
 	return err
 }
 
 // Extend makes a claim last for the group's claim TTL from now, and returns that.
 func (m *Manager) Extend(ctx context.Context, g Group, claimID string) (time.Duration, error) {
-	call, err := g.claimed(extendScript, claimID)
+	call, err := g.claimCall(extendScript, claimID)
 	if err != nil {
 		return 0, err
 	}
@@ -78,10 +78,10 @@ type Failure struct {
 func (m *Manager) Fail(ctx context.Context, g Group, f Failure) (dead bool, err error) {
 	id, idErr := store.ParseRequestID(f.RequestID)
 	backoff, backoffErr := backoffs.Check("backoff", f.Backoff)
-	call, err := g.claimed(failScript, f.ClaimID, backoff.Milliseconds(), f.Reason, f.Dead)
+	call, err := g.claimCall(failScript, f.ClaimID, backoff.Milliseconds(), f.Reason, f.Dead)
 	if err := cmp.Or(err, validate.Text("reason", f.Reason), backoffErr, idErr); err != nil {
 		return false, err
 	}
-	reply, err := m.run(ctx, g.once(call, id, "fail-event"))
+	reply, err := m.run(ctx, g.withReceipt(call, id, "fail-event"))
 	return reply.Status == "dead", err
 }

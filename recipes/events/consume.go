@@ -14,16 +14,16 @@ const (
 	readsAtOnce = 8
 	// searchEvery spaces a busy consumer's searches for lapsed claims, each of which walks the group's pending list.
 	searchEvery = 50 * time.Millisecond
-	// leftFor outlasts a read that was on its way to Redis when its consumer left.
-	leftFor = time.Minute
+	// tombstoneTTL outlasts a read that was on its way to Redis when its consumer left.
+	tombstoneTTL = time.Minute
 )
 
-var places = validate.Counts{Min: 1, Max: 256, Default: 1}
+var inFlightLimits = validate.Counts{Min: 1, Max: 256, Default: 1}
 
 var (
-	errStalled  = fmt.Errorf("%w: this consumer let one lapse", ErrClaimLost)
-	errLeft     = fmt.Errorf("%w: this consumer has left the group", ErrClaimLost)
-	errPassedOn = fmt.Errorf("%w: the event was acknowledged, failed, taken over or dead-lettered since", ErrClaimLost)
+	errStalled    = fmt.Errorf("%w: this consumer let one lapse", ErrClaimLost)
+	errLeft       = fmt.Errorf("%w: this consumer has left the group", ErrClaimLost)
+	errClaimEnded = fmt.Errorf("%w: the event was acknowledged, failed, taken over or dead-lettered since", ErrClaimLost)
 )
 
 // Delivery is an event under a claim.
@@ -45,23 +45,23 @@ type Batch struct {
 // request id is first sent what it still holds. Batches, perhaps empty, come at once and then about every second.
 func (m *Manager) Consume(ctx context.Context, g Group, maxInFlight int, requestID []byte, send func(Batch) error) error {
 	id, idErr := store.ParseRequestID(requestID)
-	maxInFlight, placesErr := places.Check("max_in_flight", maxInFlight)
-	if err := cmp.Or(g.check(), placesErr, idErr); err != nil {
+	maxInFlight, limitErr := inFlightLimits.Check("max_in_flight", maxInFlight)
+	if err := cmp.Or(g.check(), limitErr, idErr); err != nil {
 		return err
 	}
 	secret := secretOf(id)
-	consumer, stream := g.consumer(secret), onStream(nil, g.Namespace, g.Stream)
+	consumer, stream := g.consumer(secret), streamCall(nil, g.Namespace, g.Stream)
 	// A consumer with room is woken by a publish. One that is full is woken only when one of its claims ends.
 	published, freed := stream.Keys[0], consumer
 	wait := store.Wait{Partition: stream.Partition, Topics: []string{published, freed}, Timeout: store.Forever}
 
 	var (
-		held               string
+		held               string // the claims that the consumer has been sent, as consume.lua lists them
 		sentAt, searchedAt time.Time
 	)
 	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
 		search := time.Since(searchedAt) >= searchEvery
-		reply, err := m.read(ctx, g.byConsumer(consumeScript, consumer, maxInFlight, held, search))
+		reply, err := m.read(ctx, g.consumerCall(consumeScript, consumer, maxInFlight, held, search))
 		if err != nil {
 			return store.Done, err
 		}
@@ -87,17 +87,17 @@ func (m *Manager) Consume(ctx context.Context, g Group, maxInFlight int, request
 	})
 }
 
-func (g Group) byConsumer(script *store.Script, consumer string, args ...any) store.Call {
+func (g Group) consumerCall(script *store.Script, consumer string, args ...any) store.Call {
 	call := g.call(script, append([]any{consumer}, args...)...)
-	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key(leftKind, consumer))
+	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key(tombstoneKind, consumer))
 	return call
 }
 
 func (m *Manager) read(ctx context.Context, call store.Call) (store.Reply, error) {
-	turns := m.turns[call.Partition]
+	slots := m.readSlots[call.Partition]
 	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 		return m.run(ctx, call)
 	case <-ctx.Done():
 		return store.Reply{}, ctx.Err()
@@ -123,7 +123,7 @@ func (m *Manager) Leave(ctx context.Context, g Group, requestID []byte) error {
 	if err := cmp.Or(g.check(), err); err != nil {
 		return err
 	}
-	leave := g.byConsumer(leaveScript, g.consumer(secretOf(id)), places.Max, leftFor.Milliseconds())
+	leave := g.consumerCall(leaveScript, g.consumer(secretOf(id)), inFlightLimits.Max, tombstoneTTL.Milliseconds())
 	leave.Essential = true
 	_, err = m.run(ctx, leave)
 	return err

@@ -34,7 +34,7 @@ func (m *Manager) ListDead(ctx context.Context, g Group, page store.Page) (lette
 	return letters, reply.Text(0), nil
 }
 
-// parseDeadLetter reads what bury in group.lua wrote.
+// parseDeadLetter reads what move_to_dead_letters in attempts.lua wrote.
 func parseDeadLetter(stored string) DeadLetter {
 	field := strings.SplitN(stored, " ", 5)
 	rest, split := field[4], store.Number(field[3])
@@ -46,20 +46,20 @@ func parseDeadLetter(stored string) DeadLetter {
 
 // Requeue gives a dead letter's event all its attempts again, and reports whether there was such a letter.
 func (m *Manager) Requeue(ctx context.Context, g Group, eventID string, requestID []byte) (bool, error) {
-	return m.onDead(ctx, g, requeueScript, "requeue-dead-event", eventID, requestID)
+	return m.changeDeadLetter(ctx, g, requeueScript, "requeue-dead-event", eventID, requestID)
 }
 
 // DeleteDead drops a dead letter, and reports whether there was one.
 func (m *Manager) DeleteDead(ctx context.Context, g Group, eventID string, requestID []byte) (bool, error) {
-	return m.onDead(ctx, g, deleteDeadScript, "delete-dead-event", eventID, requestID)
+	return m.changeDeadLetter(ctx, g, deleteDeadScript, "delete-dead-event", eventID, requestID)
 }
 
-func (m *Manager) onDead(ctx context.Context, g Group, script *store.Script, action, eventID string, requestID []byte) (bool, error) {
+func (m *Manager) changeDeadLetter(ctx context.Context, g Group, script *store.Script, action, eventID string, requestID []byte) (bool, error) {
 	id, err := store.ParseRequestID(requestID)
 	if err := cmp.Or(g.check(), checkID("event_id", eventID), err); err != nil {
 		return false, err
 	}
-	reply, err := m.run(ctx, g.once(g.essential(script, eventID), id, action))
+	reply, err := m.run(ctx, g.withReceipt(g.essentialCall(script, eventID), id, action))
 	if reply.Status == "limit" {
 		return false, fmt.Errorf("%w: the group has %d events pending", store.ErrLimit, reply.Int(0))
 	}

@@ -1,6 +1,13 @@
--- ARGV: group, id
-if not is_dead(ARGV[2]) then
+-- Deletes a dead letter.
+-- KEYS: as in group.lua
+-- ARGV: group, event id
+-- Returns: done | absent | no group
+local remember = include('store/receipt.lua')
+local has_dead_letter, delete_dead_letter = include('group.lua')
+local id = ARGV[2]
+
+if not has_dead_letter(id) then
   return remember({'absent'})
 end
-unbury(ARGV[2])
+delete_dead_letter(id)
 return remember({'done'})

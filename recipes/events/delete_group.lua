@@ -1,14 +1,21 @@
--- KEYS: stream, hash, dead letters
+-- Deletes a group with its claims and dead letters, and the stream too if that leaves it with nothing.
+-- KEYS: stream, state (see stream.lua), dead letters
 -- ARGV: group
-keep_working(meta)
-if not load_group(ARGV[1]) then
+-- Returns: deleted | absent
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local stream, state, length, load_group, backlogs, wake_consumers = include('stream.lua')
+local dead_letters, name = KEYS[3], ARGV[1]
+
+allow_writes_when_full(state)
+if not load_group(name) then
   return remember({'absent'})
 end
-redis.call('XGROUP', 'DESTROY', stream, ARGV[1])
-redis.call('HDEL', meta, 'g:' .. ARGV[1])
-redis.call('UNLINK', KEYS[3])
+redis.call('XGROUP', 'DESTROY', stream, name)
+redis.call('HDEL', state, 'g:' .. name)
+redis.call('UNLINK', dead_letters)
 wake_consumers()
-if length == 0 and not next(progress()) then
-  redis.call('UNLINK', stream, meta)
+if length == 0 and not next(backlogs()) then
+  redis.call('UNLINK', stream, state)
 end
 return remember({'deleted'})

@@ -32,25 +32,25 @@ var (
 
 // The kinds of key.
 var (
-	streamKind = store.NewKind("event-stream")
-	stateKind  = store.NewKind("event-state")
-	deadKind   = store.NewKind("event-dead")
-	leftKind   = store.NewKind("event-left")
+	streamKind    = store.NewKind("event-stream")
+	stateKind     = store.NewKind("event-state")
+	deadKind      = store.NewKind("event-dead")
+	tombstoneKind = store.NewKind("event-left")
 )
 
 // Manager keeps streams. It is safe for concurrent use.
 type Manager struct {
 	store *store.Store
-	// turns bound the consumers' reads by partition. One event wakes every idle consumer of its stream, and they must
-	// not fill the store's room for scripts.
-	turns [store.Partitions]chan struct{}
+	// readSlots limit the consumers' concurrent reads in each partition. One event wakes every idle consumer of its
+	// stream, and so many reads at once would overload the instance.
+	readSlots [store.Partitions]chan struct{}
 }
 
 // New makes a Manager.
 func New(s *store.Store) *Manager {
 	m := &Manager{store: s}
-	for p := range m.turns {
-		m.turns[p] = make(chan struct{}, readsAtOnce)
+	for p := range m.readSlots {
+		m.readSlots[p] = make(chan struct{}, readsAtOnce)
 	}
 	return m
 }
@@ -74,7 +74,7 @@ func (m *Manager) Publish(ctx context.Context, ns store.Namespace, name string, 
 	if err := cmp.Or(validate.Name("name", name), validate.Size("payload", payload, maxPayload), lengthErr, idErr); err != nil {
 		return "", err
 	}
-	publish := onStream(publishScript, ns, name, payload, maxLength, defaultMaxLength)
+	publish := streamCall(publishScript, ns, name, payload, maxLength, defaultMaxLength)
 	publish.Receipt = id.Receipt(ns.Locate(name), "publish-event", payload, maxLength)
 	reply, err := m.store.Run(ctx, publish)
 	if err != nil {
@@ -97,7 +97,7 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, name, fromID str
 	if err := cmp.Or(validate.Name("name", name), checkFromID(fromID), pageErr); err != nil {
 		return Page{}, err
 	}
-	reply, err := m.store.Run(ctx, onStream(listScript, ns, name, cmp.Or(page.Token, fromID), size, store.MaxPageBytes))
+	reply, err := m.store.Run(ctx, streamCall(listScript, ns, name, cmp.Or(page.Token, fromID), size, store.MaxPageBytes))
 	switch {
 	case err != nil:
 		return Page{}, err
@@ -133,7 +133,7 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string) (Str
 	if err := validate.Name("name", name); err != nil {
 		return Stream{}, err
 	}
-	reply, err := m.store.Run(ctx, onStream(getScript, ns, name))
+	reply, err := m.store.Run(ctx, streamCall(getScript, ns, name))
 	if err != nil {
 		return Stream{}, err
 	}
@@ -154,7 +154,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 	if err := cmp.Or(validate.Name("name", name), err); err != nil {
 		return false, err
 	}
-	remove := onStream(deleteScript, ns, name)
+	remove := streamCall(deleteScript, ns, name)
 	remove.Receipt, remove.Essential = id.Receipt(ns.Locate(name), "delete-event-stream"), true
 	reply, err := m.run(ctx, remove)
 	return reply.Status == "deleted", err
@@ -164,7 +164,7 @@ var errForeignID = validate.Invalid("from_id", "must be the id of an event of th
 
 // refusals are the statuses that mean the same in every script.
 var refusals = map[string]error{
-	"no group": ErrGroupNotFound, "in use": ErrStreamInUse, "trimmed": ErrTrimmed, "lost": errPassedOn,
+	"no group": ErrGroupNotFound, "in use": ErrStreamInUse, "trimmed": ErrTrimmed, "lost": errClaimEnded,
 	"lapsed": errStalled, "left": errLeft, "no event": errForeignID,
 }
 
@@ -173,7 +173,7 @@ func (m *Manager) run(ctx context.Context, call store.Call) (store.Reply, error)
 	return reply, cmp.Or(err, refusals[reply.Status])
 }
 
-func onStream(script *store.Script, ns store.Namespace, name string, args ...any) store.Call {
+func streamCall(script *store.Script, ns store.Namespace, name string, args ...any) store.Call {
 	scope := ns.Locate(name)
 	return store.Call{
 		Script: script, Partition: scope.Partition, Args: args,

@@ -1,9 +1,14 @@
--- Returns the length, the first and last id, then for each group its name, settings and depths.
+-- Describes a stream and its groups.
+-- KEYS: as in stream.lua
+-- Returns: ok, length, first id, last id, then each group's name, claim TTL, max attempts, lag, pending, dead, missed
+local stream, length, last_id, load_group, backlogs = include('stream.lua')
+
 local oldest = redis.call('XRANGE', stream, '-', '+', 'COUNT', 1)[1]
 local reply = {'ok', length, oldest and oldest[1] or '', oldest and last_id or ''}
-for name, at in pairs(progress()) do
-  local g = load_group(name)
-  for _, field in ipairs({name, g.ttl, g.max_attempts, at.lag, at.pending, g.dead, g.missed + at.gap}) do
+for name, backlog in pairs(backlogs()) do
+  local group = load_group(name)
+  local missed = group.missed + backlog.gap
+  for _, field in ipairs({name, group.ttl, group.max_attempts, backlog.lag, backlog.pending, group.dead, missed}) do
     reply[#reply + 1] = field
   end
 end

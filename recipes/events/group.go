@@ -25,20 +25,20 @@ func (g Group) check() error {
 }
 
 func (g Group) call(script *store.Script, args ...any) store.Call {
-	call := onStream(script, g.Namespace, g.Stream, append([]any{g.Name}, args...)...)
+	call := streamCall(script, g.Namespace, g.Stream, append([]any{g.Name}, args...)...)
 	call.Keys = append(call.Keys, g.Namespace.Locate(g.Stream).Key(deadKind, store.Hash(g.Stream, g.Name)))
 	return call
 }
 
-// essential is call for work that keeps or frees something.
-func (g Group) essential(script *store.Script, args ...any) store.Call {
+// essentialCall is call for work that keeps or frees something.
+func (g Group) essentialCall(script *store.Script, args ...any) store.Call {
 	call := g.call(script, args...)
 	call.Essential = true
 	return call
 }
 
-// once binds a receipt to all of a call's arguments.
-func (g Group) once(call store.Call, id store.RequestID, action string) store.Call {
+// withReceipt binds a receipt to all of a call's arguments.
+func (g Group) withReceipt(call store.Call, id store.RequestID, action string) store.Call {
 	call.Receipt = id.Receipt(g.Namespace.Locate(g.Stream), action, call.Args...)
 	return call
 }
@@ -63,7 +63,7 @@ func (m *Manager) SetGroup(ctx context.Context, g Group, s Settings, requestID [
 		return false, validate.Invalid("from_id", "must be empty with only_new")
 	}
 	set := g.call(setGroupScript, ttl.Milliseconds(), attempts, s.FromID, s.OnlyNew, maxGroups)
-	reply, err := m.run(ctx, g.once(set, id, "set-event-group"))
+	reply, err := m.run(ctx, g.withReceipt(set, id, "set-event-group"))
 	if reply.Status == "limit" {
 		return false, fmt.Errorf("%w: the stream has %d groups", store.ErrLimit, maxGroups)
 	}
@@ -76,7 +76,7 @@ func (m *Manager) DeleteGroup(ctx context.Context, g Group, requestID []byte) (b
 	if err := cmp.Or(g.check(), err); err != nil {
 		return false, err
 	}
-	reply, err := m.run(ctx, g.once(g.essential(deleteGroupScript), id, "delete-event-group"))
+	reply, err := m.run(ctx, g.withReceipt(g.essentialCall(deleteGroupScript), id, "delete-event-group"))
 	return reply.Status == "deleted", err
 }
 
@@ -88,6 +88,6 @@ func (m *Manager) AcknowledgeMissed(ctx context.Context, g Group, total int64) e
 	if total < 1 {
 		return validate.Invalid("missed_total", "must be at least 1, not %d", total)
 	}
-	_, err := m.run(ctx, g.essential(acknowledgeMissedScript, total))
+	_, err := m.run(ctx, g.essentialCall(acknowledgeMissedScript, total))
 	return err
 }

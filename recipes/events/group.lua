@@ -1,21 +1,27 @@
--- Begins every script on an existing group.
--- KEYS: stream, hash, dead letters
--- ARGV: group, ...
---  * A claim is a pending entry with its consumer and its delivery count, which is the attempt. It lapses once it has
---    been idle for the claim TTL. An event that waits for another attempt is pending for the consumer "-".
---  * Dead letters are a sorted set, scored by N. A member is "id attempts time length-of-reason ", the reason, the payload.
---  * XCLAIM and XAUTOCLAIM drop a trimmed entry from the pending list, uncounted. So neither is ever given one.
-local dead, nobody, max_pending = KEYS[3], '-', 10000
+-- Loads the group that a script works on. If there is none, the script ends inside this include with 'no group'.
+-- KEYS: stream, state (see stream.lua), dead letters
+-- ARGV: group name, ...
+--
+-- A claim is an entry of Redis's pending list, with its consumer and its delivery count, which is the attempt. It
+-- lapses once it has been idle for the claim TTL.
+--
+-- Dead letters are a sorted set, scored by sequence number. A member is "ID ATTEMPTS TIME LENGTH-OF-REASON ", then the
+-- reason and the payload.
+local allow_writes_when_full = include('store/memory.lua')
+local int = include('store/numbers.lua')
+local stream, state, sequence_of, load_group, save_group = include('stream.lua')
+
+local dead_letters, MAX_PENDING = KEYS[3], 10000
 
 local group = load_group(ARGV[1])
 if not group then
   return {'no group'}
 end
 -- Working off a backlog must not need free memory.
-keep_working(meta)
+allow_writes_when_full(state)
 
--- The pending entries that XPENDING selects with these arguments.
-local function claims(...)
+-- The claims that XPENDING selects with these arguments.
+local function find_claims(...)
   local found = {}
   for i, entry in ipairs(redis.call('XPENDING', stream, group.name, ...) or {}) do
     found[i] = {id = entry[1], consumer = entry[2], idle = entry[3], attempt = entry[4]}
@@ -23,57 +29,41 @@ local function claims(...)
   return found
 end
 
--- The event's claim, if it is pending, and whether that is the one in ARGV[2] to ARGV[4]: id, attempt, consumer.
-local function presented_claim()
-  local claim = claims(ARGV[2], ARGV[2], 1)[1]
-  return claim, claim and claim.attempt == tonumber(ARGV[3]) and claim.consumer == ARGV[4]
+-- Returns the event's claim, if it is still this consumer's and this attempt's.
+local function held_claim(id, attempt, consumer)
+  local claim = find_claims(id, id, 1)[1]
+  return claim and claim.attempt == attempt and claim.consumer == consumer and claim
 end
 
--- Redis keeps a consumer for ever, so each goes with its last claim.
-local function let_go(consumer)
-  if #claims('-', '+', 1, consumer) == 0 then
+-- Redis would keep a consumer for ever, so call this whenever one has lost a claim.
+local function delete_consumer_if_idle(consumer)
+  if #find_claims('-', '+', 1, consumer) == 0 then
     redis.call('XGROUP', 'DELCONSUMER', stream, group.name, consumer)
   end
 end
 
-local function assign(id, consumer, attempt, since)
-  redis.call('XCLAIM', stream, group.name, consumer, 0, id, 'TIME', int(since), 'RETRYCOUNT', int(attempt), 'FORCE', 'JUSTID')
-end
-
--- Offers an event to the group again after a delay, which the claim TTL bounds.
-local function offer(id, attempts_made, delay)
-  assign(id, nobody, attempts_made, now - math.max(group.ttl - delay, 0))
-end
-
-local function payload_of(id)
-  return redis.call('XRANGE', stream, id, id)[1][2][2]
-end
-
-local function miss(claim)
+-- Ends the claim on an event that has been trimmed, and counts the event as missed.
+local function drop_as_missed(claim)
   redis.call('XACK', stream, group.name, claim.id)
   group.missed = group.missed + 1
   save_group(group)
 end
 
-local function count_dead(change)
-  group.dead = group.dead + change
+local function dead_letter_id(letter)
+  return string.match(letter, '^%S+')
+end
+
+local function has_dead_letter(id)
+  local score = int(sequence_of(id))
+  local letter = redis.call('ZRANGEBYSCORE', dead_letters, score, score)[1]
+  return letter and dead_letter_id(letter) == id
+end
+
+local function delete_dead_letter(id)
+  local score = int(sequence_of(id))
+  group.dead = group.dead - redis.call('ZREMRANGEBYSCORE', dead_letters, score, score)
   save_group(group)
 end
 
-local function bury(claim, reason)
-  local head = string.format('%s %d %d %d ', claim.id, claim.attempt, now, #reason)
-  redis.call('ZADD', dead, int(sequence(claim.id)), head .. reason .. payload_of(claim.id))
-  redis.call('XACK', stream, group.name, claim.id)
-  count_dead(1)
-end
-
-local function is_dead(id)
-  local n = int(sequence(id))
-  local letter = redis.call('ZRANGEBYSCORE', dead, n, n)[1]
-  return letter and string.sub(letter, 1, #id + 1) == id .. ' '
-end
-
-local function unbury(id)
-  local n = int(sequence(id))
-  count_dead(-redis.call('ZREMRANGEBYSCORE', dead, n, n))
-end
+export(group, MAX_PENDING, find_claims, held_claim, delete_consumer_if_idle, drop_as_missed)
+export(dead_letters, dead_letter_id, has_dead_letter, delete_dead_letter)

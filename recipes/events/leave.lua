@@ -1,18 +1,24 @@
--- Gives back a consumer's claims, and their attempts.
--- KEYS: ..., the consumer's note of leaving
--- ARGV: group, consumer, the most claims that it can have, how long the note lasts in ms
--- The consumer's stream may not have ended yet, and without the note would claim the same events again.
-redis.call('SET', KEYS[4], '', 'PX', ARGV[4])
-local left = claims('-', '+', ARGV[3], ARGV[2])
-for _, claim in ipairs(left) do
-  if trimmed(claim.id) then
-    miss(claim)
+-- Gives a consumer's claims back to its group, without counting their attempts.
+-- KEYS: as in group.lua, then the consumer's tombstone
+-- ARGV: group, consumer, the most claims that it can have, the tombstone's TTL in ms
+-- Returns: ok | no group
+local is_trimmed, wake_consumers = include('stream.lua')
+local find_claims, delete_consumer_if_idle, drop_as_missed = include('group.lua')
+local offer_again = include('attempts.lua')
+local tombstone, consumer, max_claims, tombstone_ms = KEYS[4], ARGV[2], ARGV[3], ARGV[4]
+
+-- The consumer's Consume call may still be running. Without the tombstone, it would claim the same events again.
+redis.call('SET', tombstone, '', 'PX', tombstone_ms)
+local claims = find_claims('-', '+', max_claims, consumer)
+for _, claim in ipairs(claims) do
+  if is_trimmed(claim.id) then
+    drop_as_missed(claim)
   else
-    offer(claim.id, claim.attempt - 1, 0)
+    offer_again(claim.id, claim.attempt - 1, 0)
   end
 end
-if #left > 0 then
-  let_go(ARGV[2])
+if #claims > 0 then
+  delete_consumer_if_idle(consumer)
   wake_consumers()
 end
 return {'ok'}

@@ -1,22 +1,27 @@
--- Returns how many events were trimmed from the start on, the id of the next page or '', then each id and payload.
--- ARGV: the first id or '', page size, the most bytes
-local chunk = 16
-local from, wanted, budget = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+-- Reads a page of events.
+-- KEYS: as in stream.lua
+-- ARGV: the first id or '', page size, payload bytes to stop at
+-- Returns: no event | ok, events trimmed from the first id on, the next page's id or '', then each id and payload
+local stream, entry_payload, trimmed_from = include('stream.lua')
+local from, events_left, bytes_left = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local CHUNK = 16
+
 local missed = from == '' and 0 or trimmed_from(from)
 if not missed then
   return {'no event'}
 end
 local reply = {'ok', missed, ''}
 repeat
-  local entries = redis.call('XRANGE', stream, from == '' and '-' or from, '+', 'COUNT', chunk)
+  local entries = redis.call('XRANGE', stream, from == '' and '-' or from, '+', 'COUNT', CHUNK)
   for _, entry in ipairs(entries) do
-    if wanted == 0 or budget <= 0 then
-      reply[3] = entry[1]
+    local id, payload = entry[1], entry_payload(entry)
+    if events_left == 0 or bytes_left <= 0 then
+      reply[3] = id
       return reply
     end
-    reply[#reply + 1] = entry[1]
-    reply[#reply + 1] = entry[2][2]
-    from, wanted, budget = '(' .. entry[1], wanted - 1, budget - #entry[2][2]
+    reply[#reply + 1] = id
+    reply[#reply + 1] = payload
+    from, events_left, bytes_left = '(' .. id, events_left - 1, bytes_left - #payload
   end
-until #entries < chunk
+until #entries < CHUNK
 return reply

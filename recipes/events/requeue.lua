@@ -1,13 +1,21 @@
--- ARGV: group, id
+-- Offers a dead letter's event to its group again, with all its attempts.
+-- KEYS: as in group.lua
+-- ARGV: group, event id
+-- Returns: done | absent | trimmed | no group | limit, the most events that may be pending
+local remember = include('store/receipt.lua')
+local is_trimmed, backlogs, wake_consumers = include('stream.lua')
+local group, MAX_PENDING, has_dead_letter, delete_dead_letter = include('group.lua')
+local offer_again = include('attempts.lua')
 local id = ARGV[2]
-if not is_dead(id) then
+
+if not has_dead_letter(id) then
   return remember({'absent'})
-elseif trimmed(id) then
+elseif is_trimmed(id) then
   return {'trimmed'}
-elseif progress()[group.name].pending >= max_pending then
-  return {'limit', max_pending}
+elseif backlogs()[group.name].pending >= MAX_PENDING then
+  return {'limit', MAX_PENDING}
 end
-offer(id, 0, 0)
-unbury(id)
+offer_again(id, 0, 0)
+delete_dead_letter(id)
 wake_consumers()
 return remember({'done'})

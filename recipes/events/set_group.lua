@@ -1,29 +1,39 @@
 -- Creates a group, or changes its settings.
--- ARGV: group, claim TTL in ms, max attempts, the first id or '', whether to skip the present events, the most groups
-local name, from = ARGV[1], ARGV[4]
+-- KEYS: as in stream.lua
+-- ARGV: group, claim TTL in ms, max attempts, the first id or '', 1 to skip the present events, max groups
+-- Returns: created | exists | limit | no event
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local int = include('store/numbers.lua')
+local stream, state, last_id, first_sequence = include('stream.lua')
+local sequence_of, trimmed_from, load_group, save_group, backlogs = include('stream.lua')
+local name, ttl_ms, max_attempts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local from, only_new, max_groups = ARGV[4], ARGV[5] == '1', tonumber(ARGV[6])
+
 local group = load_group(name)
 local status = group and 'exists' or 'created'
 if group then
   -- Consumers set their group when they start, and they are what works off a backlog.
-  keep_working(meta)
+  allow_writes_when_full(state)
 else
   local groups = 0
-  for _ in pairs(progress()) do
+  for _ in pairs(backlogs()) do
     groups = groups + 1
   end
-  if groups >= tonumber(ARGV[6]) then
+  if groups >= max_groups then
     return {'limit'}
   elseif from ~= '' and not trimmed_from(from) then
     return {'no event'}
   end
-  -- The group's position is an id with the N before that of its first event, and no smaller than that event's forerunner.
-  local position = ARGV[5] == '1' and last_id or '0-' .. int(first - 1)
+  -- Redis delivers what comes after a group's position, and backlogs reads the position's sequence number. So that
+  -- number is one below the first event's, and the id is no smaller than that of any event which is to be skipped.
+  local position = only_new and last_id or '0-' .. int(first_sequence - 1)
   if from ~= '' then
-    position = string.match(from, '^%d+%-') .. int(sequence(from) - 1)
+    position = string.match(from, '^%d+%-') .. int(sequence_of(from) - 1)
   end
   redis.call('XGROUP', 'CREATE', stream, name, position, 'MKSTREAM')
-  group = {name = name, missed = 0, told = 0, dead = 0}
+  group = {name = name, missed = 0, missed_acknowledged = 0, dead = 0}
 end
-group.ttl, group.max_attempts = tonumber(ARGV[2]), tonumber(ARGV[3])
+group.ttl, group.max_attempts = ttl_ms, max_attempts
 save_group(group)
 return remember({status})

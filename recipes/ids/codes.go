@@ -21,7 +21,7 @@ const (
 
 var (
 	codeLengths = validate.Counts{Min: 2, Max: 32, Default: 8}
-	// A pool that is too shallow for a take is low, so that a refill adds to it.
+	// A take is at most lowWater, so a pool that has too few codes for it always qualifies for a refill.
 	takeSizes = validate.Counts{Min: 1, Max: lowWater, Default: 1}
 )
 
@@ -57,7 +57,7 @@ func (m *Manager) Take(ctx context.Context, ns store.Namespace, r CodeRequest) (
 		return nil, err
 	}
 	p := pool{ns.Locate(r.Name), r.Name, r.Length}
-	reply, err := m.draw(ctx, p, store.Call{
+	reply, err := m.takeOrRefill(ctx, p, store.Call{
 		Script: takeScript, Partition: p.scope.Partition, Keys: p.keys(), Args: []any{r.Count, p.capacity()},
 		Receipt: id.Receipt(p.scope, "take-codes", r.Count, r.Length),
 	})
@@ -92,8 +92,8 @@ func (r *CodeRequest) check() (id store.RequestID, err error) {
 	return store.ParseRequestID(r.RequestID)
 }
 
-// draw repeats a take until the pool is deep enough for it, or can get no deeper.
-func (m *Manager) draw(ctx context.Context, p pool, take store.Call) (reply store.Reply, err error) {
+// takeOrRefill repeats a take until the pool is deep enough for it, or can get no deeper.
+func (m *Manager) takeOrRefill(ctx context.Context, p pool, take store.Call) (reply store.Reply, err error) {
 	err = m.store.Await(ctx, store.Wait{Timeout: refillPatience}, func(final bool) (next store.Next, err error) {
 		first := reply.Status == ""
 		if reply, err = m.store.Run(ctx, take); err == nil && first {

@@ -4,7 +4,7 @@
 package ids
 
 import (
-	_ "embed"
+	"embed"
 	"errors"
 	"log/slog"
 
@@ -14,17 +14,13 @@ import (
 // ErrExhausted means that a sequence or a pool has nothing left to issue, now or later.
 var ErrExhausted = errors.New("out of IDs")
 
-var (
-	//go:embed reserve.lua
-	reserveSource string
-	//go:embed take.lua
-	takeSource string
-	//go:embed refill.lua
-	refillSource string
+//go:embed *.lua
+var sources embed.FS
 
-	reserveScript = store.NewOnceScript(reserveSource)
-	takeScript    = store.NewOnceScript(takeSource)
-	refillScript  = store.NewScript(refillSource)
+var (
+	reserveScript = store.LoadScript(sources, "reserve.lua")
+	takeScript    = store.LoadScript(sources, "take.lua")
+	refillScript  = store.LoadScript(sources, "refill.lua")
 )
 
 // The kinds of key.

@@ -38,8 +38,8 @@ func (m *Manager) refillSoon(p pool) {
 	}
 }
 
-// refill reports false if another caller is at it. The lock only saves work. It can lapse, or be lost in a failover,
-// and codes are still unique: see refill.lua.
+// refill reports false if another caller is refilling the pool. The lock only saves work: if it lapses, or is lost in a
+// failover, codes are still unique, as refill.lua explains.
 func (m *Manager) refill(ctx context.Context, p pool) (bool, error) {
 	lock := p.key(refillLockKind)
 	token, err := m.locks.TryLock(ctx, lock, lockTTL)

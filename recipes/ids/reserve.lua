@@ -1,19 +1,21 @@
--- Reserves the next block of a sequence, and returns the ID before it.
--- KEYS: the last ID reserved
+-- Reserves the next block of a sequence. IDs stay text here, because Lua's numbers are exact only to 2^53.
+-- KEYS: sequence (the last ID reserved)
 -- ARGV: count, the lowest and the highest ID that may come before the block
+-- Returns: ok, the ID before the block | exhausted
+local remember = include('store/receipt.lua')
+local sequence, count, lowest, highest = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 
--- IDs stay text, because Lua's numbers are exact only to 2^53.
-local function above(a, b)
+local function greater(a, b)
   return #a > #b or #a == #b and a > b
 end
 
-local last = redis.call('GET', KEYS[1]) or '0'
-if above(ARGV[2], last) then
-  last = ARGV[2]
+local last = redis.call('GET', sequence) or '0'
+if greater(lowest, last) then
+  last = lowest
 end
-if above(last, ARGV[3]) then
+if greater(last, highest) then
   return {'exhausted'}
 end
-redis.call('SET', KEYS[1], last)
-redis.call('INCRBY', KEYS[1], ARGV[1])
+redis.call('SET', sequence, last)
+redis.call('INCRBY', sequence, count)
 return remember({'ok', last})

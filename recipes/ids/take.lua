@@ -1,12 +1,17 @@
--- Takes codes from a pool. Returns the depth that it found, and the codes joined.
+-- Takes codes from a pool. It gives fewer than were asked for only if no refill could add any.
 -- KEYS: pool (a list), every code that was ever put in it (a set)
 -- ARGV: count, the most codes that the pool may ever have had
-local depth = redis.call('LLEN', KEYS[1])
-if depth < tonumber(ARGV[1]) and redis.call('SCARD', KEYS[2]) < tonumber(ARGV[2]) then
+-- Returns: ok, the depth that it found, the codes joined | short (refill it first), depth | exhausted, depth
+local remember = include('store/receipt.lua')
+local need_room = include('store/memory.lua')
+local pool, made, count, capacity = KEYS[1], KEYS[2], ARGV[1], tonumber(ARGV[2])
+
+local depth = redis.call('LLEN', pool)
+if depth < tonumber(count) and redis.call('SCARD', made) < capacity then
   return {'short', depth}
 end
 if depth == 0 then
   return {'exhausted', depth}
 end
-need_room(receipt_key)
-return remember({'ok', depth, table.concat(redis.call('LPOP', KEYS[1], ARGV[1]))})
+need_room(pool)
+return remember({'ok', depth, table.concat(redis.call('LPOP', pool, count))})

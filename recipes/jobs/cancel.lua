@@ -1,9 +1,16 @@
--- Removes a job, and returns the state that it was in, or ''.
--- ARGV: id
-local job, state = load(ARGV[1]), ''
-keep_working(records)
+-- Deletes a job, whatever its state.
+-- KEYS: as in queue.lua
+-- ARGV: job id
+-- Returns: ok, the state that the job was in or ''
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local records, load_job, state_of, delete_job = include('queue.lua')
+local id = ARGV[1]
+
+local job, state = load_job(id), ''
+allow_writes_when_full(records)
 if job then
   state = state_of(job)
-  remove(job)
+  delete_job(job)
 end
 return remember({'ok', state})

@@ -27,19 +27,20 @@ type Job struct {
 	TTL                  time.Duration // what is left of the claim
 }
 
-// Claim returns no jobs if none came due within the wait. Their TTLs count from no sooner than waited after its start.
+// Claim returns no jobs if none came due within the wait. The claims were granted at least waited after the call began,
+// so a caller can safely count their TTLs from then.
 func (m *Manager) Claim(ctx context.Context, ns store.Namespace, r ClaimRequest) (jobs []Job, waited time.Duration, err error) {
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	most, mostErr := batchSizes.Check("max_jobs", r.MaxJobs)
+	maxJobs, maxJobsErr := batchSizes.Check("max_jobs", r.MaxJobs)
 	ttl, ttlErr := validate.LeaseTTL.Check("claim_ttl", r.ClaimTTL)
 	wait, waitErr := validate.Wait.Check("wait", r.Wait)
-	if err := cmp.Or(validate.Name("name", r.Queue), mostErr, ttlErr, waitErr, requestErr); err != nil {
+	if err := cmp.Or(validate.Name("name", r.Queue), maxJobsErr, ttlErr, waitErr, requestErr); err != nil {
 		return nil, 0, err
 	}
 	start := time.Now()
-	claim := call(claimScript, ns, r.Queue, store.ID("job claim", string(request)), most, ttl.Milliseconds(), store.MaxPageBytes, wait > 0)
+	claim := call(claimScript, ns, r.Queue, store.ID("job claim", string(request)), maxJobs, ttl.Milliseconds(), store.MaxPageBytes, wait > 0)
 	// A retry asks for what is left of the wait, so that is no part of the receipt.
-	claim.Receipt = request.Receipt(ns.Locate(r.Queue), "claim-jobs", most, ttl)
+	claim.Receipt = request.Receipt(ns.Locate(r.Queue), "claim-jobs", maxJobs, ttl)
 	reply, err := m.await(ctx, claim, wait)
 	if err == nil && reply.Status == "repeat" {
 		reply, err = m.resume(ctx, ns, r.Queue, reply.Texts(0))

@@ -1,33 +1,41 @@
--- Claims jobs that are due. It works when memory is full, since only workers can empty a queue.
--- ARGV: the request's part of a claim, the most jobs, claim ttl in ms, payload bytes to stop at, 1 if the caller will wait
--- Returns: ok, and each job as deliver gives it; or none, and the ms until it is worth looking again
--- The receipt holds no payloads: it reads repeat, the claim, and the jobs' ids.
-local claim, wanted = ARGV[1] .. string.format('%016d', now_us), tonumber(ARGV[2])
-local ends, room = now_us + tonumber(ARGV[3]) * 1000, tonumber(ARGV[4])
-keep_working(records)
+-- Claims jobs that are due, lapsed claims first. It works when Redis is full, since only workers can empty a queue.
+-- KEYS: as in queue.lua
+-- ARGV: the request's part of a claim, max jobs, claim TTL in ms, payload bytes to stop at, 1 if the caller will wait
+-- Returns: ok, then each job as deliver writes it | none, ms until it is worth looking again
+-- Payloads are too large for a receipt, so a repeat gets: repeat, the claim, the jobs' ids. resume.lua takes those.
+local remember = include('store/receipt.lua')
+local now_us = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local records, waiting, claimed, awaited, AWAITED_MS = include('queue.lua')
+local load_job, first_due, dequeue, enqueue, append, deliver = include('queue.lua')
+local request, max_jobs, ttl_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local bytes_left, will_wait = tonumber(ARGV[4]), ARGV[5] == '1'
 
+allow_writes_when_full(records)
 local first = first_due()
 if not first or first > now_us then
-  if ARGV[5] == '1' then
-    redis.call('SET', awaited, '', 'PX', AWAITED_FOR)
+  if will_wait then
+    redis.call('SET', awaited, '', 'PX', AWAITED_MS)
   end
-  return {'none', first and math.ceil((first - now_us) / 1000) or AWAITED_FOR}
+  return {'none', first and math.ceil((first - now_us) / 1000) or AWAITED_MS}
 end
 
-local reply, taken = {'ok'}, {'repeat', claim}
+local claim, ends = request .. string.format('%016d', now_us), now_us + ttl_ms * 1000
+local reply, receipt, jobs_left = {'ok'}, {'repeat', claim}, tonumber(max_jobs)
 for _, set in ipairs({claimed, waiting}) do
-  for _, id in ipairs(redis.call('ZRANGEBYSCORE', set, '-inf', int(now_us), 'LIMIT', 0, ARGV[2])) do
-    if wanted == 0 or room <= 0 then
+  for _, id in ipairs(redis.call('ZRANGEBYSCORE', set, '-inf', int(now_us), 'LIMIT', 0, max_jobs)) do
+    if jobs_left == 0 or bytes_left <= 0 then
       break
     end
-    local job = load(id)
-    lift(job)
+    local job = load_job(id)
+    dequeue(job)
     job.attempts, job.claim = job.attempts + 1, claim
-    job.reason = job.attempts == job.most and 'the claim lapsed' or ''
-    place(job, ends)
-    append(taken, id)
-    wanted, room = wanted - 1, room - deliver(reply, job, ends)
+    job.reason = job.attempts == job.max_attempts and 'the claim lapsed' or ''
+    enqueue(job, ends)
+    append(receipt, id)
+    jobs_left, bytes_left = jobs_left - 1, bytes_left - deliver(reply, job, ends)
   end
 end
-remember(taken)
+remember(receipt)
 return reply

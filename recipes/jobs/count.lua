@@ -1,11 +1,17 @@
--- Returns the number of jobs that are delayed, due, claimed and dead, and the ms for which the oldest has been due.
-local function split(set)
+-- Counts a queue's jobs by state.
+-- KEYS: as in queue.lua
+-- Returns: ok, delayed, due, claimed, dead, ms for which the oldest due job has waited
+local now_us = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local waiting, claimed, exhausted, first_due = include('queue.lua')
+
+local function count_past_and_future(set)
   local past = redis.call('ZCOUNT', set, '-inf', int(now_us))
   return past, redis.call('ZCARD', set) - past
 end
 
-local due, delayed = split(waiting)
-local lapsed, live = split(claimed)
-local dead, live_last = split(doomed)
+local due, delayed = count_past_and_future(waiting)
+local lapsed, held = count_past_and_future(claimed)
+local dead, on_last_attempt = count_past_and_future(exhausted)
 local oldest = math.max(now_us - (first_due() or now_us), 0)
-return {'ok', delayed, due + lapsed, live + live_last, dead, math.floor(oldest / 1000)}
+return {'ok', delayed, due + lapsed, held + on_last_attempt, dead, math.floor(oldest / 1000)}

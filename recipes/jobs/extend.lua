@@ -1,10 +1,18 @@
--- Returns the ms that the claim has left.
--- ARGV: id, claim, claim ttl in ms
-local job, ends = held(ARGV[1], ARGV[2])
+-- Makes a claim last for at least a TTL from now.
+-- KEYS: as in queue.lua
+-- ARGV: job id, claim, claim TTL in ms
+-- Returns: ok, ms that the claim has left | lost
+local now_us = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local records, held_job, set_of = include('queue.lua')
+local id, claim, ttl_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
+
+local job, ends = held_job(id, claim)
 if not job then
   return {'lost'}
 end
-ends = math.max(ends, now_us + tonumber(ARGV[3]) * 1000)
-keep_working(records)
-redis.call('ZADD', set_of(job), int(ends), job.id)
+ends = math.max(ends, now_us + ttl_ms * 1000)
+allow_writes_when_full(records)
+redis.call('ZADD', set_of(job), int(ends), id)
 return {'ok', math.floor((ends - now_us) / 1000)}

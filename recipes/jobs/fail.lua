@@ -1,20 +1,27 @@
--- Ends an attempt.
--- ARGV: id, claim, reason (never empty), backoff in ms or -1 for the default, 1 if the job is to die now
-local job = held(ARGV[1], ARGV[2])
+-- Ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
+-- KEYS: as in queue.lua
+-- ARGV: job id, claim, reason (never empty), backoff in ms or -1 for the default, 1 if the job is to die now
+-- Returns: ok | dead | lost
+local remember = include('store/receipt.lua')
+local now_us = include('store/clock.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local records, NO_CLAIM, held_job, dequeue, enqueue = include('queue.lua')
+local id, claim, reason, backoff_ms, die_now = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5] == '1'
+
+local job = held_job(id, claim)
 if not job then
   return {'lost'}
 end
-keep_working(records)
-lift(job)
+allow_writes_when_full(records)
+dequeue(job)
 job.claim = NO_CLAIM
-if ARGV[5] == '1' or job.attempts == job.most then
-  job.reason = ARGV[3]
-  place(job, now_us)
+if die_now or job.attempts == job.max_attempts then
+  job.reason = reason
+  enqueue(job, now_us)
   return remember({'dead'})
 end
-local backoff = tonumber(ARGV[4])
-if backoff < 0 then
-  backoff = math.min(2 ^ (job.attempts - 1), 3600) * 1000
+if backoff_ms < 0 then
+  backoff_ms = math.min(2 ^ (job.attempts - 1), 3600) * 1000
 end
-place(job, now_us + backoff * 1000)
+enqueue(job, now_us + backoff_ms * 1000)
 return remember({'ok'})

@@ -16,7 +16,7 @@ var ErrClaimLost = errors.New("the claim is over: it lapsed, or the job was ackn
 // A claim id is an ID of its request, then the 16 digits of the microsecond of its grant.
 const claimLength = store.IDLength + 16
 
-// fail.lua takes the default for a backoff that doubles with each attempt.
+// An unset backoff goes to fail.lua as -1 ms, which stands for one that doubles with each attempt.
 var backoffs = validate.Durations{Max: delays.Max, Default: -time.Millisecond}
 
 // Hold names a job and the claim on it.
@@ -33,11 +33,11 @@ type Failure struct {
 
 // Extend makes a claim last for at least ttl from now, and returns what it has left.
 func (m *Manager) Extend(ctx context.Context, ns store.Namespace, h Hold, ttl *time.Duration) (time.Duration, error) {
-	lasts, err := validate.LeaseTTL.Check("claim_ttl", ttl)
+	claimTTL, err := validate.LeaseTTL.Check("claim_ttl", ttl)
 	if err := cmp.Or(h.check(), err); err != nil {
 		return 0, err
 	}
-	reply, err := m.runHeld(ctx, call(extendScript, ns, h.Queue, h.JobID, h.ClaimID, lasts.Milliseconds()))
+	reply, err := m.runHeld(ctx, call(extendScript, ns, h.Queue, h.JobID, h.ClaimID, claimTTL.Milliseconds()))
 	if err != nil {
 		return 0, err
 	}
@@ -76,12 +76,12 @@ func (m *Manager) runHeld(ctx context.Context, c store.Call) (store.Reply, error
 	return reply, err
 }
 
-// receipt needs no request id from the caller, because a hold ends only once.
+// receipt needs no request id from the caller: a claim on a job ends only once, so the two ids name the request.
 func (h Hold) receipt(ns store.Namespace, action string) store.Receipt {
 	return store.RequestID(h.ClaimID+h.JobID).Receipt(ns.Locate(h.Queue), action)
 }
 
-// check also refuses the dashes that stand for no claim in a header.
+// check demands a final digit, because an unclaimed job's header has dashes where the claim id would be.
 func (h Hold) check() error {
 	if err := checkJob(h.Queue, h.JobID); err != nil {
 		return err

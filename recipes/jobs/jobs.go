@@ -19,13 +19,13 @@ var (
 	errDueAt = validate.Invalid("due_at", "must be from 1970 to 365 days ahead")
 )
 
-// The kinds of key.
+// The kinds of key, which queue.lua describes.
 var (
-	recordsKind = store.NewKind("job-records")
-	waitingKind = store.NewKind("job-waiting")
-	claimedKind = store.NewKind("job-claimed")
-	doomedKind  = store.NewKind("job-doomed")
-	awaitedKind = store.NewKind("job-awaited")
+	recordsKind   = store.NewKind("job-records")
+	waitingKind   = store.NewKind("job-waiting")
+	claimedKind   = store.NewKind("job-claimed")
+	exhaustedKind = store.NewKind("job-doomed")
+	awaitedKind   = store.NewKind("job-awaited")
 )
 
 // Manager keeps queues. It is safe for concurrent use.
@@ -132,6 +132,6 @@ func call(script *store.Script, ns store.Namespace, queue string, args ...any) s
 	scope := ns.Locate(queue)
 	return store.Call{Script: script, Partition: scope.Partition, Args: args, Keys: []string{
 		scope.Key(recordsKind, queue), scope.Key(waitingKind, queue), scope.Key(claimedKind, queue),
-		scope.Key(doomedKind, queue), scope.Key(awaitedKind, queue),
+		scope.Key(exhaustedKind, queue), scope.Key(awaitedKind, queue),
 	}}
 }

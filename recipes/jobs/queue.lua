@@ -1,84 +1,92 @@
--- A queue is a hash of its jobs, and three sorted sets of their ids. Each job is in exactly one set, whose score is a
--- time in microseconds. So the clock alone makes a lapsed claim due or dead, and nothing has to sweep.
+-- The stored form of a queue: a hash of its jobs, and three sorted sets of their ids. Each job is in exactly one set,
+-- whose score is a time in microseconds. So the clock alone makes a lapsed claim due or dead, and nothing has to sweep.
 --
---   records  'p' .. id is the payload, and 'h' .. id the header:
---              1-4   attempts made
---              5-8   the most attempts
---              9-46  the latest claim: 22 bytes that name its request, and 16 that differ for every grant
---              47-   why it is dead, or will be if its claim lapses. Only a doomed job has this.
---   waiting  jobs without a claim, by when they are due
---   claimed  jobs that have attempts left, by when their claim ends. They are due after that.
---   doomed   jobs that have none, by when their claim ends or ended. They are dead after that.
---   awaited  exists while a claim may be waiting
+-- Every script of this package takes these KEYS:
+--   records    a hash, in which 'p' .. id is a job's payload, and 'h' .. id its header:
+--                1-4   attempts made
+--                5-8   max attempts
+--                9-46  the latest claim: 22 bytes that name its request, and 16 that differ for every grant
+--                47-   why it is dead, or will be if its claim lapses. Only a job in `exhausted` has this.
+--   waiting    jobs without a claim, by when they are due
+--   claimed    claimed jobs that have attempts left, by when their claim ends. They are due after that.
+--   exhausted  jobs that have no attempt left, by when their claim ends or ended. They are dead after that.
+--   awaited    exists while a worker may be waiting for a job, so that a wake-up is published only then
 --
--- Every script that can empty a key has a receipt, whose absence keeps it from running while a slot moves.
-local records, waiting, claimed, doomed, awaited = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
-local NO_CLAIM = string.rep('-', 38)
--- A claim that waits looks again, and renews the key awaited, well within this many ms.
-local AWAITED_FOR = 2000
+-- Every script that can empty a key has a receipt. Its key is absent, so a Cluster holds it back while the slot moves.
+local now_us = include('store/clock.lua')
+local int, number_at = include('store/numbers.lua')
+local wake = include('store/wake.lua')
 
-local function load(id)
-  local text = redis.call('HGET', records, 'h' .. id)
-  return text and {
-    id = id, attempts = number(text, 1, 4), most = number(text, 5, 8),
-    claim = string.sub(text, 9, 46), reason = string.sub(text, 47),
+local records, waiting, claimed, exhausted, awaited = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local NO_CLAIM = string.rep('-', 38)
+-- A waiting worker polls, and so renews the key `awaited`, well within this time.
+local AWAITED_MS = 2000
+
+local function load_job(id)
+  local header = redis.call('HGET', records, 'h' .. id)
+  return header and {
+    id = id, attempts = number_at(header, 1, 4), max_attempts = number_at(header, 5, 8),
+    claim = string.sub(header, 9, 46), reason = string.sub(header, 47),
   }
 end
 
-local function save(job)
-  redis.call('HSET', records, 'h' .. job.id, string.format('%04d%04d', job.attempts, job.most) .. job.claim .. job.reason)
+local function payload_of(job)
+  return redis.call('HGET', records, 'p' .. job.id)
 end
 
-local function payload(id)
-  return redis.call('HGET', records, 'p' .. id)
-end
-
+-- The sorted set that a job belongs in.
 local function set_of(job)
   if job.reason ~= '' then
-    return doomed
+    return exhausted
   end
   return job.claim == NO_CLAIM and waiting or claimed
 end
 
+-- The job's score in that set.
 local function time_of(job)
   return tonumber(redis.call('ZSCORE', set_of(job), job.id))
 end
 
 local function state_of(job)
-  local set, ahead = set_of(job), time_of(job) > now_us
+  local set, in_future = set_of(job), time_of(job) > now_us
   if set == waiting then
-    return ahead and 'delayed' or 'due'
-  elseif ahead then
+    return in_future and 'delayed' or 'due'
+  elseif in_future then
     return 'claimed'
   end
-  return set == doomed and 'dead' or 'due'
+  return set == exhausted and 'dead' or 'due'
 end
 
--- The job and the end of its claim, if that claim is its current one and is live.
-local function held(id, claim)
-  local job = load(id)
+-- Returns the job and the end of its claim, if the given claim is the job's latest and has not lapsed.
+local function held_job(id, claim)
+  local job = load_job(id)
   local ends = job and job.claim == claim and time_of(job)
   if ends and ends > now_us then
     return job, ends
   end
 end
 
--- A job changes sets like this: lift it, edit it, and place it.
-local function lift(job)
+-- To change a job, dequeue it, edit its fields, and enqueue it. The fields decide which set it goes to.
+local function dequeue(job)
   redis.call('ZREM', set_of(job), job.id)
 end
 
-local function place(job, time)
-  local set = set_of(job)
-  save(job)
+local function enqueue(job, time)
+  local set, counts = set_of(job), string.format('%04d%04d', job.attempts, job.max_attempts)
+  redis.call('HSET', records, 'h' .. job.id, counts .. job.claim .. job.reason)
   redis.call('ZADD', set, int(time), job.id)
-  if set == waiting and time < now_us + AWAITED_FOR * 1000 and redis.call('DEL', awaited) == 1 then
+  if set == waiting and time < now_us + AWAITED_MS * 1000 and redis.call('DEL', awaited) == 1 then
     wake(records)
   end
 end
 
-local function remove(job)
-  lift(job)
+local function create_job(id, payload, max_attempts, due)
+  redis.call('HSET', records, 'p' .. id, payload)
+  enqueue({id = id, attempts = 0, max_attempts = max_attempts, claim = NO_CLAIM, reason = ''}, due)
+end
+
+local function delete_job(job)
+  dequeue(job)
   redis.call('HDEL', records, 'h' .. job.id, 'p' .. job.id)
 end
 
@@ -100,9 +108,13 @@ local function append(list, ...)
   end
 end
 
--- Adds a held job to a reply, and returns the size of its payload.
+-- Adds a held job's id, payload, attempt, max attempts, claim and ms left to a reply. Returns the payload's size.
 local function deliver(reply, job, ends)
-  local data = payload(job.id)
-  append(reply, job.id, data, job.attempts, job.most, job.claim, math.floor((ends - now_us) / 1000))
-  return #data
+  local payload = payload_of(job)
+  append(reply, job.id, payload, job.attempts, job.max_attempts, job.claim, math.floor((ends - now_us) / 1000))
+  return #payload
 end
+
+export(records, waiting, claimed, exhausted, awaited, NO_CLAIM, AWAITED_MS)
+export(load_job, payload_of, set_of, time_of, state_of, held_job, first_due)
+export(dequeue, enqueue, create_job, delete_job, append, deliver)

@@ -1,13 +1,20 @@
--- Adds a job. A duplicate is remembered too, or a late copy of its request could add it once the first job is done.
--- ARGV: id, payload, the most attempts, delay in ms, time in microseconds or 0, the longest delay in ms
-local id = ARGV[1]
-local due = math.max(now_us + tonumber(ARGV[4]) * 1000, tonumber(ARGV[5]))
-if due > now_us + tonumber(ARGV[6]) * 1000 then
+-- Adds a job.
+-- KEYS: as in queue.lua
+-- ARGV: job id, payload, max attempts, delay in ms, due time in microseconds or 0, the longest delay in ms
+-- Returns: ok | duplicate | far (the due time is beyond the longest delay)
+local remember = include('store/receipt.lua')
+local now_us = include('store/clock.lua')
+local load_job, create_job = include('queue.lua')
+local id, payload, max_attempts = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local delay_ms, due_at, max_delay_ms = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+
+local due = math.max(now_us + delay_ms * 1000, due_at)
+if due > now_us + max_delay_ms * 1000 then
   return {'far'}
 end
-if load(id) then
+if load_job(id) then
+  -- Without a receipt, a late copy of this request could add the job again once the first one is done.
   return remember({'duplicate'})
 end
-redis.call('HSET', records, 'p' .. id, ARGV[2])
-place({id = id, attempts = 0, most = tonumber(ARGV[3]), claim = NO_CLAIM, reason = ''}, due)
+create_job(id, payload, max_attempts, due)
 return remember({'ok'})

@@ -1,43 +1,23 @@
 package jobs
 
 import (
-	_ "embed"
+	"embed"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
-var (
-	//go:embed queue.lua
-	queueSource string
-	//go:embed schedule.lua
-	scheduleSource string
-	//go:embed cancel.lua
-	cancelSource string
-	//go:embed claim.lua
-	claimSource string
-	//go:embed resume.lua
-	resumeSource string
-	//go:embed extend.lua
-	extendSource string
-	//go:embed acknowledge.lua
-	acknowledgeSource string
-	//go:embed fail.lua
-	failSource string
-	//go:embed count.lua
-	countSource string
-	//go:embed list_dead.lua
-	listDeadSource string
-	//go:embed requeue.lua
-	requeueSource string
+//go:embed *.lua
+var sources embed.FS
 
-	scheduleScript    = store.NewOnceScript(queueSource, scheduleSource)
-	cancelScript      = store.NewOnceScript(queueSource, cancelSource)
-	claimScript       = store.NewOnceScript(queueSource, claimSource)
-	resumeScript      = store.NewScript(queueSource, resumeSource)
-	extendScript      = store.NewScript(queueSource, extendSource)
-	acknowledgeScript = store.NewOnceScript(queueSource, acknowledgeSource)
-	failScript        = store.NewOnceScript(queueSource, failSource)
-	countScript       = store.NewScript(queueSource, countSource)
-	listDeadScript    = store.NewScript(queueSource, listDeadSource)
-	requeueScript     = store.NewOnceScript(queueSource, requeueSource)
+var (
+	scheduleScript    = store.LoadScript(sources, "schedule.lua")
+	cancelScript      = store.LoadScript(sources, "cancel.lua")
+	claimScript       = store.LoadScript(sources, "claim.lua")
+	resumeScript      = store.LoadScript(sources, "resume.lua")
+	extendScript      = store.LoadScript(sources, "extend.lua")
+	acknowledgeScript = store.LoadScript(sources, "acknowledge.lua")
+	failScript        = store.LoadScript(sources, "fail.lua")
+	countScript       = store.LoadScript(sources, "count.lua")
+	listDeadScript    = store.LoadScript(sources, "list_dead.lua")
+	requeueScript     = store.LoadScript(sources, "requeue.lua")
 )
