@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tenure-dev/tenure/client/internal/renewal"
+	"github.com/tenure-dev/tenure/client/internal/retry"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -56,7 +58,7 @@ func (c *Client) fetchEntry(ctx context.Context, name string, options CacheOptio
 			Name: name, Version: options.Version, ClaimTtl: optional(options.ClaimTTL), Wait: optional(waitLeft), RequestId: requestID,
 		})
 	})
-	if err != nil && !sentAt.IsZero() && ended(ctx) != nil {
+	if err != nil && !sentAt.IsZero() && retry.ContextErr(ctx) != nil {
 		// The request may have won the claim, which would hold up every other caller for its TTL.
 		c.abandonCacheClaim(ctx, &tenurev1.AbandonCacheClaimRequest{Name: name, FetchRequestId: requestID})
 	}
@@ -85,9 +87,10 @@ func (cl cacheClaim) run(ctx context.Context, sentAt time.Time, load func(contex
 		}
 	}()
 	ttl := cl.options.ClaimTTL
-	if k, err := cl.client.keep(ctx, ctx, grant{ttl: ttl, sentAt: sentAt, left: ttl, lost: ErrClaimLost, renew: cl.extend}); err == nil {
-		defer func() { _ = k.stop() }()
-	} else if err := cl.client.interrupted(ctx, nil); err != nil {
+	grant := renewal.Grant{TTL: ttl, SentAt: sentAt, Left: ttl, ErrLost: ErrClaimLost, Renew: cl.extend}
+	if k, err := cl.client.keepers.Keep(ctx, ctx, grant); err == nil {
+		defer func() { _ = k.Stop() }()
+	} else if err := cl.client.retries.Interrupted(ctx, nil); err != nil {
 		return nil, err
 	}
 
@@ -114,9 +117,6 @@ func (cl cacheClaim) extend(ctx context.Context) (time.Duration, error) {
 
 func (cl cacheClaim) fill(ctx context.Context, content *tenurev1.CacheContent) error {
 	request := &tenurev1.FillCacheEntryRequest{Name: cl.name, ClaimId: cl.id, Content: content}
-	r := retrier{Client: cl.client, budget: min(fillFor, cl.client.retryFor)}
-	_, err := retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*tenurev1.FillCacheEntryResponse, error) {
-		return cl.client.cache.FillCacheEntry(ctx, request)
-	})
+	_, err := callWithin(ctx, cl.client, fillFor, cl.client.cache.FillCacheEntry, request)
 	return err
 }

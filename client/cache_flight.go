@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"github.com/tenure-dev/tenure/client/internal/retry"
 )
 
 // flights let one Fetch of an entry at a time talk to the servers for a whole process.
@@ -70,7 +72,7 @@ func (fs *flights) join(key flightKey) (f *flight, mine bool) {
 func (f *flight) fly(ctx context.Context, lead func(*flight) ([]byte, error)) ([]byte, error) {
 	defer f.land(false, nil, nil)
 	value, err := lead(f)
-	f.land(err == nil || ended(ctx) == nil, value, err)
+	f.land(err == nil || retry.ContextErr(ctx) == nil, value, err)
 	return value, err
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tenure-dev/tenure/client/internal/retry"
 )
 
 // newRequestID names one request. All attempts at it send the same id.
@@ -29,8 +31,15 @@ func optional(d time.Duration) *durationpb.Duration {
 func call[Request, Reply any](ctx context.Context, c *Client,
 	method func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
 ) (Reply, error) {
-	r := retrier{Client: c, budget: c.retryFor}
-	return retry(ctx, &r, func(ctx context.Context, _ time.Duration) (Reply, error) { return method(ctx, request) })
+	return callWithin(ctx, c, c.retries.Budget, method, request)
+}
+
+// callWithin is call for a request that is not worth repeating for longer than limit. Zero allows one attempt.
+func callWithin[Request, Reply any](ctx context.Context, c *Client, limit time.Duration,
+	method func(context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
+) (Reply, error) {
+	loop := retry.Loop{Policy: c.retries.Within(limit)}
+	return retry.Do(ctx, &loop, func(ctx context.Context, _ time.Duration) (Reply, error) { return method(ctx, request) })
 }
 
 // callWaiting is call for a request that blocks on the server for up to wait. Each attempt is told what is left of the
@@ -38,9 +47,9 @@ func call[Request, Reply any](ctx context.Context, c *Client,
 func callWaiting[Reply any](ctx context.Context, c *Client, wait time.Duration,
 	attempt func(ctx context.Context, waitLeft time.Duration) (Reply, error),
 ) (Reply, time.Time, error) {
-	r := retrier{Client: c, budget: c.retryFor, wait: wait}
-	reply, err := retry(ctx, &r, attempt)
-	return reply, r.sentAt, err
+	loop := retry.Loop{Policy: c.retries, Wait: wait}
+	reply, err := retry.Do(ctx, &loop, attempt)
+	return reply, loop.SentAt, err
 }
 
 // pages yields the items of every page. An error is the last thing that it yields.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tenure-dev/tenure/client/internal/renewal"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -22,12 +23,12 @@ type claim struct {
 func (cl claim) run(attempt Attempt, work func(context.Context, Attempt) ([]byte, error)) ([]byte, error) {
 	k, settled := attempt.keeper, false
 	defer func() {
-		_ = k.stop() // The completion's answer, or work's error, says all that matters.
+		_ = k.Stop() // The completion's answer, or work's error, says all that matters.
 		if !settled {
-			cl.abandon(context.WithoutCancel(k.ctx))
+			cl.abandon(context.WithoutCancel(k.Context()))
 		}
 	}()
-	result, err := work(k.ctx, attempt)
+	result, err := work(k.Context(), attempt)
 	settled = err == nil || errors.Is(err, ErrFinal)
 	if errors.Is(err, ErrNotRecorded) {
 		// It is that of an inner Once, and would tell this one's caller that the work succeeded.
@@ -35,17 +36,17 @@ func (cl claim) run(attempt Attempt, work func(context.Context, Attempt) ([]byte
 	}
 	switch {
 	case !settled:
-		if loss := k.stop(); loss != nil && !errors.Is(err, loss) {
+		if loss := k.Stop(); loss != nil && !errors.Is(err, loss) {
 			return nil, errors.Join(err, loss)
 		}
 		return nil, err
 	case err != nil:
-		if failure := cl.complete(k.ctx, []byte(err.Error()), true); failure != nil {
+		if failure := cl.complete(k.Context(), []byte(err.Error()), true); failure != nil {
 			return nil, fmt.Errorf("%w; storing this failure: %w", err, failure)
 		}
 		return nil, err
 	}
-	if failure := cl.complete(k.ctx, result, false); failure != nil {
+	if failure := cl.complete(k.Context(), result, false); failure != nil {
 		return result, fmt.Errorf("%w: %w", ErrNotRecorded, failure)
 	}
 	return result, nil
@@ -68,8 +69,5 @@ func (cl claim) complete(ctx context.Context, result []byte, failed bool) error 
 // abandon reports no failure, because the claim then lapses by itself.
 func (cl claim) abandon(ctx context.Context) {
 	request := &tenurev1.AbandonOperationRequest{Key: cl.key, ClaimId: cl.id, RequestId: newRequestID()}
-	r := retrier{Client: cl.client, budget: min(cmp.Or(cl.ttl, defaultTTL), cl.client.retryFor)}
-	_, _ = retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*tenurev1.AbandonOperationResponse, error) {
-		return cl.client.operations.AbandonOperation(ctx, request)
-	})
+	_, _ = callWithin(ctx, cl.client, cmp.Or(cl.ttl, renewal.DefaultTTL), cl.client.operations.AbandonOperation, request)
 }

@@ -9,8 +9,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +20,10 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/stats"
 
+	"github.com/tenure-dev/tenure/client/internal/batch"
+	"github.com/tenure-dev/tenure/client/internal/renewal"
+	"github.com/tenure-dev/tenure/client/internal/retry"
+	"github.com/tenure-dev/tenure/client/internal/transport"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -54,13 +60,11 @@ type Config struct {
 
 // Client calls a group of Tenure servers. It is safe for concurrent use, and a program needs only one.
 type Client struct {
-	owner          string
-	attemptTimeout time.Duration
-	retryFor       time.Duration
-
+	owner   string
+	retries retry.Policy
+	keepers *renewal.Group
+	batcher *batch.Batcher
 	channel *grpc.ClientConn
-	batcher *batcher
-	conn    grpc.ClientConnInterface // what the stubs call
 
 	locks      tenurev1.LockServiceClient
 	operations tenurev1.IdempotencyServiceClient
@@ -81,14 +85,12 @@ type Client struct {
 
 	open       context.Context // ends when Close begins
 	shut       context.CancelFunc
-	life       context.Context // ends when the connections close
-	end        context.CancelFunc
+	end        func() // ends retries.Life, just before the connections close
 	closeOnce  sync.Once
 	background sync.WaitGroup
 
 	mu      sync.Mutex
 	closing bool
-	keepers map[*keeper]struct{}
 }
 
 // New makes a Client, and does not wait for a connection. The address is HOST:PORT, several of those with commas
@@ -98,38 +100,40 @@ func New(address string, config Config) (*Client, error) {
 	if config.AttemptTimeout < 0 || config.RetryFor < 0 {
 		return nil, invalid("Config", "cannot have a negative AttemptTimeout or RetryFor")
 	}
-	batches := &batcher{
-		attemptTimeout: cmp.Or(config.AttemptTimeout, defaultAttemptTimeout), disabled: config.DisableBatching, stats: config.StatsHandler,
+	batcher := &batch.Batcher{
+		AttemptTimeout: cmp.Or(config.AttemptTimeout, defaultAttemptTimeout), Disabled: config.DisableBatching, Stats: config.StatsHandler,
 	}
-	channel, err := dial(address, config, batches)
-	if err != nil {
+	channel, err := transport.Dial(address, transport.Config{
+		Namespace: config.Namespace, APIKey: config.APIKey, TLS: config.TLS,
+		DialOptions: slices.Concat(config.DialOptions, batcher.DialOptions()),
+	})
+	if bad, ok := errors.AsType[transport.InvalidError](err); ok {
+		return nil, invalid(bad.Field, bad.Problem)
+	} else if err != nil {
 		return nil, err
 	}
+	life, end := context.WithCancelCause(context.Background())
+	retries := retry.Policy{Budget: cmp.Or(config.RetryFor, defaultRetryFor), Classify: classify, Life: life}
 	c := &Client{
-		owner:          cmp.Or(config.Owner, defaultOwner()),
-		attemptTimeout: batches.attemptTimeout,
-		retryFor:       cmp.Or(config.RetryFor, defaultRetryFor),
-		channel:        channel,
-		batcher:        batches,
-		conn:           explainingConn{channel},
-		keepers:        map[*keeper]struct{}{},
+		owner: cmp.Or(config.Owner, defaultOwner()), retries: retries, keepers: renewal.NewGroup(retries),
+		batcher: batcher, channel: channel, end: func() { end(ErrClosed) },
 	}
 	c.open, c.shut = context.WithCancel(context.Background())
-	c.life, c.end = context.WithCancel(context.Background())
-	c.locks = tenurev1.NewLockServiceClient(c.conn)
-	c.operations = tenurev1.NewIdempotencyServiceClient(c.conn)
-	c.sessions = tenurev1.NewSessionServiceClient(c.conn)
-	c.tokens = tenurev1.NewTokenServiceClient(c.conn)
-	c.counters = tenurev1.NewCounterServiceClient(c.conn)
-	c.rateLimits = tenurev1.NewRateLimitServiceClient(c.conn)
-	c.cache = tenurev1.NewCacheServiceClient(c.conn)
-	c.flags = tenurev1.NewFlagServiceClient(c.conn)
-	c.ids = tenurev1.NewIdServiceClient(c.conn)
-	c.presence = tenurev1.NewPresenceServiceClient(c.conn)
-	c.jobs = tenurev1.NewJobServiceClient(c.conn)
-	c.boards = tenurev1.NewLeaderboardServiceClient(c.conn)
-	c.events = tenurev1.NewEventServiceClient(c.conn)
-	c.uniques = tenurev1.NewUniqueServiceClient(c.conn)
+	conn := explainingConn{channel}
+	c.locks = tenurev1.NewLockServiceClient(conn)
+	c.operations = tenurev1.NewIdempotencyServiceClient(conn)
+	c.sessions = tenurev1.NewSessionServiceClient(conn)
+	c.tokens = tenurev1.NewTokenServiceClient(conn)
+	c.counters = tenurev1.NewCounterServiceClient(conn)
+	c.rateLimits = tenurev1.NewRateLimitServiceClient(conn)
+	c.cache = tenurev1.NewCacheServiceClient(conn)
+	c.flags = tenurev1.NewFlagServiceClient(conn)
+	c.ids = tenurev1.NewIdServiceClient(conn)
+	c.presence = tenurev1.NewPresenceServiceClient(conn)
+	c.jobs = tenurev1.NewJobServiceClient(conn)
+	c.boards = tenurev1.NewLeaderboardServiceClient(conn)
+	c.events = tenurev1.NewEventServiceClient(conn)
+	c.uniques = tenurev1.NewUniqueServiceClient(conn)
 	return c, nil
 }
 
@@ -140,10 +144,7 @@ func defaultOwner() string {
 
 // Health reports whether some server is reachable and can reach Redis. It asks once, and needs no API key.
 func (c *Client) Health(ctx context.Context) error {
-	r := retrier{Client: c}
-	reply, err := retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*grpc_health_v1.HealthCheckResponse, error) {
-		return grpc_health_v1.NewHealthClient(c.channel).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
-	})
+	reply, err := callWithin(ctx, c, 0, grpc_health_v1.NewHealthClient(c.channel).Check, &grpc_health_v1.HealthCheckRequest{})
 	if err == nil && reply.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
 		return fmt.Errorf("%w: the server is %s", ErrUnavailable, reply.GetStatus())
 	}
@@ -155,18 +156,15 @@ func (c *Client) Health(ctx context.Context) error {
 func (c *Client) Close() (err error) {
 	c.closeOnce.Do(func() {
 		c.mu.Lock()
-		keepers := c.keepers
-		c.closing, c.keepers = true, nil
+		c.closing = true
 		c.mu.Unlock()
 		c.shut()
-		for k := range keepers {
-			k.lose(ErrClosed)
-		}
 		defer time.AfterFunc(closeGrace, c.end).Stop()
+		c.keepers.Close(ErrClosed)
 		c.background.Wait()
 		c.end()
 		err = c.channel.Close()
-		c.batcher.wait()
+		c.batcher.Close()
 	})
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/tenure-dev/tenure/client/internal/retry"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -157,8 +158,20 @@ func (e *Error) Unwrap() error {
 	return bareSentinels[e.Code]
 }
 
-// transient reports whether another attempt could succeed.
-func (e *Error) transient() bool { return errors.Is(e, ErrUnavailable) || errors.Is(e, ErrOverloaded) }
+// classify tells the retry loop what a stub's error says about the request.
+func classify(err error) retry.Failure {
+	e := fromStatus(err)
+	failure := retry.Failure{Err: e, Message: e.Message, RetryAfter: e.RetryAfter, Kind: retry.Final}
+	switch {
+	case errors.Is(e, ErrUnavailable):
+		failure.Kind = retry.Unknown
+	case errors.Is(e, ErrOverloaded):
+		failure.Kind = retry.Overloaded
+	case errors.Is(e, ErrUnauthenticated), errors.Is(e, ErrPermissionDenied), errors.Is(e, ErrRecipeDisabled):
+		failure.Kind = retry.Denied
+	}
+	return failure
+}
 
 // fromStatus converts a stub's error.
 func fromStatus(err error) *Error {

@@ -5,14 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/client/internal/renewal"
+	"github.com/tenure-dev/tenure/client/internal/retry"
+	"github.com/tenure-dev/tenure/client/internal/transport"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -104,21 +105,22 @@ type eventConsumer struct {
 }
 
 func (e *eventConsumer) receiveUntilStopped(ctx context.Context) error {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	var backoff retry.Backoff
+	for {
 		heard, err := e.receive(ctx)
 		switch {
-		case ended(ctx) != nil:
-			return ended(ctx)
+		case retry.ContextErr(ctx) != nil:
+			return retry.ContextErr(ctx)
 		case e.client.open.Err() != nil:
 			return ErrClosed
 		case !passing(err) && !errors.Is(err, ErrClaimLost):
 			return err
 		case heard:
-			pause = firstPause
+			backoff = retry.Backoff{}
 		}
 		e.OnError(fmt.Errorf("receiving events: %w", err))
 		select {
-		case <-time.After(err.RetryAfter + jitter(pause)):
+		case <-time.After(err.RetryAfter + backoff.Next()):
 		case <-ctx.Done():
 		}
 	}
@@ -127,32 +129,18 @@ func (e *eventConsumer) receiveUntilStopped(ctx context.Context) error {
 // receive follows one stream until it fails or falls silent. It never waits for a handler, or claims would run down
 // unread.
 func (e *eventConsumer) receive(ctx context.Context) (heard bool, failure *Error) {
-	call, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	patience := eventHeartbeat + e.client.attemptTimeout
-	silence := time.AfterFunc(patience, hangUp)
-	defer silence.Stop()
-
 	// A new stream first repeats the claims that are held now, though some may have ended by the time that they arrive.
 	repeats := map[string]bool{}
 	for claimID := range e.held.Range {
 		repeats[claimID.(string)] = true
 	}
-	stream, err := e.client.events.ConsumeEvents(call, &tenurev1.ConsumeEventsRequest{
-		Name: e.stream, Group: e.group, MaxInFlight: int64(cap(e.busy)), RequestId: e.requestID,
-	})
-	for err == nil {
-		var reply *tenurev1.ConsumeEventsResponse
-		if reply, err = stream.Recv(); err == nil {
-			heard = true
-			silence.Reset(patience)
+	request := &tenurev1.ConsumeEventsRequest{Name: e.stream, Group: e.group, MaxInFlight: int64(cap(e.busy)), RequestId: e.requestID}
+	heard, err := transport.Follow(ctx, e.client.events.ConsumeEvents, request, eventHeartbeat, e.client.batcher.AttemptTimeout,
+		func(reply *tenurev1.ConsumeEventsResponse) bool {
 			e.noteMissed(ctx, reply.GetMissed(), reply.GetMissedTotal())
 			e.start(ctx, reply, repeats)
-		}
-	}
-	if errors.Is(err, io.EOF) || call.Err() != nil {
-		return heard, &Error{Code: codes.Unavailable, Message: "the stream of events fell silent"}
-	}
+			return true
+		})
 	return heard, fromStatus(err)
 }
 
@@ -212,9 +200,9 @@ func (e *eventConsumer) start(ctx context.Context, reply *tenurev1.ConsumeEvents
 // A stream does not say when a claim began, so its first TTL is counted from its arrival.
 func (e *eventConsumer) run(ctx context.Context, delivery *tenurev1.EventDelivery, arrived time.Time, ttl time.Duration) error {
 	c, claimID := e.client, delivery.GetClaimId()
-	k, err := c.keep(e.work, e.work, grant{
-		ttl: ttl, sentAt: arrived, left: ttl, lost: ErrClaimLost,
-		renew: func(ctx context.Context) (time.Duration, error) {
+	k, err := c.keepers.Keep(e.work, e.work, renewal.Grant{
+		TTL: ttl, SentAt: arrived, Left: ttl, ErrLost: ErrClaimLost,
+		Renew: func(ctx context.Context) (time.Duration, error) {
 			reply, err := c.events.ExtendEventClaim(ctx, &tenurev1.ExtendEventClaimRequest{Name: e.stream, Group: e.group, ClaimId: claimID})
 			return reply.GetTtl().AsDuration(), err
 		},
@@ -222,13 +210,13 @@ func (e *eventConsumer) run(ctx context.Context, delivery *tenurev1.EventDeliver
 	if err != nil {
 		return err
 	}
-	defer func() { _ = k.stop() }() // The server's answer says whether the claim held.
+	defer func() { _ = k.Stop() }() // The server's answer says whether the claim held.
 
 	event := eventOf(delivery.GetEvent(), delivery.GetAttempt())
-	began, failure := e.handleInTurn(ctx, k.ctx, event)
+	began, failure := e.handleInTurn(ctx, k.Context(), event)
 	switch settle := context.WithoutCancel(ctx); {
 	case !began:
-		return k.stop()
+		return k.Stop()
 	case failure == nil:
 		_, err = call(settle, c, c.events.AcknowledgeEvent, &tenurev1.AcknowledgeEventRequest{Name: e.stream, Group: e.group, ClaimId: claimID})
 	default:

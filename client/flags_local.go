@@ -2,13 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
-	"io"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
+	"github.com/tenure-dev/tenure/client/internal/retry"
+	"github.com/tenure-dev/tenure/client/internal/transport"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -81,44 +79,29 @@ func (l *LocalFlags) Close() {
 // follow never gives up, whatever the error: a key or a server can be mended, and a kill switch must then work again.
 func (l *LocalFlags) follow(ctx context.Context) {
 	defer l.fail(ErrClosed)
-	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		began := time.Now()
-		l.fail(l.watch(ctx))
-		if l.state.Load().confirmed.After(began) {
-			pause = firstPause
+	var backoff retry.Backoff
+	for ctx.Err() == nil {
+		heard, err := transport.Follow(ctx, l.client.flags.WatchFlags, &tenurev1.WatchFlagsRequest{},
+			flagHeartbeat, l.client.batcher.AttemptTimeout, l.update)
+		l.fail(fromStatus(err))
+		if heard {
+			backoff = retry.Backoff{}
 		}
 		select {
-		case <-time.After(jitter(pause)):
+		case <-time.After(backoff.Next()):
 		case <-ctx.Done():
 		}
 	}
 }
 
-// watch follows one stream until it fails or falls silent.
-func (l *LocalFlags) watch(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	patience := flagHeartbeat + l.client.attemptTimeout
-	silence := time.AfterFunc(patience, cancel)
-	defer silence.Stop()
-
-	stream, err := l.client.flags.WatchFlags(ctx, &tenurev1.WatchFlagsRequest{})
-	for err == nil {
-		var reply *tenurev1.WatchFlagsResponse
-		if reply, err = stream.Recv(); err != nil {
-			break
-		}
-		silence.Reset(patience)
-		if reply.GetUnchanged() {
-			l.confirm(l.state.Load().flags)
-		} else {
-			l.confirm(flagsByName(reply.GetFlags()))
-		}
+// update takes one message of the watch, and always asks for more.
+func (l *LocalFlags) update(reply *tenurev1.WatchFlagsResponse) bool {
+	if reply.GetUnchanged() {
+		l.confirm(l.state.Load().flags)
+	} else {
+		l.confirm(flagsByName(reply.GetFlags()))
 	}
-	if errors.Is(err, io.EOF) || ctx.Err() != nil {
-		return &Error{Code: codes.Unavailable, Message: "the watch of flags fell silent"}
-	}
-	return fromStatus(err)
+	return true
 }
 
 func (l *LocalFlags) confirm(flags map[string]Flag) {

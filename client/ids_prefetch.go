@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/tenure-dev/tenure/client/internal/retry"
 )
 
 // prefetcher hands out the items of blocks in order, and fetches another block whenever less than one is in hand. It
@@ -58,7 +60,7 @@ func (p *prefetcher[Item]) take() (item Item, awaited *prefetch) {
 	}
 	item, p.items = p.items[0], p.items[1:]
 	// A refusal comes back at once, and would otherwise cost a call for each item in hand.
-	if len(p.items) < p.blockSize && time.Since(p.failedAt) > longestPause {
+	if len(p.items) < p.blockSize && time.Since(p.failedAt) > retry.MaxPause {
 		p.start()
 	}
 	return item, nil

@@ -11,6 +11,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/client/internal/renewal"
+	"github.com/tenure-dev/tenure/client/internal/retry"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -113,7 +115,7 @@ func (w *jobWorker) claimUntilStopped(ctx, claims, work context.Context) error {
 			<-w.busy // There is room for one at least.
 		case <-ctx.Done():
 		}
-		if err := ended(ctx); err != nil {
+		if err := retry.ContextErr(ctx); err != nil {
 			return err
 		}
 		switch err := w.claim(claims, work, min(cap(w.busy)-len(w.busy), maxJobsPerClaim)); {
@@ -152,9 +154,9 @@ func (w *jobWorker) claim(ctx, work context.Context, n int) error {
 // run makes one attempt, and returns an error if its outcome was not recorded. The claim is renewed until it has been.
 func (w *jobWorker) run(ctx context.Context, claimed *tenurev1.ClaimedJob, sentAt time.Time, waited time.Duration) error {
 	c, id, claimID := w.client, claimed.GetJobId(), claimed.GetClaimId()
-	k, err := c.keep(ctx, ctx, grant{
-		ttl: w.ClaimTTL, sentAt: sentAt, waited: waited, left: claimed.GetTtl().AsDuration(), lost: ErrClaimLost,
-		renew: func(ctx context.Context) (time.Duration, error) {
+	k, err := c.keepers.Keep(ctx, ctx, renewal.Grant{
+		TTL: w.ClaimTTL, SentAt: sentAt, Waited: waited, Left: claimed.GetTtl().AsDuration(), ErrLost: ErrClaimLost,
+		Renew: func(ctx context.Context) (time.Duration, error) {
 			reply, err := c.jobs.ExtendJobClaim(ctx, &tenurev1.ExtendJobClaimRequest{Name: w.queue, JobId: id, ClaimId: claimID, ClaimTtl: optional(w.ClaimTTL)})
 			return reply.GetTtl().AsDuration(), err
 		},
@@ -162,10 +164,10 @@ func (w *jobWorker) run(ctx context.Context, claimed *tenurev1.ClaimedJob, sentA
 	if err != nil {
 		return err
 	}
-	defer func() { _ = k.stop() }() // The server's answer says whether the claim held.
+	defer func() { _ = k.Stop() }() // The server's answer says whether the claim held.
 
 	job := Job{ID: id, Payload: claimed.GetPayload(), Attempt: int(claimed.GetAttempt()), MaxAttempts: int(claimed.GetMaxAttempts())}
-	if failure := w.handle(k.ctx, job); failure != nil {
+	if failure := w.handle(k.Context(), job); failure != nil {
 		_, err = call(context.WithoutCancel(ctx), c, c.jobs.FailJob, &tenurev1.FailJobRequest{
 			Name: w.queue, JobId: id, ClaimId: claimID,
 			Reason: jobReason(failure), Backoff: w.backoff(ctx, job, failure), Dead: errors.Is(failure, ErrFinal),

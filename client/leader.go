@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"time"
+
+	"github.com/tenure-dev/tenure/client/internal/retry"
 )
 
 // RunAsLeader waits to hold the exclusive lock with the given name, and then runs lead. Its context ends with ctx or
@@ -44,15 +45,10 @@ func passing(err error) bool {
 
 // rest pauses after a failure, and returns an error if ctx or the Client has ended.
 func (c *Client) rest(ctx context.Context, failure error) error {
-	if ended(ctx) != nil && errors.Is(failure, ended(ctx)) {
+	if retry.ContextErr(ctx) != nil && errors.Is(failure, retry.ContextErr(ctx)) {
 		return failure
 	}
-	select {
-	case <-time.After(jitter(longestPause)):
-	case <-ctx.Done():
-	case <-c.life.Done():
-	}
-	return c.interrupted(ctx, failure)
+	return c.retries.Sleep(ctx, retry.Jitter(retry.MaxPause), failure)
 }
 
 // Leader returns the holder of an election's lock, or nil if there is none. It may be out of date on arrival, so only

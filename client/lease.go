@@ -10,18 +10,21 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tenure-dev/tenure/client/internal/renewal"
+	"github.com/tenure-dev/tenure/client/internal/retry"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // Lease is a held lock. It is renewed until Unlock, and is safe for concurrent use.
 type Lease struct {
-	name  string
-	id    string
-	fence int64
+	client *Client
+	name   string
+	id     string
+	fence  int64
 	// requestID is set if the acquire took several attempts. An earlier one may still be on its way, and would take
 	// the lock again after a release by id.
 	requestID []byte
-	keeper    *keeper
+	keeper    *renewal.Keeper
 
 	unlock   sync.Once
 	unlocked error
@@ -37,11 +40,11 @@ func (l *Lease) Fence() int64 { return l.fence }
 // Context ends when the lease does, and before the lock can pass to another holder, unless it is revoked by force or
 // Redis forgets it. Its [context.Cause] matches [ErrLeaseLost] after a loss, [ErrClosed] after the Client's Close, and
 // [context.Canceled] after Unlock.
-func (l *Lease) Context() context.Context { return l.keeper.ctx }
+func (l *Lease) Context() context.Context { return l.keeper.Context() }
 
 // Deadline is when Context will end unless a renewal succeeds first. It is a tenth of the TTL before the earliest time
 // at which the lease can lapse.
-func (l *Lease) Deadline() time.Time { return l.keeper.deadline() }
+func (l *Lease) Deadline() time.Time { return l.keeper.Deadline() }
 
 // Unlock ends Context and then releases the lock. It works even if ctx has ended, and a repeat returns the first result.
 //
@@ -49,7 +52,7 @@ func (l *Lease) Deadline() time.Time { return l.keeper.deadline() }
 // After [ErrUnavailable] the lease did last, and lapses by itself.
 func (l *Lease) Unlock(ctx context.Context) error {
 	l.unlock.Do(func() {
-		loss := l.keeper.stop()
+		loss := l.keeper.Stop()
 		// A lost lease is released too: if it was revoked, or only the replies were lost, it still blocks others.
 		l.unlocked = cmp.Or(loss, l.release(context.WithoutCancel(ctx)))
 	})
@@ -57,18 +60,18 @@ func (l *Lease) Unlock(ctx context.Context) error {
 }
 
 func (l *Lease) release(ctx context.Context) error {
-	c := l.keeper.client
+	c := l.client
 	request := &tenurev1.ReleaseLockRequest{Name: l.name, RequestId: l.requestID}
 	if l.requestID == nil {
 		request.LeaseId = l.id
 	}
 	// After one TTL there is nothing left to release.
-	r := retrier{Client: c, budget: min(l.keeper.ttl, c.retryFor)}
-	reply, err := retry(ctx, &r, func(ctx context.Context, _ time.Duration) (*tenurev1.ReleaseLockResponse, error) {
+	loop := retry.Loop{Policy: c.retries.Within(l.keeper.TTL())}
+	reply, err := retry.Do(ctx, &loop, func(ctx context.Context, _ time.Duration) (*tenurev1.ReleaseLockResponse, error) {
 		return c.locks.ReleaseLock(ctx, request)
 	})
 	// After a repeat on either hop, the first send may be what ended the lease.
-	if err == nil && !reply.GetReleased() && !reply.GetResent() && r.attempts == 1 {
+	if err == nil && !reply.GetReleased() && !reply.GetResent() && loop.Attempts == 1 {
 		return fmt.Errorf("%w: it had ended before Unlock", ErrLeaseLost)
 	}
 	return err
@@ -80,7 +83,7 @@ func (l *Lease) run(work func(context.Context, int64) error) (err, loss error) {
 		if unlocked := l.Unlock(l.Context()); errors.Is(unlocked, ErrLeaseLost) {
 			loss = unlocked
 		} else {
-			loss = l.keeper.stop()
+			loss = l.keeper.Stop()
 		}
 	}()
 	return work(l.Context(), l.fence), nil

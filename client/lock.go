@@ -8,6 +8,9 @@ import (
 	"math"
 	"time"
 
+	"github.com/tenure-dev/tenure/client/internal/renewal"
+	"github.com/tenure-dev/tenure/client/internal/retry"
+	"github.com/tenure-dev/tenure/client/internal/transport"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -60,7 +63,7 @@ func (c *Client) WithLock(ctx context.Context, name string, options LockOptions,
 // lock waits under ctx for a lease whose context is a child of parent.
 func (c *Client) lock(ctx, parent context.Context, name string, options LockOptions) (*Lease, error) {
 	for {
-		lease, err := c.acquire(ctx, parent, name, options, cmp.Or(options.Wait, longestWait))
+		lease, err := c.acquire(ctx, parent, name, options, cmp.Or(options.Wait, transport.MaxWait))
 		if options.Wait != 0 || !errors.Is(err, ErrLockHeld) {
 			return lease, err
 		}
@@ -72,27 +75,27 @@ func (c *Client) acquire(ctx, parent context.Context, name string, options LockO
 		return nil, invalid("max_holders", fmt.Sprintf("must be from 1 to 1,000, not %d", options.MaxHolders))
 	}
 	requestID := newRequestID()
-	r := retrier{Client: c, budget: c.retryFor, wait: wait}
-	reply, err := retry(ctx, &r, func(ctx context.Context, waitLeft time.Duration) (*tenurev1.AcquireLockResponse, error) {
+	loop := retry.Loop{Policy: c.retries, Wait: wait}
+	reply, err := retry.Do(ctx, &loop, func(ctx context.Context, waitLeft time.Duration) (*tenurev1.AcquireLockResponse, error) {
 		return c.locks.AcquireLock(ctx, &tenurev1.AcquireLockRequest{
 			Name: name, Ttl: optional(options.TTL), Wait: optional(waitLeft), Owner: cmp.Or(options.Owner, c.owner),
 			Metadata: options.Metadata, Mode: options.mode(), MaxHolders: int32(options.MaxHolders), RequestId: requestID,
 		})
 	})
 	if err != nil {
-		if r.attempts > 1 || r.attempts == 1 && !refused(err) {
+		if loop.Attempts > 1 || loop.Attempts == 1 && !refused(err) {
 			c.withdraw(ctx, name, requestID)
 		}
 		return nil, err
 	}
-	lease := &Lease{name: name, id: reply.GetLease().GetLeaseId(), fence: reply.GetLease().GetFence()}
-	if r.attempts > 1 {
+	lease := &Lease{client: c, name: name, id: reply.GetLease().GetLeaseId(), fence: reply.GetLease().GetFence()}
+	if loop.Attempts > 1 {
 		lease.requestID = requestID
 	}
-	lease.keeper, err = c.keep(ctx, parent, grant{
-		ttl: options.TTL, sentAt: r.sentAt, waited: reply.GetWaited().AsDuration(), left: reply.GetLease().GetTtl().AsDuration(),
-		lost:  ErrLeaseLost,
-		renew: func(ctx context.Context) (time.Duration, error) { return c.renew(ctx, lease, options.TTL) },
+	lease.keeper, err = c.keepers.Keep(ctx, parent, renewal.Grant{
+		TTL: options.TTL, SentAt: loop.SentAt, Waited: reply.GetWaited().AsDuration(), Left: reply.GetLease().GetTtl().AsDuration(),
+		ErrLost: ErrLeaseLost,
+		Renew:   func(ctx context.Context) (time.Duration, error) { return c.renew(ctx, lease, options.TTL) },
 	})
 	if err != nil {
 		c.withdraw(ctx, name, requestID)

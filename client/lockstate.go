@@ -2,13 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
-	"io"
 	"iter"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
+	"github.com/tenure-dev/tenure/client/internal/retry"
+	"github.com/tenure-dev/tenure/client/internal/transport"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -82,48 +80,24 @@ func (c *Client) RevokeLock(ctx context.Context, name string, fence int64, optio
 // [ErrUnavailable] if no server could be reached for RetryFor.
 func (c *Client) WatchLock(ctx context.Context, name string) iter.Seq2[LockState, error] {
 	return func(yield func(LockState, error) bool) {
-		r := retrier{Client: c, budget: c.retryFor}
-		r.recovered()
-		var failure error
+		request := &tenurev1.WatchLockRequest{Name: name}
+		handle := func(reply *tenurev1.WatchLockResponse) bool { return yield(lockState(reply.GetLock()), nil) }
+		loop := retry.Loop{Policy: c.retries}
+		loop.Reset()
 		for {
-			heard, err := c.watch(ctx, name, func(state LockState) bool { return yield(state, nil) })
+			heard, err := transport.Follow(ctx, c.locks.WatchLock, request, 0, c.batcher.AttemptTimeout, handle)
 			if err == nil {
 				return
 			}
 			if heard {
-				r.recovered()
-				failure = nil
+				loop.Reset()
 			}
-			if failure, err = r.backOff(ctx, err, failure); err != nil {
+			if err := loop.Pause(ctx, classify(explain(request, err))); err != nil {
 				yield(LockState{}, err)
 				return
 			}
 		}
 	}
-}
-
-// watch follows one stream until it fails or more returns false. It reports whether any state came.
-func (c *Client) watch(ctx context.Context, name string, more func(LockState) bool) (heard bool, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	silence := time.AfterFunc(c.attemptTimeout, cancel)
-	defer silence.Stop()
-
-	request := &tenurev1.WatchLockRequest{Name: name}
-	stream, err := c.locks.WatchLock(ctx, request)
-	for err == nil {
-		var reply *tenurev1.WatchLockResponse
-		if reply, err = stream.Recv(); err == nil {
-			silence.Stop()
-			if heard = true; !more(lockState(reply.GetLock())) {
-				return true, nil
-			}
-		}
-	}
-	if errors.Is(err, io.EOF) || ctx.Err() != nil {
-		return heard, &Error{Code: codes.Unavailable, Message: "the server did not keep up the watch"}
-	}
-	return heard, explain(request, err)
 }
 
 func lockState(lock *tenurev1.LockState) LockState {

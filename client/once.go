@@ -6,6 +6,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tenure-dev/tenure/client/internal/renewal"
+	"github.com/tenure-dev/tenure/client/internal/retry"
+	"github.com/tenure-dev/tenure/client/internal/transport"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -46,7 +49,7 @@ type Attempt struct {
 	// DownstreamKey is the same on every attempt. Pass it as the idempotency key of the systems that the work calls.
 	DownstreamKey string
 
-	keeper *keeper
+	keeper *renewal.Keeper
 }
 
 // Deadline is when the work's context will end unless the claim is extended first. It is zero for an Attempt that
@@ -55,7 +58,7 @@ func (a Attempt) Deadline() time.Time {
 	if a.keeper == nil {
 		return time.Time{}
 	}
-	return a.keeper.deadline()
+	return a.keeper.Deadline()
 }
 
 // Final marks an error that another attempt would not mend, such as a declined card. Once stores its text, and gives
@@ -99,9 +102,9 @@ func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
 	}
 	started := reply.GetStarted()
 	cl := claim{client: c, key: key, id: started.GetClaimId(), ttl: options.ClaimTTL}
-	k, err := c.keep(ctx, ctx, grant{
-		ttl: cl.ttl, sentAt: sentAt, waited: started.GetWaited().AsDuration(), left: started.GetTtl().AsDuration(),
-		lost: ErrClaimLost, renew: cl.extend,
+	k, err := c.keepers.Keep(ctx, ctx, renewal.Grant{
+		TTL: cl.ttl, SentAt: sentAt, Waited: started.GetWaited().AsDuration(), Left: started.GetTtl().AsDuration(),
+		ErrLost: ErrClaimLost, Renew: cl.extend,
 	})
 	if err != nil {
 		c.tidy(ctx, cl.abandon)
@@ -119,14 +122,14 @@ func (c *Client) begin(ctx context.Context, key string, options OnceOptions) (*t
 			Retention: optional(options.Retention), Wait: optional(wait), RequestId: requestID,
 		}
 	}
-	wait := cmp.Or(options.Wait, longestWait)
+	wait := cmp.Or(options.Wait, transport.MaxWait)
 	if options.NoWait {
 		wait = 0
 	}
 	reply, sentAt, err := callWaiting(ctx, c, wait, func(ctx context.Context, waitLeft time.Duration) (*tenurev1.BeginOperationResponse, error) {
 		return c.operations.BeginOperation(ctx, request(options.ClaimTTL, waitLeft))
 	})
-	if err != nil && !sentAt.IsZero() && ended(ctx) != nil {
+	if err != nil && !sentAt.IsZero() && retry.ContextErr(ctx) != nil {
 		// The request may have won a claim, which would hold up every duplicate for its TTL. Only a repeat can tell.
 		c.tidy(ctx, func(ctx context.Context) {
 			if reply, _ := c.operations.BeginOperation(ctx, request(shortestTTL, 0)); reply.GetStarted() != nil {

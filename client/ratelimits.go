@@ -72,7 +72,7 @@ func (c *Client) Wait(ctx context.Context, name string, limit RateLimit) error {
 		select {
 		case <-time.After(decision.RetryAfter):
 		case <-ctx.Done():
-		case <-c.life.Done():
+		case <-c.retries.Life.Done():
 		}
 	}
 }

@@ -13,8 +13,8 @@ func (c *Client) tidy(ctx context.Context, clean func(context.Context)) {
 	if !c.enter() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.retryFor)
-	stop := context.AfterFunc(c.life, cancel)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.retries.Budget)
+	stop := context.AfterFunc(c.retries.Life, cancel)
 	go func() {
 		defer c.background.Done()
 		clean(ctx)

@@ -1,7 +1,9 @@
-package client
+// Package transport connects to a group of servers, and notices when a stream from one falls silent.
+package transport
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"strings"
@@ -17,58 +19,74 @@ import (
 	"google.golang.org/grpc/resolver/manual"
 )
 
-// The SDK retries by itself, because a lease's deadline depends on when each attempt was sent.
+// The service config has no retry policy. A lease's deadline depends on when each attempt was sent, and gRPC's own
+// retries would hide that.
 const serviceConfig = `{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}`
 
-const maxReply = 16 << 20
+const (
+	// MaxReply is the size of the largest message that the SDK accepts.
+	MaxReply = 16 << 20
+	// MaxWait is the longest that a server blocks in one call.
+	MaxWait = 24 * time.Hour
+)
 
-func dial(address string, config Config, batches *batcher) (*grpc.ClientConn, error) {
+// Config is the part of client.Config that concerns the connections.
+type Config struct {
+	Namespace, APIKey string
+	TLS               *tls.Config
+	// DialOptions follow this package's own, and so override them.
+	DialOptions []grpc.DialOption
+}
+
+// InvalidError says that the address or a field of Config cannot be used.
+type InvalidError struct{ Field, Problem string }
+
+func (e InvalidError) Error() string { return e.Field + " " + e.Problem }
+
+// Dial returns a channel that spreads calls over the healthy servers at address. It does not wait for a connection.
+func Dial(address string, config Config) (*grpc.ClientConn, error) {
 	target, options, err := resolve(strings.TrimSpace(address), config)
 	if err != nil {
 		return nil, err
 	}
-	sent, err := newHeaders(config)
+	callHeaders, err := newHeaders(config)
 	if err != nil {
 		return nil, err
 	}
-	transport := insecure.NewCredentials()
+	security := insecure.NewCredentials()
 	if config.TLS != nil {
-		transport = credentials.NewTLS(config.TLS)
+		security = credentials.NewTLS(config.TLS)
 	}
-	if len(sent) > 0 {
-		options = append(options, grpc.WithPerRPCCredentials(sent))
+	if len(callHeaders) > 0 {
+		options = append(options, grpc.WithPerRPCCredentials(callHeaders))
 	}
 	options = append(options,
-		grpc.WithTransportCredentials(transport),
+		grpc.WithTransportCredentials(security),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(serviceConfig),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
-		// Fixed windows save the pings that measure a link.
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxReply)),
+		// With fixed flow-control windows, gRPC sends no pings to estimate the bandwidth.
 		grpc.WithStaticStreamWindowSize(2<<20), grpc.WithStaticConnWindowSize(16<<20),
-		// Pings are all that tells a long wait from a silent server. Ten seconds is the least that gRPC allows.
+		// During a long wait, only a ping shows that the server has gone silent. gRPC allows none more often than this.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
-		// gRPC's own backoff grows to two minutes, in which every lease would lapse.
+		// By default gRPC pauses for up to two minutes before it reconnects, and every lease would lapse meanwhile.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 4 * time.Second,
 		}),
 	)
-	options = append(options, config.DialOptions...)
-	if config.StatsHandler != nil {
-		options = append(options, grpc.WithStatsHandler(callsOnly{config.StatsHandler}))
-	}
-	channel, err := grpc.NewClient(target, append(options, grpc.WithChainUnaryInterceptor(batches.intercept))...)
+	channel, err := grpc.NewClient(target, append(options, config.DialOptions...)...)
 	if err != nil {
 		return nil, fmt.Errorf("tenure: %w", err)
 	}
 	return channel, nil
 }
 
-// resolve turns an address into a gRPC target, and the resolver that a list needs.
+// resolve turns an address into a gRPC target, and adds a resolver if the address is a list of servers.
 func resolve(address string, config Config) (string, []grpc.DialOption, error) {
 	scheme, _, isURL := strings.Cut(address, "://")
 	if scheme == "http" || scheme == "https" || strings.HasPrefix(scheme, "redis") && isURL {
-		return "", nil, invalid("address", "must be a Tenure server's HOST:PORT, not a "+scheme+" URL")
+		return "", nil, InvalidError{"address", "must be a Tenure server's HOST:PORT, not a " + scheme + " URL"}
 	}
 	if isURL || strings.HasPrefix(address, "unix:") {
 		return address, nil, nil
@@ -77,7 +95,7 @@ func resolve(address string, config Config) (string, []grpc.DialOption, error) {
 	for part := range strings.SplitSeq(address, ",") {
 		server := resolver.Address{Addr: strings.TrimSpace(part)}
 		if _, port, err := net.SplitHostPort(server.Addr); err != nil || port == "" {
-			return "", nil, invalid("address", fmt.Sprintf("must be HOST:PORT, as in 127.0.0.1:7400, not %q", server.Addr))
+			return "", nil, InvalidError{"address", fmt.Sprintf("must be HOST:PORT, as in 127.0.0.1:7400, not %q", server.Addr)}
 		}
 		if config.TLS == nil || config.TLS.ServerName == "" {
 			server.ServerName = server.Addr // each is verified under its own name
@@ -99,10 +117,10 @@ func newHeaders(config Config) (headers, error) {
 	// A key that was read from a file has a line ending.
 	key := strings.TrimSpace(config.APIKey)
 	if !printable(key) {
-		return nil, invalid("APIKey", "must be printable ASCII")
+		return nil, InvalidError{"APIKey", "must be printable ASCII"}
 	}
 	if !printable(config.Namespace) {
-		return nil, invalid("Namespace", "must be printable ASCII")
+		return nil, InvalidError{"Namespace", "must be printable ASCII"}
 	}
 	h := headers{}
 	if key != "" {

@@ -1,4 +1,4 @@
-package client
+package batch
 
 import (
 	"context"
@@ -13,15 +13,15 @@ import (
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
-// batchCall is one call in a batch.
-type batchCall struct {
+// call is one attempt at a request, carried by a stream.
+type call struct {
 	ctx      context.Context
 	deadline time.Time // of the attempt; ctx may have an earlier one
 	method   string
 	request  []byte
 	headers  []*tenurev1.BatchHeader
-	number   int32
-	over     bool // answered, failed or abandoned
+	number   int32 // its place among those that the stream has sent
+	over     bool  // answered, failed or abandoned
 
 	// One of these is set before done gets its token.
 	answer *tenurev1.BatchAnswer
@@ -29,29 +29,29 @@ type batchCall struct {
 	done   chan struct{}
 }
 
-var spareCalls = sync.Pool{New: func() any { return &batchCall{done: make(chan struct{}, 1)} }}
+var callPool = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
 
-func newBatchCall(ctx context.Context, method string, deadline time.Time) *batchCall {
-	c := spareCalls.Get().(*batchCall)
+func newCall(ctx context.Context, method string, deadline time.Time) *call {
+	c := callPool.Get().(*call)
 	c.ctx, c.deadline, c.method, c.number = ctx, deadline, method, unsent
 	return c
 }
 
-// recycle keeps a call that was answered. Any other may still be in its batch's queue.
-func (c *batchCall) recycle() {
+// recycle returns an answered call to the pool. A call that ended in another way may still be in its stream's queue.
+func (c *call) recycle() {
 	if c.answer != nil {
-		*c = batchCall{done: c.done}
-		spareCalls.Put(c)
+		*c = call{done: c.done}
+		callPool.Put(c)
 	}
 }
 
-func (c *batchCall) await(t *batch, reply proto.Message) error {
+func (c *call) await(s *stream, reply proto.Message) error {
 	select {
 	case <-c.done:
 	case <-c.ctx.Done():
-		t.mu.Lock()
-		t.abandon(c, c.ctx.Err())
-		t.mu.Unlock()
+		s.mu.Lock()
+		s.abandon(c, c.ctx.Err())
+		s.mu.Unlock()
 		<-c.done
 	}
 	if c.err != nil {
@@ -67,13 +67,13 @@ func (c *batchCall) await(t *batch, reply proto.Message) error {
 	return proto.Unmarshal(c.answer.GetResponse(), reply)
 }
 
-// batchEntry is the memory for one call of a message.
-type batchEntry struct {
+// entry holds one call of a message with its timeout, so that one allocation serves all of the calls.
+type entry struct {
 	call    tenurev1.BatchCall
 	timeout durationpb.Duration
 }
 
-func (e *batchEntry) describe(c *batchCall, now time.Time) *tenurev1.BatchCall {
+func (e *entry) describe(c *call, now time.Time) *tenurev1.BatchCall {
 	timeout := c.deadline.Sub(now)
 	if deadline, ok := c.ctx.Deadline(); ok {
 		timeout = min(timeout, deadline.Sub(now))

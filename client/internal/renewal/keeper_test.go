@@ -1,16 +1,21 @@
-package client
+package renewal
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/client/internal/retry"
 )
 
 // These tests run on a fake clock, so their times are exact.
+
+var errLost = errors.New("lost")
 
 // renewer answers each renewal of a 30 s grant after a delay, and notes when it was sent.
 type renewer struct {
@@ -27,24 +32,26 @@ func (r *renewer) renew(ctx context.Context) (time.Duration, error) {
 	r.mu.Unlock()
 	select {
 	case <-time.After(r.delay):
-		return defaultTTL, nil
+		return DefaultTTL, nil
 	case <-ctx.Done():
-		return 0, ErrUnavailable
+		return 0, ctx.Err()
 	}
 }
 
 // keep takes a grant whose attempt was sent age ago, and waited on the server for so long.
-func (r *renewer) keep(t *testing.T, age, waited time.Duration) *keeper {
-	c := &Client{attemptTimeout: defaultAttemptTimeout, retryFor: defaultRetryFor, life: t.Context(), keepers: map[*keeper]struct{}{}}
+func (r *renewer) keep(t *testing.T, age, waited time.Duration) *Keeper {
+	g := NewGroup(retry.Policy{Budget: 20 * time.Second, Life: t.Context(), Classify: func(err error) retry.Failure {
+		return retry.Failure{Err: err, Message: err.Error(), Kind: retry.Unknown}
+	}})
 	r.start = time.Now()
-	k, err := c.keep(t.Context(), t.Context(), grant{
-		sentAt: r.start.Add(-age), waited: waited, left: defaultTTL, lost: ErrLeaseLost, renew: r.renew,
+	k, err := g.Keep(t.Context(), t.Context(), Grant{
+		SentAt: r.start.Add(-age), Waited: waited, Left: DefaultTTL, ErrLost: errLost, Renew: r.renew,
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		_ = k.stop()
-		c.background.Wait()
-		require.Empty(t, c.keepers)
+		_ = k.Stop()
+		g.inFlight.Wait()
+		require.Empty(t, g.keepers)
 	})
 	return k
 }
@@ -54,8 +61,8 @@ func TestKeeperRenewsAtEachThirdUntilItStops(t *testing.T) {
 		r := &renewer{delay: 100 * time.Millisecond}
 		k := r.keep(t, 0, 0)
 		time.Sleep(35 * time.Second)
-		require.Equal(t, r.start.Add(57*time.Second), k.deadline(), "it counts from the sending, not from the answer")
-		require.NoError(t, k.stop())
+		require.Equal(t, r.start.Add(57*time.Second), k.Deadline(), "it counts from the sending, not from the answer")
+		require.NoError(t, k.Stop())
 		time.Sleep(time.Hour)
 		require.Equal(t, []time.Duration{10 * time.Second, 20 * time.Second, 30 * time.Second}, r.sent)
 	})
@@ -65,7 +72,7 @@ func TestKeeperCountsAnswersThatComeAfterTheNextAttempt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := (&renewer{delay: 2900 * time.Millisecond}).keep(t, 0, 0)
 		time.Sleep(time.Hour)
-		require.NoError(t, k.stop())
+		require.NoError(t, k.Stop())
 	})
 }
 
@@ -73,11 +80,24 @@ func TestKeeperTriesUntilNineTenthsOfTheTTL(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &renewer{delay: time.Hour}
 		k := r.keep(t, 0, 0)
-		<-k.ctx.Done()
+		<-k.Context().Done()
 		require.Equal(t, 27*time.Second, time.Since(r.start))
-		require.ErrorIs(t, k.stop(), ErrLeaseLost)
+		require.ErrorIs(t, k.Stop(), errLost)
 		synctest.Wait()
 		require.GreaterOrEqual(t, r.sent[len(r.sent)-1], 26*time.Second)
+	})
+}
+
+func TestClosingTheGroupEndsItsKeepersAndRefusesNewOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		closed := errors.New("closed")
+		k := (&renewer{delay: time.Hour}).keep(t, 0, 0)
+		time.Sleep(15 * time.Second) // Renewals are now in flight.
+		k.group.Close(closed)
+		require.Equal(t, closed, context.Cause(k.Context()))
+		require.Equal(t, closed, k.Stop())
+		_, err := k.group.Keep(t.Context(), t.Context(), Grant{SentAt: time.Now(), Left: DefaultTTL})
+		require.Equal(t, closed, err)
 	})
 }
 
@@ -96,7 +116,7 @@ func TestKeepersFirstDeadline(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := &renewer{delay: time.Second}
 				k := r.keep(t, c.age, c.waited)
-				require.Equal(t, c.want, k.deadline().Sub(r.start))
+				require.Equal(t, c.want, k.Deadline().Sub(r.start))
 				require.Len(t, r.sent, c.renewals)
 			})
 		})

@@ -1,0 +1,190 @@
+package renewal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tenure-dev/tenure/client/internal/retry"
+)
+
+// DefaultTTL is what a server grants when the request names no TTL.
+const DefaultTTL = 30 * time.Second
+
+// Grant is a lease or a claim as a server gave it.
+type Grant struct {
+	TTL    time.Duration // as asked for; zero means DefaultTTL
+	SentAt time.Time     // when the attempt that won was sent
+	Waited time.Duration // how long the reply says that the attempt waited on the server
+	Left   time.Duration // the TTL in the reply
+	// ErrLost is the sentinel that the cause of a loss matches. A renewal that fails with it is the last.
+	ErrLost error
+	// Renew makes one attempt, and returns the TTL in the reply.
+	Renew func(context.Context) (time.Duration, error)
+}
+
+// Keeper renews one grant until Stop. It has no goroutine between renewals, only timers.
+//
+// Redis starts a TTL at some moment between the sending of a request and its reply. The keeper counts from the sending,
+// so its idea of the expiry is never later than Redis's.
+type Keeper struct {
+	grant Grant
+	group *Group
+
+	ctx          context.Context // for the work that the grant protects
+	cancel       context.CancelCauseFunc
+	renewalTimer *time.Timer
+	// Most grants end before their first renewal, so these three are made only then, under mu.
+	renewals      context.Context
+	stopRenewals  context.CancelFunc
+	deadlineTimer *time.Timer
+
+	mu          sync.Mutex
+	expiry      time.Time // the earliest at which Redis could end the grant
+	lastFailure string    // why the latest renewal failed, if it did
+	ended       bool
+	loss        error // why it ended, unless Stop ended it
+}
+
+// Keep starts to renew a grant. The keeper's context is a child of parent. A grant that arrived late is renewed first,
+// under ctx. After an error the caller should give the grant back.
+func (g *Group) Keep(ctx, parent context.Context, grant Grant) (*Keeper, error) {
+	grant.TTL = cmp.Or(grant.TTL, DefaultTTL)
+	waited := min(grant.Waited, time.Since(grant.SentAt))
+	k := &Keeper{grant: grant, group: g, expiry: grant.SentAt.Add(waited + grant.Left)}
+	// The server's clock measured the wait. Over a long one, its drift from our clock could outgrow the margin.
+	if time.Until(k.expiry) < grant.TTL/2 || grant.Waited > 10*grant.TTL {
+		if err := k.confirm(ctx); err != nil {
+			return nil, err
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := g.add(k); err != nil {
+		return nil, err
+	}
+	k.ctx, k.cancel = context.WithCancelCause(parent)
+	k.renewalTimer = time.AfterFunc(k.untilRenewal(), k.renew)
+	return k, nil
+}
+
+// Context ends when the grant is lost or the keeper stops.
+func (k *Keeper) Context() context.Context { return k.ctx }
+
+// TTL is the grant's TTL, with the default filled in.
+func (k *Keeper) TTL() time.Duration { return k.grant.TTL }
+
+// Deadline is when Context will end unless a renewal succeeds first.
+func (k *Keeper) Deadline() time.Time {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.expiry.Add(-k.margin())
+}
+
+// Stop ends Context and the renewals. It returns the cause if the grant was lost first, and is safe to repeat.
+func (k *Keeper) Stop() error { return k.end(nil) }
+
+// margin covers the drift between clocks, a late timer, and the time that work takes to notice its context.
+func (k *Keeper) margin() time.Duration        { return k.grant.TTL / 10 }
+func (k *Keeper) untilDeadline() time.Duration { return time.Until(k.expiry) - k.margin() }
+func (k *Keeper) untilRenewal() time.Duration  { return time.Until(k.expiry) - k.grant.TTL*2/3 }
+
+// confirm renews the grant before any work starts.
+func (k *Keeper) confirm(ctx context.Context) error {
+	loop := retry.Loop{Policy: k.group.retries.Within(k.grant.TTL)}
+	left, err := retry.Do(ctx, &loop, func(ctx context.Context, _ time.Duration) (time.Duration, error) { return k.grant.Renew(ctx) })
+	if err != nil {
+		return err
+	}
+	if k.expiry = loop.SentAt.Add(left); k.untilDeadline() <= 0 {
+		return fmt.Errorf("%w: the server takes longer to answer than the TTL of %v allows", k.grant.ErrLost, k.grant.TTL)
+	}
+	return nil
+}
+
+// renew makes one attempt. The next attempt is scheduled before this one is sent, so attempts can overlap. That way a
+// silent server does not use up the time in which another could answer, and a slow answer still counts.
+func (k *Keeper) renew() {
+	if !k.beginRenewal() {
+		return
+	}
+	defer k.group.inFlight.Done()
+	sentAt := time.Now()
+	left, err := k.grant.Renew(k.renewals)
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch expiry := sentAt.Add(left); {
+	case !k.alive():
+	case err != nil:
+		failure := k.group.retries.Classify(err)
+		k.lastFailure = failure.Message
+		if errors.Is(failure.Err, k.grant.ErrLost) {
+			k.finish(failure.Err)
+		}
+	case expiry.After(k.expiry):
+		k.expiry, k.lastFailure = expiry, ""
+		k.deadlineTimer.Reset(k.untilDeadline())
+		k.renewalTimer.Reset(k.untilRenewal())
+	}
+}
+
+// beginRenewal counts an attempt as in flight and schedules the next, unless the grant has ended.
+func (k *Keeper) beginRenewal() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.alive() {
+		return false
+	}
+	if k.renewals == nil {
+		// Work takes time to stop after the caller cancels it, so renewals go on until Stop.
+		k.renewals, k.stopRenewals = context.WithCancel(context.WithoutCancel(k.ctx))
+		k.deadlineTimer = time.AfterFunc(k.untilDeadline(), k.checkDeadline)
+	}
+	k.group.inFlight.Add(1)
+	k.renewalTimer.Reset(retry.Jitter(min(k.grant.TTL/12, retry.MaxPause)))
+	return true
+}
+
+func (k *Keeper) checkDeadline() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.alive()
+}
+
+// end ends the grant with a cause, unless it has ended already. It returns the cause that came first.
+func (k *Keeper) end(cause error) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.alive() {
+		k.finish(cause)
+	}
+	return k.loss
+}
+
+// alive reports whether the grant still holds, and ends it if its deadline has passed. It reads the clock, because a
+// process that was frozen can get here before the deadline's timer fires. The caller holds mu.
+func (k *Keeper) alive() bool {
+	switch {
+	case k.ended || k.untilDeadline() > 0:
+	case k.lastFailure != "":
+		k.finish(fmt.Errorf("%w: it was not renewed in time: %s", k.grant.ErrLost, k.lastFailure))
+	default:
+		k.finish(fmt.Errorf("%w: it was not renewed in time", k.grant.ErrLost))
+	}
+	return !k.ended
+}
+
+func (k *Keeper) finish(loss error) {
+	k.ended, k.loss = true, loss
+	k.cancel(loss)
+	k.renewalTimer.Stop()
+	if k.renewals != nil {
+		k.stopRenewals()
+		k.deadlineTimer.Stop()
+	}
+	k.group.remove(k)
+}
