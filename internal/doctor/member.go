@@ -63,7 +63,7 @@ func examine(ctx context.Context, e *engine.Engine, address string, commands []s
 	}
 	m.eviction = cmp.Or(info["maxmemory_policy"], config["maxmemory-policy"])
 	m.isReplica, m.priority = info["role"] == "slave", info["slave_priority"]
-	if m.inCluster = info["cluster_enabled"] == "1"; m.inCluster {
+	if m.inCluster = info["cluster_enabled"] == "1"; m.inCluster && e.Topology() != engine.Cluster {
 		m.clusterSize = readInfo(node, "cluster", "info")["cluster_size"]
 	}
 	m.online, m.onlineKnown = onlineReplicas(node, info)

@@ -34,7 +34,7 @@ func Vet(ctx context.Context, e *engine.Engine, settings Settings, log *slog.Log
 		return ErrChooseReplicas
 	}
 	// What the nodes say of themselves explains more than a failed check, so it comes first.
-	shards, _ := e.Shards(ctx) // Check reports it if there is none.
+	shards, _ := e.Primaries(ctx) // Check reports it if there is none.
 	for _, s := range shards {
 		if m := examine(ctx, e, s.Primary, nil); m.err == nil {
 			if err := vetPrimary(m, e.Topology(), settings, log.With("redis", m.address)); err != nil {

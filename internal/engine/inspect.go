@@ -6,12 +6,16 @@ import "context"
 func (e *Engine) Shards(ctx context.Context) ([]Shard, error) {
 	shards, err := e.directory.shards(ctx)
 	if Denied(err) && e.topology == Cluster {
-		// The slots need no right that serving does not, but they show no replicas.
-		var primaries []primary
-		primaries, err = e.primaries(ctx)
-		for _, p := range primaries {
-			shards = append(shards, Shard{Primary: p.address})
-		}
+		return e.Primaries(ctx)
+	}
+	return shards, Explain(err)
+}
+
+// Primaries is Shards without the replicas. On a Cluster it needs no right that routing does not.
+func (e *Engine) Primaries(ctx context.Context) (shards []Shard, err error) {
+	primaries, err := e.primaries(ctx)
+	for _, p := range primaries {
+		shards = append(shards, Shard{Primary: p.address})
 	}
 	return shards, Explain(err)
 }
