@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -21,6 +22,20 @@ local redis = {pcall = real.pcall, call = function(command, ...)
   end
   return real.call(command, ...)
 end}`
+
+// withSetClock loads one of the package's scripts with setClockLua before it.
+func withSetClock(t *testing.T, name string) *store.Script {
+	entries, err := sources.ReadDir(".")
+	require.NoError(t, err)
+	files := fstest.MapFS{}
+	for _, entry := range entries {
+		source, err := sources.ReadFile(entry.Name())
+		require.NoError(t, err)
+		files[entry.Name()] = &fstest.MapFile{Data: source}
+	}
+	files[name].Data = append([]byte(setClockLua+"\n"), files[name].Data...)
+	return store.LoadScript(files, name)
+}
 
 // exactBucket is a token bucket without rounding. It counts in parts of a token: as many as its period has microseconds.
 type exactBucket struct {
@@ -60,7 +75,7 @@ func TestBucketIsExactToTheMicrosecond(t *testing.T) {
 func compareWithExactBucket(t *testing.T, m *Manager, node *rig.Redis, r Request) {
 	var (
 		ctx    = t.Context()
-		script = tokenBucket.use.WithShortcut(setClockLua)
+		script = withSetClock(t, "token_bucket_use.lua")
 		random = rand.New(rand.NewPCG(1, 2))
 		model  = exactBucket{limit: r.Limit, burst: r.Burst, period: time.Second.Microseconds()}
 		// Redis expires keys by its real clock, which is far behind this one.
@@ -72,16 +87,16 @@ func compareWithExactBucket(t *testing.T, m *Manager, node *rig.Redis, r Request
 		repeat()
 
 		r.Cost = []int64{1, 3}[random.IntN(2)]
-		q, err := newQuestion("test", r)
+		q, err := newQuery("test", r)
 		require.NoError(t, err)
 		receipt, want := store.RequestID(fmt.Sprint(step)).Receipt(q.Scope, q.useAction), model.use(r.Cost)
-		ask := func() {
-			got, err := m.ask(ctx, q, script, receipt)
+		decide := func() {
+			got, err := m.decide(ctx, q, script, receipt)
 			require.NoError(t, err)
 			require.Equal(t, want, got, "step %d", step)
 		}
-		if ask(); want.Allowed {
-			repeat = ask
+		if decide(); want.Allowed {
+			repeat = decide
 			expiry, err := node.Client.Do(ctx, "pexpiretime", q.key).Int64()
 			require.NoError(t, err)
 			require.WithinRange(t, time.UnixMilli(expiry), now.Add(want.ResetAfter), now.Add(want.ResetAfter+time.Millisecond))

@@ -1,16 +1,27 @@
 -- A window that opens with its first allowed call.
 -- KEYS: window, which is its end in 16 digits, and then the cost used
--- ARGV: limit, period, cost
-local cost = tonumber(ARGV[3])
-local reset_after, used = 0, 0
-local window = redis.call('GET', KEYS[1])
-if window and number(window, 1, 16) > now_us then
-  reset_after, used = number(window, 1, 16) - now_us, number(window, 17, -1)
-end
-local wait = used + cost > tonumber(ARGV[1]) and reset_after or 0
+-- ARGV: limit, period in microseconds, cost
+local now_us = include('store/clock.lua')
+local int, number_at = include('store/numbers.lua')
 
-if using and wait <= 0 then
-  local ends = now_us + (used > 0 and reset_after or tonumber(ARGV[2]))
-  redis.call('SET', KEYS[1], string.format('%016d%d', ends, used + cost), 'PXAT', int(math.floor(ends / 1000) + 1))
-  reset_after, used = ends - now_us, used + cost
+-- Returns what use.lua describes.
+local function check_window()
+  local window, limit, period, cost = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+
+  local reset_after, used = 0, 0
+  local record = redis.call('GET', window)
+  local ends = record and number_at(record, 1, 16) or 0
+  if ends > now_us then
+    reset_after, used = ends - now_us, number_at(record, 17, -1)
+  else
+    ends = now_us + period
+  end
+
+  local function take()
+    redis.call('SET', window, string.format('%016d%d', ends, used + cost), 'PXAT', int(math.floor(ends / 1000) + 1))
+    return ends - now_us, used + cost
+  end
+  return used + cost > limit and reset_after or 0, reset_after, used, take
 end
+
+export(check_window)

@@ -51,24 +51,24 @@ func New(s *store.Store) *Manager { return &Manager{store: s} }
 
 // Use takes the whole cost, or writes nothing at all.
 func (m *Manager) Use(ctx context.Context, ns store.Namespace, r Request, requestID []byte) (Decision, error) {
-	q, err := newQuestion(ns, r)
+	q, err := newQuery(ns, r)
 	request, requestErr := store.ParseRequestID(requestID)
 	if err := cmp.Or(err, requestErr); err != nil {
 		return Decision{}, err
 	}
-	return m.ask(ctx, q, q.use, request.Receipt(q.Scope, q.useAction, q.limit, q.burst, q.cost))
+	return m.decide(ctx, q, q.use, request.Receipt(q.Scope, q.useAction, q.limit, q.burst, q.cost))
 }
 
 // Peek says whether Use would allow the request.
 func (m *Manager) Peek(ctx context.Context, ns store.Namespace, r Request) (Decision, error) {
-	q, err := newQuestion(ns, r)
+	q, err := newQuery(ns, r)
 	if err != nil {
 		return Decision{}, err
 	}
-	return m.ask(ctx, q, q.peek, store.Receipt{})
+	return m.decide(ctx, q, q.peek, store.Receipt{})
 }
 
-func (m *Manager) ask(ctx context.Context, q question, script *store.Script, receipt store.Receipt) (Decision, error) {
+func (m *Manager) decide(ctx context.Context, q query, script *store.Script, receipt store.Receipt) (Decision, error) {
 	reply, err := m.store.Run(ctx, store.Call{
 		Script: script, Partition: q.Partition, Keys: []string{q.key}, Args: q.args(), Receipt: receipt,
 	})
@@ -80,13 +80,13 @@ func (m *Manager) ask(ctx context.Context, q question, script *store.Script, rec
 
 // Reset makes an allowance whole again.
 func (m *Manager) Reset(ctx context.Context, ns store.Namespace, a Allowance, requestID []byte) error {
-	p, err := locate(ns, a)
+	at, err := locate(ns, a)
 	request, requestErr := store.ParseRequestID(requestID)
 	if err := cmp.Or(err, requestErr); err != nil {
 		return err
 	}
 	_, err = m.store.Run(ctx, store.Call{
-		Script: resetScript, Partition: p.Partition, Keys: []string{p.key}, Receipt: request.Receipt(p.Scope, "reset-"+p.kind.String()),
+		Script: resetScript, Partition: at.Partition, Keys: []string{at.key}, Receipt: request.Receipt(at.Scope, "reset-"+at.kind.String()),
 	})
 	return err
 }

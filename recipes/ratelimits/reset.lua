@@ -1,5 +1,8 @@
 -- Forgets what an allowance has used.
 -- KEYS: allowance
 -- Returns: reset
-redis.call('DEL', KEYS[1])
+local remember = include('store/receipt.lua')
+local allowance = KEYS[1]
+
+redis.call('DEL', allowance)
 return remember({'reset'})

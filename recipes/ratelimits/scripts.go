@@ -1,52 +1,33 @@
 package ratelimits
 
 import (
-	_ "embed"
+	"embed"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
-var (
-	//go:embed token_bucket.lua
-	tokenBucketLua string
-	//go:embed token_bucket_whole.lua
-	tokenBucketWholeLua string
-	//go:embed fixed_window.lua
-	fixedWindowLua string
-	//go:embed sliding_window.lua
-	slidingWindowLua string
-	//go:embed use.lua
-	useLua string
-	//go:embed peek.lua
-	peekLua string
-	//go:embed reset.lua
-	resetLua string
-)
+//go:embed *.lua
+var sources embed.FS
 
 // algorithm is how the allowances of one Algorithm are stored.
 type algorithm struct {
 	kind      store.Kind
-	useAction string
+	useAction string // names Use in its receipts
 	maxLimit  int64
 	use, peek *store.Script
 }
 
-func newAlgorithm(kind string, maxLimit int64, source string) *algorithm {
-	use, peek := store.NewOnceScript("local using = true", source, useLua), store.NewScript("local using = false", source, peekLua)
-	return &algorithm{store.NewKind(kind), "use-" + kind, maxLimit, use, peek}
-}
-
-func (a *algorithm) withShortcut(source string) *algorithm {
-	return &algorithm{a.kind, a.useAction, a.maxLimit, a.use.WithShortcut(source), a.peek}
+func newAlgorithm(kind string, maxLimit int64, use, peek string) *algorithm {
+	return &algorithm{store.NewKind(kind), "use-" + kind, maxLimit, store.LoadScript(sources, use), store.LoadScript(sources, peek)}
 }
 
 var (
-	tokenBucket = newAlgorithm("rate-bucket", maxCount, tokenBucketLua).withShortcut(tokenBucketWholeLua)
+	tokenBucket = newAlgorithm("rate-bucket", maxCount, "token_bucket_use.lua", "token_bucket_peek.lua")
 	algorithms  = map[Algorithm]*algorithm{
 		0:             tokenBucket,
 		TokenBucket:   tokenBucket,
-		FixedWindow:   newAlgorithm("rate-window", maxCount, fixedWindowLua),
-		SlidingWindow: newAlgorithm("rate-log", maxLogged, slidingWindowLua),
+		FixedWindow:   newAlgorithm("rate-window", maxCount, "fixed_window_use.lua", "fixed_window_peek.lua"),
+		SlidingWindow: newAlgorithm("rate-log", maxLogged, "sliding_window_use.lua", "sliding_window_peek.lua"),
 	}
-	resetScript = store.NewOnceScript(resetLua)
+	resetScript = store.LoadScript(sources, "reset.lua")
 )

@@ -1,43 +1,55 @@
 -- A log of the allowed calls that still count. Each has the running total of costs, so no call reads the whole log.
 -- KEYS: log, a sorted set scored by when a call stops counting. A member is the total (16 digits), that time (16
 --       digits) and the cost. Times never fall, so the ranks are the order of the calls.
--- ARGV: limit, period, cost
-local log, cost = KEYS[1], tonumber(ARGV[3])
+-- ARGV: limit, period in microseconds, cost
+local now_us = include('store/clock.lua')
+local int, number_at = include('store/numbers.lua')
 
-local function call_at(rank)
+local function call_at(log, rank)
   local member = redis.call('ZRANGE', log, int(rank), int(rank))[1]
-  return member and {total = number(member, 1, 16), ends = number(member, 17, 32), cost = number(member, 33, -1)}
+  return member and {total = number_at(member, 1, 16), ends = number_at(member, 17, 32), cost = number_at(member, 33, -1)}
 end
 
-local lapsed = redis.call('ZCOUNT', log, '-inf', int(now_us))
-local first, last = call_at(lapsed), call_at(-1) or {total = 0, ends = 0}
-local wait, reset_after, used = 0, 0, 0
-if first then
-  reset_after, used = last.ends - now_us, last.total - first.total + first.cost
-end
-
-local excess = used + cost - tonumber(ARGV[1])
-if excess > 0 then
-  -- Find the first call whose end frees enough. Each frees at least 1, which bounds the search.
-  local enough, low, high = last.total - used + excess, lapsed, lapsed + excess - 1
+-- Finds, among the ranks low..high, the first call whose running total is at least this one.
+local function first_call_reaching(log, total, low, high)
   while low < high do
     local middle = math.floor((low + high) / 2)
-    local call = call_at(middle)
-    if call and call.total < enough then
+    local call = call_at(log, middle)
+    if call and call.total < total then
       low = middle + 1
     else
       high = middle
     end
   end
-  wait = call_at(low).ends - now_us
+  return call_at(log, low)
 end
 
-if using and wait <= 0 then
-  local ends = math.max(now_us + tonumber(ARGV[2]), last.ends)
-  redis.call('ZADD', log, int(ends), string.format('%016d%016d%d', last.total + cost, ends, cost))
-  if lapsed > 0 then
-    redis.call('ZREMRANGEBYSCORE', log, '-inf', int(now_us))
+-- Returns what use.lua describes.
+local function check_log()
+  local log, limit, period, cost = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+
+  local lapsed = redis.call('ZCOUNT', log, '-inf', int(now_us))
+  local first, last = call_at(log, lapsed), call_at(log, -1) or {total = 0, ends = 0}
+  local retry_after, reset_after, used = 0, 0, 0
+  if first then
+    reset_after, used = last.ends - now_us, last.total - first.total + first.cost
   end
-  redis.call('PEXPIREAT', log, int(math.floor(ends / 1000) + 1))
-  reset_after, used = ends - now_us, used + cost
+  local excess = used + cost - limit
+  if excess > 0 then
+    -- The cost fits once enough calls have stopped counting. Each frees at least 1, which bounds the search.
+    retry_after = first_call_reaching(log, last.total - used + excess, lapsed, lapsed + excess - 1).ends - now_us
+  end
+
+  local function take()
+    local ends = math.max(now_us + period, last.ends)
+    redis.call('ZADD', log, int(ends), string.format('%016d%016d%d', last.total + cost, ends, cost))
+    if lapsed > 0 then
+      redis.call('ZREMRANGEBYSCORE', log, '-inf', int(now_us))
+    end
+    redis.call('PEXPIREAT', log, int(math.floor(ends / 1000) + 1))
+    return ends - now_us, used + cost
+  end
+  return retry_after, reset_after, used, take
 end
+
+export(check_log)

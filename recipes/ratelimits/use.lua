@@ -1,7 +1,17 @@
--- Answers for one of the algorithms, which comes first. That has set wait (above zero if the cost does not fit), and if
--- `using` is true it has taken a cost that fits. It gives reset_after and used as they now are. Times are microseconds.
--- Returns: allowed|refused retry-after reset-after used
-if wait > 0 then
-  return {'refused', wait, reset_after, used}
+-- What Use does under every algorithm. It includes the receipt, so a script includes this file first.
+local remember = include('store/receipt.lua')
+
+-- Takes what an algorithm's check function returns, with times in microseconds:
+--   retry_after  how long until the cost fits, which is 0 if it does now
+--   reset_after  how long until the allowance is whole again
+--   used         how much of the allowance is used
+--   take         a function that takes the cost, and returns the new reset_after and used
+-- Gives the script's reply: allowed | refused, retry_after, reset_after, used. A refusal writes nothing.
+local function use(retry_after, reset_after, used, take)
+  if retry_after > 0 then
+    return {'refused', retry_after, reset_after, used}
+  end
+  return remember(string.format('7:allowed#0:#%d:#%d:', take())) -- in the packed form of receipt.lua
 end
-return remember(string.format('7:allowed#0:#%d:#%d:', reset_after, used))
+
+export(use)

@@ -20,8 +20,8 @@ const (
 
 var periods = validate.Durations{Min: 100 * time.Millisecond, Max: 31 * validate.Day, Default: time.Second}
 
-// place says where and how an allowance is kept.
-type place struct {
+// location says where and how an allowance is kept.
+type location struct {
 	store.Scope
 	*algorithm
 	key    string
@@ -29,34 +29,34 @@ type place struct {
 }
 
 // locate puts the period in the key, so that a limit per second cannot shorten the memory of one per hour.
-func locate(ns store.Namespace, a Allowance) (place, error) {
+func locate(ns store.Namespace, a Allowance) (location, error) {
 	algorithm, known := algorithms[a.Algorithm]
 	if !known {
-		return place{}, validate.Invalid("algorithm", "must be a token bucket, a fixed window or a sliding window, not %d", a.Algorithm)
+		return location{}, validate.Invalid("algorithm", "must be a token bucket, a fixed window or a sliding window, not %d", a.Algorithm)
 	}
 	period, err := periods.Check("period", a.Period)
 	name := strconv.FormatInt(period.Milliseconds(), 10) + ":" + a.Name
 	scope := ns.Locate(name)
-	return place{scope, algorithm, scope.Key(algorithm.kind, name), period}, cmp.Or(validate.Name("name", a.Name), err)
+	return location{scope, algorithm, scope.Key(algorithm.kind, name), period}, cmp.Or(validate.Name("name", a.Name), err)
 }
 
-// question is a Request that has been checked, and has its defaults. A window's burst is its limit.
-type question struct {
-	place
+// query is a Request that has been checked, and has its defaults. A window's burst is its limit.
+type query struct {
+	location
 	limit, burst, cost int64
 }
 
-func newQuestion(ns store.Namespace, r Request) (question, error) {
-	p, err := locate(ns, r.Allowance)
+func newQuery(ns store.Namespace, r Request) (query, error) {
+	at, err := locate(ns, r.Allowance)
 	if err != nil {
-		return question{}, err
+		return query{}, err
 	}
-	q := question{place: p, limit: r.Limit, burst: cmp.Or(r.Burst, r.Limit), cost: cmp.Or(r.Cost, 1)}
-	if r.Burst != 0 && p.algorithm != tokenBucket {
+	q := query{location: at, limit: r.Limit, burst: cmp.Or(r.Burst, r.Limit), cost: cmp.Or(r.Cost, 1)}
+	if r.Burst != 0 && at.algorithm != tokenBucket {
 		return q, validate.Invalid("burst", "is only for a token bucket")
 	}
 	// A cost above the burst could never be allowed, so no retry-after would be true.
-	if err := cmp.Or(checkCount("limit", q.limit, p.maxLimit), checkCount("burst", q.burst, maxCount), checkCount("cost", q.cost, q.burst)); err != nil {
+	if err := cmp.Or(checkCount("limit", q.limit, at.maxLimit), checkCount("burst", q.burst, maxCount), checkCount("cost", q.cost, q.burst)); err != nil {
 		return q, err
 	}
 	if q.burst*q.period.Milliseconds()/q.limit > longestFill.Milliseconds() {
@@ -72,8 +72,8 @@ func checkCount(field string, n, most int64) error {
 	return nil
 }
 
-// args has spans of time and never a time of day, so this instance's clock cannot matter.
-func (q question) args() []any {
+// args has durations and never a time of day, so this instance's clock cannot matter.
+func (q query) args() []any {
 	if q.algorithm != tokenBucket {
 		return []any{q.limit, q.period.Microseconds(), q.cost}
 	}
@@ -83,12 +83,12 @@ func (q question) args() []any {
 }
 
 // span is how long a bucket takes to gain tokens, in the units of token_bucket.lua.
-func (q question) span(tokens int64) (microseconds, parts int64) {
+func (q query) span(tokens int64) (microseconds, parts int64) {
 	return mulDiv(tokens, q.period.Microseconds(), q.limit)
 }
 
 // missing is the inverse of span, rounded up to whole tokens and at most the burst.
-func (q question) missing(microseconds, parts int64) int64 {
+func (q query) missing(microseconds, parts int64) int64 {
 	if most, _ := q.span(q.burst); microseconds > most {
 		return q.burst
 	}
@@ -97,7 +97,7 @@ func (q question) missing(microseconds, parts int64) int64 {
 	return tokens + (rest+parts+period-1)/period
 }
 
-func (q question) decision(reply store.Reply) Decision {
+func (q query) decision(reply store.Reply) Decision {
 	retryAfter, resetAfter, used := reply.Int(0), reply.Int(1), reply.Int(2)
 	if q.algorithm == tokenBucket {
 		parts := used
@@ -105,7 +105,7 @@ func (q question) decision(reply store.Reply) Decision {
 		resetAfter += min(parts, 1)
 	}
 	return Decision{
-		Allowed: reply.Status == "allowed", Remaining: max(q.burst-used, 0),
+		Allowed: retryAfter == 0, Remaining: max(q.burst-used, 0),
 		RetryAfter: time.Duration(retryAfter) * time.Microsecond, ResetAfter: time.Duration(resetAfter) * time.Microsecond,
 	}
 }
