@@ -5,7 +5,7 @@ package cache
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"math/rand/v2"
 	"time"
 
@@ -20,19 +20,13 @@ var (
 	staleTTL = validate.Durations{Max: 365 * validate.Day}
 )
 
-var (
-	//go:embed entry.lua
-	entrySource string
-	//go:embed get.lua
-	getSource string
-	//go:embed set.lua
-	setSource string
-	//go:embed delete.lua
-	deleteSource string
+//go:embed *.lua
+var sources embed.FS
 
-	getScript    = store.NewScript(entrySource, getSource)
-	setScript    = store.NewOnceScript(entrySource, setSource)
-	deleteScript = store.NewScript(entrySource, deleteSource)
+var (
+	getScript    = store.LoadScript(sources, "get.lua")
+	setScript    = store.LoadScript(sources, "set.lua")
+	deleteScript = store.LoadScript(sources, "delete.lua")
 )
 
 var entryKind = store.NewKind("cache")
@@ -48,10 +42,10 @@ func New(s *store.Store) *Manager { return &Manager{store: s} }
 // Content is an entry to store.
 type Content struct {
 	Value         []byte
-	Absent        bool // a negative entry
+	Absent        bool // a negative entry, which records that the thing does not exist
 	Version       uint32
 	TTL, StaleTTL *time.Duration
-	ExactTTL      bool
+	ExactTTL      bool // otherwise the TTL is cut by up to a tenth, so that entries do not expire together
 }
 
 // Entry is what a read found.
@@ -94,7 +88,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string) e
 	return err
 }
 
-// args checks the content, and gives it as replace in entry.lua takes it.
+// args checks the content, and gives it as set.lua and fill.lua take it.
 func (c Content) args() ([]any, error) {
 	ttl, ttlErr := freshTTL.Check("ttl", c.TTL)
 	stale, staleErr := staleTTL.Check("stale_ttl", c.StaleTTL)
@@ -123,7 +117,7 @@ func essential(c store.Call) store.Call {
 	return c
 }
 
-// entryIn reads what answer in entry.lua returns.
+// entryIn reads what read_reply in value.lua returns.
 func entryIn(reply store.Reply) *Entry {
 	if reply.Len() < 4 {
 		return nil

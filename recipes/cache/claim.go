@@ -3,7 +3,6 @@ package cache
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"time"
 
@@ -20,19 +19,10 @@ const claimLength = store.IDLength + 16
 var claimTTL = validate.Durations{Min: validate.LeaseTTL.Min, Max: validate.LeaseTTL.Max, Default: 10 * time.Second}
 
 var (
-	//go:embed fetch.lua
-	fetchSource string
-	//go:embed fill.lua
-	fillSource string
-	//go:embed extend.lua
-	extendSource string
-	//go:embed abandon.lua
-	abandonSource string
-
-	fetchScript   = store.NewScript(entrySource, fetchSource)
-	fillScript    = store.NewScript(entrySource, fillSource)
-	extendScript  = store.NewScript(entrySource, extendSource)
-	abandonScript = store.NewScript(entrySource, abandonSource)
+	fetchScript   = store.LoadScript(sources, "fetch.lua")
+	fillScript    = store.LoadScript(sources, "fill.lua")
+	extendScript  = store.LoadScript(sources, "extend.lua")
+	abandonScript = store.LoadScript(sources, "abandon.lua")
 )
 
 // FetchRequest asks for an entry, or else for the claim to fill it.
@@ -118,7 +108,7 @@ func (m *Manager) runClaimed(ctx context.Context, c store.Call) error {
 
 func claimant(id store.RequestID) string { return store.ID("cache claim", string(id)) }
 
-// checkClaim also refuses the dashes that stand for no claim in an entry.
+// checkClaim demands a final digit, because an unclaimed entry has dashes where the claim id would be.
 func checkClaim(id string) error {
 	if len(id) != claimLength || id[claimLength-1] < '0' || id[claimLength-1] > '9' {
 		return validate.Invalid("claim_id", "must be the %d bytes that FetchCacheEntry gave", claimLength)

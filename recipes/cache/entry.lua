@@ -1,7 +1,8 @@
--- An entry and the claim to fill it are ONE string, KEYS[1]. So whatever removes or replaces the entry, eviction
--- included, also ends the claim, and no second key has to survive for a late fill to be refused.
+-- The stored form of an entry. The entry and the claim to fill it are ONE string, which is every script's only key. So
+-- whatever removes or replaces the entry, eviction included, also ends the claim, and no second key has to survive for
+-- a late fill to be refused. Times are in ms.
 --
---   1      kind: v has a value, a is negative, - has only a claim
+--   1      kind: v has a value, a is negative (the thing is absent), - has only a claim
 --   2-11   format version
 --   12-24  fresh until
 --   25-37  kept until
@@ -9,60 +10,53 @@
 --   76-88  claimed until; 0 once the claim has filled the entry
 --   89     w if somebody waits for the fill
 --   90-    the value
-local key, HEADER, NO_CLAIM = KEYS[1], 89, string.rep('-', 38)
+local int, number_at = include('store/numbers.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local wake = include('store/wake.lua')
 
-local function blank()
-  return {kind = '-', version = 0, fresh = 0, kept = 0, claim = NO_CLAIM, claimed = 0, awaited = false}
-end
+local entry_key = KEYS[1]
+local HEADER_LENGTH, NO_VALUE, NO_CLAIM = 89, '-', string.rep('-', 38)
 
-local function load()
-  local text = redis.call('GETRANGE', key, 0, HEADER - 1)
+-- Reads all but the value. A missing key reads as an entry with neither value nor claim.
+local function load_entry()
+  local text = redis.call('GETRANGE', entry_key, 0, HEADER_LENGTH - 1)
   if text == '' then
-    return blank()
+    return {kind = NO_VALUE, version = 0, fresh_until = 0, kept_until = 0, claim = NO_CLAIM, claimed_until = 0}
   end
   return {
-    stored = true, kind = string.sub(text, 1, 1), version = number(text, 2, 11),
-    fresh = number(text, 12, 24), kept = number(text, 25, 37),
-    claim = string.sub(text, 38, 75), claimed = number(text, 76, 88), awaited = string.sub(text, 89, 89) == 'w',
+    stored = true, kind = string.sub(text, 1, 1), version = number_at(text, 2, 11),
+    fresh_until = number_at(text, 12, 24), kept_until = number_at(text, 25, 37),
+    claim = string.sub(text, 38, 75), claimed_until = number_at(text, 76, 88), awaited = string.sub(text, 89, 89) == 'w',
   }
 end
 
-local function header(e)
-  return string.format('%s%010d%013d%013d%s%013d%s', e.kind, e.version, e.fresh, e.kept, e.claim, e.claimed, e.awaited and 'w' or '-')
+local function load_value()
+  return redis.call('GETRANGE', entry_key, HEADER_LENGTH, -1)
+end
+
+local function header_of(e)
+  return string.format('%s%010d%013d%013d%s%013d%s',
+    e.kind, e.version, e.fresh_until, e.kept_until, e.claim, e.claimed_until, e.awaited and 'w' or '-')
 end
 
 -- Writes the header and leaves the value. Only a new key needs memory.
-local function save(e)
-  if e.stored then
-    keep_working(key)
+local function save_header(entry)
+  if entry.stored then
+    allow_writes_when_full(entry_key)
   end
-  redis.call('SETRANGE', key, 0, header(e))
-  redis.call('PEXPIREAT', key, int(math.max(e.kept, e.claimed)))
+  redis.call('SETRANGE', entry_key, 0, header_of(entry))
+  redis.call('PEXPIREAT', entry_key, int(math.max(entry.kept_until, entry.claimed_until)))
 end
 
-local function wake_waiters(e)
-  if e.awaited then
-    wake(key)
+-- Whether the entry's latest claim is this one. A claim may be given whole, or as just its request's part.
+local function has_claim(entry, claim)
+  return string.sub(entry.claim, 1, #claim) == claim
+end
+
+local function wake_waiters(entry)
+  if entry.awaited then
+    wake(entry_key)
   end
 end
 
-local function readable(e, version)
-  return e.kind ~= '-' and e.version == tonumber(version) and e.kept >= now
-end
-
--- The reply to a read: status, detail, and if there is an entry its kind, ms of freshness (below 0 if stale) and value.
-local function answer(status, detail, e, version)
-  if not readable(e, version) then
-    return {status, detail}
-  end
-  return {status, detail, e.kind, e.fresh - now, redis.call('GETRANGE', key, HEADER, -1)}
-end
-
--- Replaces old with the content in ARGV[1..5]: kind, version, ttl in ms, stale ttl in ms, value.
-local function replace(old, claim)
-  local e = blank()
-  e.kind, e.version, e.fresh, e.claim = ARGV[1], tonumber(ARGV[2]), now + tonumber(ARGV[3]), claim
-  e.kept = e.fresh + tonumber(ARGV[4])
-  redis.call('SET', key, header(e) .. ARGV[5], 'PX', int(e.kept - now))
-  wake_waiters(old)
-end
+export(entry_key, NO_VALUE, NO_CLAIM, load_entry, load_value, header_of, save_header, has_claim, wake_waiters)

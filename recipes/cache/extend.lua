@@ -1,8 +1,15 @@
--- ARGV: claim, claim ttl in ms
-local e = load()
-if e.claim ~= ARGV[1] or e.claimed == 0 then
+-- Makes a claim last for at least a TTL from now.
+-- KEYS: entry
+-- ARGV: claim, claim TTL in ms
+-- Returns: ok | lost
+local now = include('store/clock.lua')
+local load_entry, save_header = include('entry.lua')
+local claim, ttl_ms = ARGV[1], tonumber(ARGV[2])
+
+local entry = load_entry()
+if entry.claim ~= claim or entry.claimed_until == 0 then
   return {'lost'}
 end
-e.claimed = math.max(e.claimed, now + tonumber(ARGV[2]))
-save(e)
+entry.claimed_until = math.max(entry.claimed_until, now + ttl_ms)
+save_header(entry)
 return {'ok'}

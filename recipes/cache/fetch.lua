@@ -1,27 +1,35 @@
--- ARGV: version, the request's part of a claim, claim ttl in ms, 1 if the caller will wait
-local version, request = ARGV[1], ARGV[2]
-local e = load()
-if readable(e, version) and e.fresh >= now then
-  return answer('ok', '', e, version)
+-- Reads an entry. If it is missing or stale and nobody else is loading it, the caller also gets the claim to fill it.
+-- KEYS: entry
+-- ARGV: version, the request's part of a claim, claim TTL in ms, 1 if the caller will wait
+-- Returns: what read_reply gives | busy, ms until the other caller's claim lapses
+local now, now_us = include('store/clock.lua')
+local load_entry, save_header, has_claim = include('entry.lua')
+local is_readable, read_reply = include('value.lua')
+local version, request, ttl_ms, will_wait = tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1'
+
+local entry = load_entry()
+if is_readable(entry, version) and entry.fresh_until >= now then
+  return read_reply(entry, version, '')
 end
 
-local live = e.claimed >= now
-if live and string.sub(e.claim, 1, #request) ~= request then
-  if readable(e, version) then
-    return answer('ok', '', e, version)
+local claim_is_live = entry.claimed_until >= now
+if claim_is_live and not has_claim(entry, request) then
+  if is_readable(entry, version) then
+    return read_reply(entry, version, '')
   end
-  if ARGV[4] == '1' and not e.awaited then
-    e.awaited = true
-    save(e)
+  if will_wait and not entry.awaited then
+    entry.awaited = true
+    save_header(entry)
   end
-  return {'busy', e.claimed - now}
+  return {'busy', entry.claimed_until - now}
 end
 
--- A copy of this request can arrive late, after a delete. It must not revive the claim that the delete ended.
-if not live then
-  e.claim = request .. string.format('%016d', now_us)
+-- A copy of this request can arrive late, after a delete. The time in the claim keeps it from reviving the one that
+-- the delete ended.
+if not claim_is_live then
+  entry.claim = request .. string.format('%016d', now_us)
 end
-e.claimed = math.max(e.claimed, now + tonumber(ARGV[3]))
-local reply = answer('claimed', e.claim, e, version)
-save(e)
+entry.claimed_until = math.max(entry.claimed_until, now + ttl_ms)
+local reply = read_reply(entry, version, entry.claim)
+save_header(entry)
 return reply

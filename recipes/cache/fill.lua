@@ -1,10 +1,17 @@
--- ARGV: the content, as replace takes it; claim
--- A claim that has lapsed is good for as long as it is in the entry: nothing has been set or deleted since its grant.
-local e = load()
-if e.claim ~= ARGV[6] then
+-- Stores what was loaded under a claim. A lapsed claim is good for as long as it is in the entry, since that shows
+-- that nothing has been set or deleted since its grant.
+-- KEYS: entry
+-- ARGV: kind, version, TTL in ms, stale TTL in ms, value, claim
+-- Returns: ok | lost
+local load_entry = include('entry.lua')
+local replace = include('value.lua')
+local kind, version, ttl_ms, stale_ms, value, claim = unpack(ARGV)
+
+local entry = load_entry()
+if entry.claim ~= claim then
   return {'lost'}
 end
-if e.claimed > 0 then
-  replace(e, e.claim)
+if entry.claimed_until > 0 then
+  replace(entry, claim, kind, version, ttl_ms, stale_ms, value)
 end
 return {'ok'}

@@ -1,2 +1,9 @@
+-- Reads an entry, and claims nothing.
+-- KEYS: entry
 -- ARGV: version
-return answer('ok', '', load(), ARGV[1])
+-- Returns: what read_reply gives
+local load_entry = include('entry.lua')
+local read_reply = include('value.lua')
+local version = tonumber(ARGV[1])
+
+return read_reply(load_entry(), version, '')

@@ -1,3 +1,11 @@
--- ARGV: the content, as replace takes it
-replace(load(), NO_CLAIM)
+-- Stores an entry, and ends any claim to fill it.
+-- KEYS: entry
+-- ARGV: kind, version, TTL in ms, stale TTL in ms, value
+-- Returns: ok
+local remember = include('store/receipt.lua')
+local NO_CLAIM, load_entry = include('entry.lua')
+local replace = include('value.lua')
+local kind, version, ttl_ms, stale_ms, value = unpack(ARGV)
+
+replace(load_entry(), NO_CLAIM, kind, version, ttl_ms, stale_ms, value)
 return remember({'ok'})

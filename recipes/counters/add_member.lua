@@ -1,10 +1,13 @@
--- Counts a member once.
--- KEYS: members
--- ARGV: member, ttl or 0
--- Returns: members count 1-if-added
-local added = redis.call('SADD', KEYS[1], ARGV[1])
-local count = redis.call('SCARD', KEYS[1])
-if added == 1 and count == 1 and ARGV[2] ~= '0' then
-  redis.call('PEXPIRE', KEYS[1], ARGV[2])
+-- Counts a member once. The first member sets the TTL.
+-- KEYS: members (a set)
+-- ARGV: member, TTL in ms or 0
+-- Returns: members, the count, 1 if the member is new
+local remember = include('store/receipt.lua')
+local members, member, ttl_ms = KEYS[1], ARGV[1], ARGV[2]
+
+local added = redis.call('SADD', members, member)
+local count = redis.call('SCARD', members)
+if added == 1 and count == 1 and ttl_ms ~= '0' then
+  redis.call('PEXPIRE', members, ttl_ms)
 end
 return remember({'members', count, added})

@@ -1,4 +1,5 @@
 -- Reads a counter.
 -- KEYS: counter
--- Returns: value digits
-return {'value', redis.call('GET', KEYS[1]) or '0'}
+-- Returns: value, its digits
+local counter = KEYS[1]
+return {'value', redis.call('GET', counter) or '0'}

@@ -1,4 +1,4 @@
-// Package counters counts exactly: plain counters with bounds, sharded ones, and ones that count each member once.
+// Package counters counts exactly: single counters with bounds, sharded ones, and ones that count each member once.
 package counters
 
 import (
@@ -15,8 +15,7 @@ import (
 // ErrOverflow is the error of an add whose result cannot be held. Nothing changed.
 var ErrOverflow = errors.New("the counter would overflow")
 
-// Unset is for ever.
-// parallelReads keeps one call from filling the store's room for scripts.
+// parallelReads keeps one call that reads many counters from overloading the instance.
 const parallelReads = 32
 
 // Manager serves all counters. It is safe for concurrent use.
@@ -28,26 +27,30 @@ type Manager struct {
 func New(s *store.Store) *Manager { return &Manager{store: s} }
 
 // The kinds of key.
-var plain, shard, members = store.NewKind("counter"), store.NewKind("counter-shard"), store.NewKind("counter-members")
+var (
+	counterKind = store.NewKind("counter")
+	shardKind   = store.NewKind("counter-shard")
+	membersKind = store.NewKind("counter-members")
+)
 
-// place is one key.
-type place struct {
+// location says where a counter, a shard or a set of members is stored.
+type location struct {
 	store.Scope
 	kind store.Kind
 	name string
 }
 
-func locate(ns store.Namespace, kind store.Kind, name string) place {
-	return place{ns.Locate(name), kind, name}
+func locate(ns store.Namespace, kind store.Kind, name string) location {
+	return location{ns.Locate(name), kind, name}
 }
 
-func (p place) read(script *store.Script, args ...any) store.Call {
-	return store.Call{Script: script, Partition: p.Partition, Keys: []string{p.Key(p.kind, p.name)}, Args: args}
+func (at location) read(script *store.Script, args ...any) store.Call {
+	return store.Call{Script: script, Partition: at.Partition, Keys: []string{at.Key(at.kind, at.name)}, Args: args}
 }
 
-func (p place) write(script *store.Script, action string, request store.RequestID, args ...any) store.Call {
-	call := p.read(script, args...)
-	call.Receipt = request.Receipt(p.Scope, action+"-"+p.kind.String(), args...)
+func (at location) write(script *store.Script, action string, request store.RequestID, args ...any) store.Call {
+	call := at.read(script, args...)
+	call.Receipt = request.Receipt(at.Scope, action+"-"+at.kind.String(), args...)
 	return call
 }
 
@@ -57,15 +60,15 @@ func checkWrite(name string, requestID []byte) (store.RequestID, error) {
 	return request, cmp.Or(validate.Name("name", name), err)
 }
 
-// values reads each place with a script of its own, as they share no partition.
-func (m *Manager) values(ctx context.Context, places []place) ([]int64, error) {
-	replies := make([]store.Reply, len(places))
+// values reads each location with a script of its own, as they share no partition.
+func (m *Manager) values(ctx context.Context, locations []location) ([]int64, error) {
+	replies := make([]store.Reply, len(locations))
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
-	for i, p := range places {
+	for i, at := range locations {
 		reads.Go(func() (err error) {
 			if err = ctx.Err(); err == nil {
-				replies[i], err = m.store.Run(ctx, p.read(getScript))
+				replies[i], err = m.store.Run(ctx, at.read(getScript))
 			}
 			return err
 		})
@@ -73,17 +76,17 @@ func (m *Manager) values(ctx context.Context, places []place) ([]int64, error) {
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
-	// Int panics on damaged data, which only the call's own goroutine survives.
-	values := make([]int64, len(places))
+	// Int panics on damaged data. The server recovers only on the call's own goroutine, so the replies are read here.
+	values := make([]int64, len(locations))
 	for i, reply := range replies {
 		values[i] = reply.Int(0)
 	}
 	return values, nil
 }
 
-// take runs a script that empties a place, and gives what was there.
-func (m *Manager) take(ctx context.Context, p place, script *store.Script, request store.RequestID) (int64, error) {
-	reply, err := m.store.Run(ctx, p.write(script, "reset", request))
+// reset runs a script that empties a location, and gives what was there.
+func (m *Manager) reset(ctx context.Context, at location, script *store.Script, request store.RequestID) (int64, error) {
+	reply, err := m.store.Run(ctx, at.write(script, "reset", request))
 	if err != nil {
 		return 0, err
 	}

@@ -21,7 +21,7 @@ func (m *Manager) AddMember(ctx context.Context, ns store.Namespace, who Member,
 	if err := cmp.Or(err, validate.Name("member", who.Member), ttlErr); err != nil {
 		return 0, false, err
 	}
-	return m.tally(ctx, locate(ns, members, who.Name).write(addMemberScript, "add", request, who.Member, ttl.Milliseconds()))
+	return m.countMembers(ctx, locate(ns, membersKind, who.Name).write(addMemberScript, "add", request, who.Member, ttl.Milliseconds()))
 }
 
 // RemoveMember stops counting a member. It gives the count, and whether the member had been counted.
@@ -30,7 +30,7 @@ func (m *Manager) RemoveMember(ctx context.Context, ns store.Namespace, who Memb
 	if err := cmp.Or(err, validate.Name("member", who.Member)); err != nil {
 		return 0, false, err
 	}
-	return m.tally(ctx, locate(ns, members, who.Name).write(removeMemberScript, "remove", request, who.Member))
+	return m.countMembers(ctx, locate(ns, membersKind, who.Name).write(removeMemberScript, "remove", request, who.Member))
 }
 
 // GetMembers gives the count, and whether the member, which may be empty, is counted.
@@ -38,7 +38,7 @@ func (m *Manager) GetMembers(ctx context.Context, ns store.Namespace, who Member
 	if err := cmp.Or(validate.Name("name", who.Name), validate.Text("member", who.Member)); err != nil {
 		return 0, false, err
 	}
-	return m.tally(ctx, locate(ns, members, who.Name).read(getMembersScript, who.Member))
+	return m.countMembers(ctx, locate(ns, membersKind, who.Name).read(getMembersScript, who.Member))
 }
 
 // ResetMembers counts the members and forgets them, in one step.
@@ -47,10 +47,10 @@ func (m *Manager) ResetMembers(ctx context.Context, ns store.Namespace, name str
 	if err != nil {
 		return 0, err
 	}
-	return m.take(ctx, locate(ns, members, name), resetMembersScript, request)
+	return m.reset(ctx, locate(ns, membersKind, name), resetMembersScript, request)
 }
 
-func (m *Manager) tally(ctx context.Context, call store.Call) (int64, bool, error) {
+func (m *Manager) countMembers(ctx context.Context, call store.Call) (int64, bool, error) {
 	reply, err := m.store.Run(ctx, call)
 	if err != nil {
 		return 0, false, err

@@ -1,7 +1,10 @@
 -- Stops counting a member.
 -- KEYS: members
 -- ARGV: member
--- Returns: members count 1-if-removed
-local count = redis.call('SCARD', KEYS[1])
-local removed = redis.call('SREM', KEYS[1], ARGV[1])
+-- Returns: members, the count, 1 if the member was counted
+local remember = include('store/receipt.lua')
+local members, member = KEYS[1], ARGV[1]
+
+local count = redis.call('SCARD', members)
+local removed = redis.call('SREM', members, member)
 return remember({'members', count - removed, removed})

@@ -1,4 +1,6 @@
 -- Reads a counter and deletes it.
 -- KEYS: counter
--- Returns: value digits
-return remember({'value', redis.call('GETDEL', KEYS[1]) or '0'})
+-- Returns: value, its digits
+local remember = include('store/receipt.lua')
+local counter = KEYS[1]
+return remember({'value', redis.call('GETDEL', counter) or '0'})

@@ -1,6 +1,9 @@
 -- Counts the members and forgets them. Redis frees a large set in the background.
 -- KEYS: members
--- Returns: value count
-local count = redis.call('SCARD', KEYS[1])
-redis.call('UNLINK', KEYS[1])
+-- Returns: value, the count
+local remember = include('store/receipt.lua')
+local members = KEYS[1]
+
+local count = redis.call('SCARD', members)
+redis.call('UNLINK', members)
 return remember({'value', count})

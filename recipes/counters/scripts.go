@@ -1,34 +1,20 @@
 package counters
 
 import (
-	_ "embed"
+	"embed"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
-var (
-	//go:embed add.lua
-	addLua string
-	//go:embed get.lua
-	getLua string
-	//go:embed reset.lua
-	resetLua string
-	//go:embed add_member.lua
-	addMemberLua string
-	//go:embed remove_member.lua
-	removeMemberLua string
-	//go:embed get_members.lua
-	getMembersLua string
-	//go:embed reset_members.lua
-	resetMembersLua string
-)
+//go:embed *.lua
+var sources embed.FS
 
 var (
-	addScript          = store.NewOnceScript(addLua)
-	getScript          = store.NewScript(getLua)
-	resetScript        = store.NewOnceScript(resetLua)
-	addMemberScript    = store.NewOnceScript(addMemberLua)
-	removeMemberScript = store.NewOnceScript(removeMemberLua)
-	getMembersScript   = store.NewScript(getMembersLua)
-	resetMembersScript = store.NewOnceScript(resetMembersLua)
+	addScript          = store.LoadScript(sources, "add.lua")
+	getScript          = store.LoadScript(sources, "get.lua")
+	resetScript        = store.LoadScript(sources, "reset.lua")
+	addMemberScript    = store.LoadScript(sources, "add_member.lua")
+	removeMemberScript = store.LoadScript(sources, "remove_member.lua")
+	getMembersScript   = store.LoadScript(sources, "get_members.lua")
+	resetMembersScript = store.LoadScript(sources, "reset_members.lua")
 )

@@ -19,8 +19,8 @@ const (
 	shardMax = int64(math.MaxInt64 / shards)
 )
 
-func locateShard(ns store.Namespace, name string, number int) place {
-	return locate(ns, shard, strconv.Itoa(number)+":"+name)
+func locateShard(ns store.Namespace, name string, number int) location {
+	return locate(ns, shardKind, strconv.Itoa(number)+":"+name)
 }
 
 // AddSharded adds to one shard. The request id picks it, so that a repeat finds its receipt.
@@ -29,8 +29,8 @@ func (m *Manager) AddSharded(ctx context.Context, ns store.Namespace, name strin
 	if err != nil {
 		return err
 	}
-	p := locateShard(ns, name, int(crc32.ChecksumIEEE([]byte(request))%shards))
-	reply, err := m.store.Run(ctx, p.write(addScript, "add", request, delta, shardMin, shardMax, false, 0))
+	at := locateShard(ns, name, int(crc32.ChecksumIEEE([]byte(request))%shards))
+	reply, err := m.store.Run(ctx, at.write(addScript, "add", request, delta, shardMin, shardMax, false, 0))
 	if err == nil && reply.Status == "refused" {
 		return fmt.Errorf("%w: a shard holds %d to %d", ErrOverflow, shardMin, shardMax)
 	}
@@ -42,11 +42,11 @@ func (m *Manager) GetSharded(ctx context.Context, ns store.Namespace, name strin
 	if err := validate.Name("name", name); err != nil {
 		return 0, err
 	}
-	places := make([]place, shards)
-	for i := range places {
-		places[i] = locateShard(ns, name, i)
+	locations := make([]location, shards)
+	for i := range locations {
+		locations[i] = locateShard(ns, name, i)
 	}
-	values, err := m.values(ctx, places)
+	values, err := m.values(ctx, locations)
 	for _, value := range values {
 		sum += value
 	}
@@ -61,9 +61,9 @@ func (m *Manager) ResetSharded(ctx context.Context, ns store.Namespace, name str
 		return 0, err
 	}
 	for i := range shards {
-		value, err := m.take(ctx, locateShard(ns, name, i), resetScript, request)
+		value, err := m.reset(ctx, locateShard(ns, name, i), resetScript, request)
 		if i > 0 && errors.Is(err, store.ErrOverloaded) {
-			// That error would say that nothing changed.
+			// ErrOverloaded promises that nothing changed, but the earlier shards have been reset.
 			err = fmt.Errorf("%w: overload interrupted the reset", store.ErrUnavailable)
 		}
 		if err != nil {

@@ -3,7 +3,6 @@ package flags
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"slices"
 	"time"
 
@@ -18,25 +17,13 @@ const (
 	maxSources = 16
 )
 
-// Unset is zero, which the scripts take for no expiry.
 var (
-	//go:embed set_bits.lua
-	setBitsSource string
-	//go:embed get_bits.lua
-	getBitsSource string
-	//go:embed count_bits.lua
-	countBitsSource string
-	//go:embed delete_bitmap.lua
-	deleteBitmapSource string
-	//go:embed combine.lua
-	combineSource string
-
-	setBitsScript      = store.NewOnceScript(setBitsSource)
-	getBitsScript      = store.NewScript(getBitsSource)
-	countBitsScript    = store.NewScript(countBitsSource)
-	deleteBitmapScript = store.NewOnceScript(deleteBitmapSource)
-	combineScript      = store.NewScript(combineSource, "return combine()")
-	combineIntoScript  = store.NewOnceScript(combineSource, "return remember(combine(KEYS[last + 1]))")
+	setBitsScript      = store.LoadScript(sources, "set_bits.lua")
+	getBitsScript      = store.LoadScript(sources, "get_bits.lua")
+	countBitsScript    = store.LoadScript(sources, "count_bits.lua")
+	deleteBitmapScript = store.LoadScript(sources, "delete_bitmap.lua")
+	combineScript      = store.LoadScript(sources, "combine.lua")
+	combineIntoScript  = store.LoadScript(sources, "combine_into.lua")
 )
 
 // Bitmap names a set of user numbers. Those of one group share a partition, so one script can combine them.
@@ -122,7 +109,7 @@ func (m *Manager) DeleteBitmap(ctx context.Context, ns store.Namespace, b Bitmap
 // Operation says which users a combination has.
 type Operation string
 
-// The operations, as combine.lua knows them.
+// The operations, as combination.lua knows them.
 const (
 	And    Operation = "AND"
 	Or     Operation = "OR"

@@ -1,2 +1,5 @@
+-- Counts the users in a bitmap.
 -- KEYS: bitmap
-return {'ok', redis.call('BITCOUNT', KEYS[1])}
+-- Returns: ok, the count
+local bitmap = KEYS[1]
+return {'ok', redis.call('BITCOUNT', bitmap)}

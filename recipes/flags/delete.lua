@@ -1,11 +1,19 @@
+-- Deletes a flag, and the hash with its last one.
 -- KEYS: the namespace's flags
 -- ARGV: name
-keep_working(KEYS[1])
-local deleted = redis.call('HDEL', KEYS[1], ARGV[1])
+-- Returns: ok, 1 if there was such a flag
+local remember = include('store/receipt.lua')
+local now_us = include('store/clock.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local flags, count_flags, announce_change = include('flags.lua')
+local name = ARGV[1]
+
+allow_writes_when_full(flags)
+local deleted = redis.call('HDEL', flags, name)
 if deleted == 1 then
-  announce()
-  if redis.call('HLEN', KEYS[1]) == 1 then
-    redis.call('DEL', KEYS[1])
+  announce_change(now_us)
+  if count_flags() == 0 then
+    redis.call('DEL', flags)
   end
 end
 return remember({'ok', deleted})

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -26,22 +26,14 @@ const (
 	buckets  = 10_000
 )
 
-var (
-	//go:embed flags.lua
-	flagsSource string
-	//go:embed set.lua
-	setSource string
-	//go:embed delete.lua
-	deleteSource string
-	//go:embed get.lua
-	getSource string
-	//go:embed list.lua
-	listSource string
+//go:embed *.lua
+var sources embed.FS
 
-	setScript    = store.NewOnceScript(flagsSource, setSource)
-	deleteScript = store.NewOnceScript(flagsSource, deleteSource)
-	getScript    = store.NewScript(getSource)
-	listScript   = store.NewScript(flagsSource, listSource)
+var (
+	setScript    = store.LoadScript(sources, "set.lua")
+	deleteScript = store.LoadScript(sources, "delete.lua")
+	getScript    = store.LoadScript(sources, "get.lua")
+	listScript   = store.LoadScript(sources, "list.lua")
 )
 
 // The kinds of key.
@@ -79,7 +71,7 @@ func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, basi
 	if err := cmp.Or(validate.Name("name", name), shareErr, idErr); err != nil {
 		return Flag{}, err
 	}
-	set := onFlags(setScript, ns, name, basisPoints, maxFlags)
+	set := flagsCall(setScript, ns, name, basisPoints, maxFlags)
 	set.Receipt, set.Essential = id.Receipt(flagScope(ns), "set-flag:"+name, basisPoints), true
 	reply, err := m.store.Run(ctx, set)
 	switch {
@@ -97,7 +89,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 	if err := cmp.Or(validate.Name("name", name), idErr); err != nil {
 		return false, err
 	}
-	remove := onFlags(deleteScript, ns, name)
+	remove := flagsCall(deleteScript, ns, name)
 	remove.Receipt, remove.Essential = id.Receipt(flagScope(ns), "delete-flag:"+name), true
 	deleted, err := m.count(ctx, remove)
 	return deleted == 1, err
@@ -108,7 +100,7 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name, subject str
 	if err := cmp.Or(validate.Name("name", name), validate.Text("subject", subject)); err != nil {
 		return Flag{}, false, err
 	}
-	reply, err := m.store.Run(ctx, onFlags(getScript, ns, name))
+	reply, err := m.store.Run(ctx, flagsCall(getScript, ns, name))
 	switch {
 	case err != nil:
 		return Flag{}, false, err
@@ -124,14 +116,14 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, prefix string) (
 	if err := validate.Text("prefix", prefix); err != nil {
 		return nil, err
 	}
-	reply, err := m.store.Run(ctx, onFlags(listScript, ns, ""))
+	reply, err := m.store.Run(ctx, flagsCall(listScript, ns, ""))
 	return flagsIn(reply, prefix), err
 }
 
-// Watch sends all flags at once and after each change, and otherwise that they are unchanged after each look at Redis.
-// It looks unprompted too, so a lost hint only delays a change.
+// Watch sends all flags at once, and again after each change. It also polls Redis, so a lost wake-up only delays a
+// change. After a poll that finds none, it sends no flags and sets unchanged.
 func (m *Manager) Watch(ctx context.Context, ns store.Namespace, send func(flags []Flag, unchanged bool) error) error {
-	list := onFlags(listScript, ns, "")
+	list := flagsCall(listScript, ns, "")
 	// A kill switch matters most under overload. The limit on waiters bounds these reads.
 	list.Essential = true
 	wait := store.Wait{Partition: list.Partition, Topics: list.Keys[:1], Timeout: store.Forever}
@@ -159,7 +151,7 @@ func (m *Manager) count(ctx context.Context, call store.Call) (int64, error) {
 
 func flagScope(ns store.Namespace) store.Scope { return ns.Locate("flags") }
 
-func onFlags(script *store.Script, ns store.Namespace, args ...any) store.Call {
+func flagsCall(script *store.Script, ns store.Namespace, args ...any) store.Call {
 	scope := flagScope(ns)
 	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key(flagsKind, "all")}, Args: args}
 }

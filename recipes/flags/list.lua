@@ -1,10 +1,15 @@
+-- Reads all flags, unless the caller has them already.
 -- KEYS: the namespace's flags
--- ARGV: the revision that the caller has, if any
-if revision() == ARGV[1] then
+-- ARGV: the revision that the caller has, or ''
+-- Returns: unchanged | ok, the revision, then each field of the hash and its value
+local flags, revision = include('flags.lua')
+local known_revision = ARGV[1]
+
+local reply = {'ok', revision()}
+if reply[2] == known_revision then
   return {'unchanged'}
 end
-local reply = {'ok', revision()}
-for i, text in ipairs(redis.call('HGETALL', KEYS[1])) do
+for i, text in ipairs(redis.call('HGETALL', flags)) do
   reply[i + 2] = text
 end
 return reply

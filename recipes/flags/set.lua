@@ -1,11 +1,20 @@
+-- Makes or changes a flag. A flag can be a kill switch, so this works when Redis is full. The limit on flags bounds
+-- what it can add.
 -- KEYS: the namespace's flags
--- ARGV: name, basis points, the most flags
--- This is a kill switch, so it works when memory is full. The limit on flags bounds what it can add.
-if redis.call('HEXISTS', KEYS[1], ARGV[1]) == 0 and redis.call('HLEN', KEYS[1]) > tonumber(ARGV[3]) then
+-- ARGV: name, basis points, max flags
+-- Returns: ok, the flag as it is stored | full
+local remember = include('store/receipt.lua')
+local now, now_us = include('store/clock.lua')
+local int = include('store/numbers.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local flags, count_flags, announce_change = include('flags.lua')
+local name, basis_points, max_flags = ARGV[1], ARGV[2], tonumber(ARGV[3])
+
+if redis.call('HEXISTS', flags, name) == 0 and count_flags() >= max_flags then
   return {'full'}
 end
-local flag = ARGV[2] .. ':' .. int(now)
-keep_working(KEYS[1])
-redis.call('HSET', KEYS[1], ARGV[1], flag)
-announce()
+local flag = basis_points .. ':' .. int(now)
+allow_writes_when_full(flags)
+redis.call('HSET', flags, name, flag)
+announce_change(now_us)
 return remember({'ok', flag})

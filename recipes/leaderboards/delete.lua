@@ -1,3 +1,9 @@
--- Redis frees a large set in the background.
-keep_working(board)
+-- Deletes a leaderboard. Redis frees a large one in the background.
+-- KEYS: leaderboard
+-- Returns: removed | absent
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local board = KEYS[1]
+
+allow_writes_when_full(board)
 return remember({redis.call('UNLINK', board) == 1 and 'removed' or 'absent'})

@@ -37,7 +37,7 @@ const (
 	Best Mode = "best"
 )
 
-// Standing is a member's place. Ranks count from 1.
+// Standing is a member's score and rank. Ranks count from 1.
 type Standing struct {
 	Member string
 	Score  float64
@@ -89,7 +89,7 @@ func (m *Manager) Remove(ctx context.Context, ns store.Namespace, name, member s
 	if err := cmp.Or(checkMember(name, member), err); err != nil {
 		return false, err
 	}
-	return m.erase(ctx, call(removeScript, ns, name, member), request.Receipt(ns.Locate(name), "remove-score", member))
+	return m.runRemoval(ctx, call(removeScript, ns, name, member), request.Receipt(ns.Locate(name), "remove-score", member))
 }
 
 // Delete reports whether the leaderboard had any members.
@@ -98,10 +98,10 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 	if err := cmp.Or(validate.Name("name", name), err); err != nil {
 		return false, err
 	}
-	return m.erase(ctx, call(deleteScript, ns, name), request.Receipt(ns.Locate(name), "delete-leaderboard"))
+	return m.runRemoval(ctx, call(deleteScript, ns, name), request.Receipt(ns.Locate(name), "delete-leaderboard"))
 }
 
-func (m *Manager) erase(ctx context.Context, c store.Call, receipt store.Receipt) (bool, error) {
+func (m *Manager) runRemoval(ctx context.Context, c store.Call, receipt store.Receipt) (bool, error) {
 	c.Receipt, c.Essential = receipt, true
 	reply, err := m.store.Run(ctx, c)
 	return reply.Status == "removed", err

@@ -56,7 +56,7 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, name string, pag
 	return found, "", err
 }
 
-// read runs a script that answers through range in board.lua.
+// read runs a script that answers through range_reply in board.lua.
 func (m *Manager) read(ctx context.Context, c store.Call) (Range, error) {
 	reply, err := m.store.Run(ctx, c)
 	switch {

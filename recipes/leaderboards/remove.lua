@@ -1,3 +1,10 @@
+-- Removes a member's score.
+-- KEYS: leaderboard
 -- ARGV: member
-keep_working(board)
-return remember({redis.call('ZREM', board, ARGV[1]) == 1 and 'removed' or 'absent'})
+-- Returns: removed | absent
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local board, member = KEYS[1], ARGV[1]
+
+allow_writes_when_full(board)
+return remember({redis.call('ZREM', board, member) == 1 and 'removed' or 'absent'})

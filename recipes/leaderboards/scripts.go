@@ -1,28 +1,18 @@
 package leaderboards
 
 import (
-	_ "embed"
+	"embed"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
-var (
-	//go:embed board.lua
-	boardSource string
-	//go:embed update.lua
-	updateSource string
-	//go:embed around.lua
-	aroundSource string
-	//go:embed list.lua
-	listSource string
-	//go:embed remove.lua
-	removeSource string
-	//go:embed delete.lua
-	deleteSource string
+//go:embed *.lua
+var sources embed.FS
 
-	updateScript = store.NewOnceScript(boardSource, updateSource)
-	aroundScript = store.NewScript(boardSource, aroundSource)
-	listScript   = store.NewScript(boardSource, listSource)
-	removeScript = store.NewOnceScript(boardSource, removeSource)
-	deleteScript = store.NewOnceScript(boardSource, deleteSource)
+var (
+	updateScript = store.LoadScript(sources, "update.lua")
+	aroundScript = store.LoadScript(sources, "around.lua")
+	listScript   = store.LoadScript(sources, "list.lua")
+	removeScript = store.LoadScript(sources, "remove.lua")
+	deleteScript = store.LoadScript(sources, "delete.lua")
 )

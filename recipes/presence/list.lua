@@ -1,25 +1,29 @@
--- Returns the member after which the next page begins, or '' at the end, then each online member and its time left.
--- ARGV: prefix, the member after which this page begins or '', page size, the most members to look at
-local chunk = 100
-local prefix, last, wanted, budget = entry(ARGV[1]), ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+-- Reads a page of the members that are online, in byte order.
+-- KEYS: as in group.lua
+-- ARGV: prefix, the member after which this page begins or '', page size, max members to look at
+-- Returns: ok, the member after which the next page begins or '' at the end, then each member and its ms left
+local names, name_entry, member_of, time_left = include('group.lua')
+local prefix, last, members_left, looks_left = name_entry(ARGV[1]), ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+local CHUNK = 100
+
 -- No UTF-8 has the byte 255, so this is past every member with the prefix.
 local to = '(' .. prefix .. string.char(255)
 local reply = {'ok', ''}
 repeat
-  local from = last == '' and '[' .. prefix or '(' .. entry(last)
-  local entries = redis.call('ZRANGEBYLEX', names, from, to, 'LIMIT', 0, chunk)
-  for _, found in ipairs(entries) do
-    if wanted == 0 or budget == 0 then
+  local from = last == '' and '[' .. prefix or '(' .. name_entry(last)
+  local entries = redis.call('ZRANGEBYLEX', names, from, to, 'LIMIT', 0, CHUNK)
+  for _, entry in ipairs(entries) do
+    if members_left == 0 or looks_left == 0 then
       reply[2] = last
       return reply
     end
-    last, budget = string.sub(found, 2), budget - 1
-    local left = remaining(last)
+    last, looks_left = member_of(entry), looks_left - 1
+    local left = time_left(last)
     if left then
       reply[#reply + 1] = last
       reply[#reply + 1] = left
-      wanted = wanted - 1
+      members_left = members_left - 1
     end
   end
-until #entries < chunk
+until #entries < CHUNK
 return reply

@@ -4,7 +4,7 @@ package presence
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"strings"
@@ -18,28 +18,18 @@ const (
 	// maxOnline bounds the pause in which Redis frees a group that expires.
 	maxOnline = 100_000
 	// One page looks at no more members than this, however many of them have expired.
-	maxLooks = 2000
+	maxScanned = 2000
 )
 
-var (
-	//go:embed group.lua
-	groupSource string
-	//go:embed heartbeat.lua
-	heartbeatSource string
-	//go:embed leave.lua
-	leaveSource string
-	//go:embed get.lua
-	getSource string
-	//go:embed count.lua
-	countSource string
-	//go:embed list.lua
-	listSource string
+//go:embed *.lua
+var sources embed.FS
 
-	heartbeatScript = store.NewScript(groupSource, heartbeatSource)
-	leaveScript     = store.NewOnceScript(groupSource, leaveSource)
-	getScript       = store.NewScript(groupSource, getSource)
-	countScript     = store.NewScript(groupSource, countSource)
-	listScript      = store.NewScript(groupSource, listSource)
+var (
+	heartbeatScript = store.LoadScript(sources, "heartbeat.lua")
+	leaveScript     = store.LoadScript(sources, "leave.lua")
+	getScript       = store.LoadScript(sources, "get.lua")
+	countScript     = store.LoadScript(sources, "count.lua")
+	listScript      = store.LoadScript(sources, "list.lua")
 )
 
 // The kinds of key.
@@ -62,11 +52,11 @@ type Member struct {
 
 // Heartbeat puts a member online for ttl from now.
 func (m *Manager) Heartbeat(ctx context.Context, ns store.Namespace, group, member string, ttl *time.Duration) error {
-	lasts, err := validate.LeaseTTL.Check("ttl", ttl)
+	onlineFor, err := validate.LeaseTTL.Check("ttl", ttl)
 	if err := cmp.Or(checkMember(group, member), err); err != nil {
 		return err
 	}
-	reply, err := m.store.Run(ctx, call(heartbeatScript, ns, group, member, lasts.Milliseconds(), maxOnline))
+	reply, err := m.store.Run(ctx, call(heartbeatScript, ns, group, member, onlineFor.Milliseconds(), maxOnline))
 	if reply.Status == "limit" {
 		return fmt.Errorf("%w: the group has %d members online", store.ErrLimit, maxOnline)
 	}
@@ -116,7 +106,7 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, group string, pa
 	if err := cmp.Or(validate.Name("name", group), validate.Text("prefix", page.Prefix), sizeErr, tokenErr); err != nil {
 		return nil, "", err
 	}
-	reply, err := m.store.Run(ctx, call(listScript, ns, group, page.Prefix, after, size, maxLooks))
+	reply, err := m.store.Run(ctx, call(listScript, ns, group, page.Prefix, after, size, maxScanned))
 	if err != nil {
 		return nil, "", err
 	}

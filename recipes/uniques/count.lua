@@ -1,9 +1,12 @@
--- Counts the union. PFCOUNT could take all the days, but the embedded store would then add up their counts.
+-- Estimates the size of a union. PFCOUNT could take all the days, but the embedded store would add up their counts.
 -- KEYS: scratch, days...
--- The scratch key never outlives the script, so this does not run while the slot moves.
+-- Returns: ok, the estimate
+-- The scratch key never outlives the script, so a Cluster does not start it while the slot moves.
+local allow_writes_when_full = include('store/memory.lua')
 local scratch = KEYS[1]
-keep_working(scratch)
-redis.call('PFMERGE', unpack(KEYS))
+
+allow_writes_when_full(scratch)
+redis.call('PFMERGE', scratch, unpack(KEYS, 2))
 local count = redis.call('PFCOUNT', scratch)
 redis.call('DEL', scratch)
 return {'ok', count}

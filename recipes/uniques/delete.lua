@@ -1,2 +1,7 @@
--- KEYS: days..., receipt
-return remember({'ok', redis.call('DEL', unpack(KEYS, 1, #KEYS - 1))})
+-- Forgets days.
+-- KEYS: days...
+-- Returns: ok, how many of them existed
+local remember = include('store/receipt.lua')
+local last_day = #KEYS - 1 -- The receipt's key follows.
+
+return remember({'ok', redis.call('DEL', unpack(KEYS, 1, last_day))})

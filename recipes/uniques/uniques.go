@@ -4,7 +4,7 @@ package uniques
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -18,17 +18,13 @@ const daySeconds = int64(validate.Day / time.Second)
 
 var retentions = validate.Durations{Min: time.Second, Max: 3660 * validate.Day, Default: 90 * validate.Day}
 
-var (
-	//go:embed add.lua
-	addSource string
-	//go:embed count.lua
-	countSource string
-	//go:embed delete.lua
-	deleteSource string
+//go:embed *.lua
+var sources embed.FS
 
-	addScript    = store.NewScript(addSource)
-	countScript  = store.NewScript(countSource)
-	deleteScript = store.NewOnceScript(deleteSource)
+var (
+	addScript    = store.LoadScript(sources, "add.lua")
+	countScript  = store.LoadScript(sources, "count.lua")
+	deleteScript = store.LoadScript(sources, "delete.lua")
 )
 
 // The kinds of key.

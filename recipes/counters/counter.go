@@ -13,7 +13,7 @@ import (
 
 const maxNames = 1000
 
-// Addition asks to add to a plain counter. A nil bound is none.
+// Addition asks to add to a counter. A nil bound is none.
 type Addition struct {
 	Name      string
 	Delta     int64
@@ -39,7 +39,7 @@ func (m *Manager) Add(ctx context.Context, ns store.Namespace, a Addition) (Chan
 	if a.Min != nil && a.Max != nil && *a.Min > *a.Max {
 		return Change{}, validate.Invalid("min", "must be at most max, which is %d, not %d", *a.Max, *a.Min)
 	}
-	reply, err := m.store.Run(ctx, locate(ns, plain, a.Name).write(addScript, "add", request,
+	reply, err := m.store.Run(ctx, locate(ns, counterKind, a.Name).write(addScript, "add", request,
 		a.Delta, digits(a.Min), digits(a.Max), a.Clamp, ttl.Milliseconds()))
 	if err != nil {
 		return Change{}, err
@@ -66,26 +66,26 @@ func digits(bound *int64) string {
 	return strconv.FormatInt(*bound, 10)
 }
 
-// Get reads plain counters, each at a moment of its own.
+// Get reads counters, each at a moment of its own.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, names []string) ([]int64, error) {
 	if len(names) > maxNames {
 		return nil, validate.Invalid("names", "must be at most %d, not %d", maxNames, len(names))
 	}
-	places := make([]place, len(names))
+	locations := make([]location, len(names))
 	for i, name := range names {
 		if err := validate.Name("names", name); err != nil {
 			return nil, err
 		}
-		places[i] = locate(ns, plain, name)
+		locations[i] = locate(ns, counterKind, name)
 	}
-	return m.values(ctx, places)
+	return m.values(ctx, locations)
 }
 
-// Reset reads a plain counter and deletes it, in one step.
+// Reset reads a counter and deletes it, in one step.
 func (m *Manager) Reset(ctx context.Context, ns store.Namespace, name string, requestID []byte) (int64, error) {
 	request, err := checkWrite(name, requestID)
 	if err != nil {
 		return 0, err
 	}
-	return m.take(ctx, locate(ns, plain, name), resetScript, request)
+	return m.reset(ctx, locate(ns, counterKind, name), resetScript, request)
 }
