@@ -7,5 +7,5 @@ plugins:
     out: proto
     opt: paths=source_relative
   - local: [go, run, -C, tools, ./protoc-gen-reference]
-    out: docs
+    out: .
     strategy: all

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,6 +11,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/tests/rig"
@@ -30,17 +32,19 @@ func TestServiceConfigRetriesWhatTheProtosCallSafe(t *testing.T) {
 	require.NoError(t, json.Unmarshal(publishedConfig(t), &config))
 	require.Len(t, config.MethodConfig, 1)
 
-	service, safeRPC := regexp.MustCompile(`(?m)^service (\w+)`), regexp.MustCompile(`// Retry: safe\..*\n(?:\s*//.*\n)*\s*rpc (\w+)`)
-	files, err := filepath.Glob(filepath.Join(rig.Root(t), "proto", "tenure", "v1", "*.proto"))
-	require.NoError(t, err)
 	var safe []method
-	for _, file := range files {
-		source, err := os.ReadFile(file)
-		require.NoError(t, err)
-		for _, rpc := range safeRPC.FindAllSubmatch(source, -1) {
-			safe = append(safe, method{"tenure.v1." + string(service.FindSubmatch(source)[1]), string(rpc[1])})
+	protoregistry.GlobalFiles.RangeFilesByPackage("tenure.v1", func(file protoreflect.FileDescriptor) bool {
+		for i := range file.Services().Len() {
+			service := file.Services().Get(i)
+			for j := range service.Methods().Len() {
+				if rpc := service.Methods().Get(j); proto.GetExtension(rpc.Options(), tenurev1.E_Retry) == tenurev1.Retry_RETRY_SAFE {
+					safe = append(safe, method{string(service.FullName()), string(rpc.Name())})
+				}
+			}
 		}
-	}
+		return true
+	})
+	require.NotEmpty(t, safe)
 	require.ElementsMatch(t, safe, config.MethodConfig[0].Name)
 }
 

@@ -319,7 +319,7 @@ var File_tenure_v1_batch_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_batch_proto_rawDesc = "" +
 	"\n" +
-	"\x15tenure/v1/batch.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa4\x01\n" +
+	"\x15tenure/v1/batch.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\xa4\x01\n" +
 	"\tBatchCall\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\x123\n" +
@@ -336,9 +336,9 @@ const file_tenure_v1_batch_proto_rawDesc = "" +
 	"\x05calls\x18\x01 \x03(\v2\x14.tenure.v1.BatchCallR\x05calls\x12\x16\n" +
 	"\x06cancel\x18\x02 \x03(\x05R\x06cancel\"A\n" +
 	"\rBatchResponse\x120\n" +
-	"\aanswers\x18\x01 \x03(\v2\x16.tenure.v1.BatchAnswerR\aanswers2N\n" +
-	"\fBatchService\x12>\n" +
-	"\x05Batch\x12\x17.tenure.v1.BatchRequest\x1a\x18.tenure.v1.BatchResponse(\x010\x01B`\n" +
+	"\aanswers\x18\x01 \x03(\v2\x16.tenure.v1.BatchAnswerR\aanswers2`\n" +
+	"\fBatchService\x12P\n" +
+	"\x05Batch\x12\x17.tenure.v1.BatchRequest\x1a\x18.tenure.v1.BatchResponse\"\x10\xc0\x83\x1c\x01ȃ\x1c\x02Ѓ\x1c\x03\u0603\x1c\x01(\x010\x01B`\n" +
 	"\rdev.tenure.v1B\n" +
 	"BatchProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
@@ -382,6 +382,7 @@ func file_tenure_v1_batch_proto_init() {
 	if File_tenure_v1_batch_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -34,7 +34,6 @@ type BatchServiceClient interface {
 	//
 	// Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
 	// has an unknown outcome.
-	// Retry: as for each call.
 	Batch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[BatchRequest, BatchResponse], error)
 }
 
@@ -71,7 +70,6 @@ type BatchServiceServer interface {
 	//
 	// Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
 	// has an unknown outcome.
-	// Retry: as for each call.
 	Batch(grpc.BidiStreamingServer[BatchRequest, BatchResponse]) error
 	mustEmbedUnimplementedBatchServiceServer()
 }

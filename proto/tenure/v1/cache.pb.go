@@ -916,7 +916,7 @@ var File_tenure_v1_cache_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_cache_proto_rawDesc = "" +
 	"\n" +
-	"\x15tenure/v1/cache.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd8\x01\n" +
+	"\x15tenure/v1/cache.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\xd8\x01\n" +
 	"\fCacheContent\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\fR\x05value\x12\x16\n" +
 	"\x06absent\x18\x02 \x01(\bR\x06absent\x12\x18\n" +
@@ -968,15 +968,15 @@ const file_tenure_v1_cache_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bclaim_id\x18\x02 \x01(\tR\aclaimId\x12(\n" +
 	"\x10fetch_request_id\x18\x03 \x01(\fR\x0efetchRequestId\"\x1b\n" +
-	"\x19AbandonCacheClaimResponse2\x81\x05\n" +
-	"\fCacheService\x12R\n" +
-	"\rGetCacheEntry\x12\x1f.tenure.v1.GetCacheEntryRequest\x1a .tenure.v1.GetCacheEntryResponse\x12R\n" +
-	"\rSetCacheEntry\x12\x1f.tenure.v1.SetCacheEntryRequest\x1a .tenure.v1.SetCacheEntryResponse\x12[\n" +
-	"\x10DeleteCacheEntry\x12\".tenure.v1.DeleteCacheEntryRequest\x1a#.tenure.v1.DeleteCacheEntryResponse\x12X\n" +
-	"\x0fFetchCacheEntry\x12!.tenure.v1.FetchCacheEntryRequest\x1a\".tenure.v1.FetchCacheEntryResponse\x12U\n" +
-	"\x0eFillCacheEntry\x12 .tenure.v1.FillCacheEntryRequest\x1a!.tenure.v1.FillCacheEntryResponse\x12[\n" +
-	"\x10ExtendCacheClaim\x12\".tenure.v1.ExtendCacheClaimRequest\x1a#.tenure.v1.ExtendCacheClaimResponse\x12^\n" +
-	"\x11AbandonCacheClaim\x12#.tenure.v1.AbandonCacheClaimRequest\x1a$.tenure.v1.AbandonCacheClaimResponseB`\n" +
+	"\x19AbandonCacheClaimResponse2\x8a\x06\n" +
+	"\fCacheService\x12d\n" +
+	"\rGetCacheEntry\x12\x1f.tenure.v1.GetCacheEntryRequest\x1a .tenure.v1.GetCacheEntryResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12d\n" +
+	"\rSetCacheEntry\x12\x1f.tenure.v1.SetCacheEntryRequest\x1a .tenure.v1.SetCacheEntryResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12m\n" +
+	"\x10DeleteCacheEntry\x12\".tenure.v1.DeleteCacheEntryRequest\x1a#.tenure.v1.DeleteCacheEntryResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x12j\n" +
+	"\x0fFetchCacheEntry\x12!.tenure.v1.FetchCacheEntryRequest\x1a\".tenure.v1.FetchCacheEntryResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12g\n" +
+	"\x0eFillCacheEntry\x12 .tenure.v1.FillCacheEntryRequest\x1a!.tenure.v1.FillCacheEntryResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12m\n" +
+	"\x10ExtendCacheClaim\x12\".tenure.v1.ExtendCacheClaimRequest\x1a#.tenure.v1.ExtendCacheClaimResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12p\n" +
+	"\x11AbandonCacheClaim\x12#.tenure.v1.AbandonCacheClaimRequest\x1a$.tenure.v1.AbandonCacheClaimResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x1a\t\u0083\x1c\x05cacheB`\n" +
 	"\rdev.tenure.v1B\n" +
 	"CacheProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
@@ -1049,6 +1049,7 @@ func file_tenure_v1_cache_proto_init() {
 	if File_tenure_v1_cache_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

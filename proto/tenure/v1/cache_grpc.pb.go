@@ -38,39 +38,35 @@ type CacheServiceClient interface {
 	// GetCacheEntry reads an entry. A miss is no error.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetCacheEntry(ctx context.Context, in *GetCacheEntryRequest, opts ...grpc.CallOption) (*GetCacheEntryResponse, error)
 	// SetCacheEntry stores an entry, and ends any claim to fill it.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat undoes a set or delete made in between.
+	// Retry: Without a request_id, a repeat undoes a set or delete made in between.
 	SetCacheEntry(ctx context.Context, in *SetCacheEntryRequest, opts ...grpc.CallOption) (*SetCacheEntryResponse, error)
 	// DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	DeleteCacheEntry(ctx context.Context, in *DeleteCacheEntryRequest, opts ...grpc.CallOption) (*DeleteCacheEntryResponse, error)
 	// FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
 	// the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a lost claim holds up all callers for its claim_ttl.
+	// Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
 	FetchCacheEntry(ctx context.Context, in *FetchCacheEntryRequest, opts ...grpc.CallOption) (*FetchCacheEntryResponse, error)
 	// FillCacheEntry stores what the holder of a claim loaded, unless the entry was set, deleted, evicted or claimed by
 	// another since.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat changes nothing.
+	// Retry: A repeat changes nothing.
 	FillCacheEntry(ctx context.Context, in *FillCacheEntryRequest, opts ...grpc.CallOption) (*FillCacheEntryResponse, error)
 	// ExtendCacheClaim keeps a claim while its load goes on. It never shortens one.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendCacheClaim(ctx context.Context, in *ExtendCacheClaimRequest, opts ...grpc.CallOption) (*ExtendCacheClaimResponse, error)
 	// AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	AbandonCacheClaim(ctx context.Context, in *AbandonCacheClaimRequest, opts ...grpc.CallOption) (*AbandonCacheClaimResponse, error)
 }
 
@@ -162,39 +158,35 @@ type CacheServiceServer interface {
 	// GetCacheEntry reads an entry. A miss is no error.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetCacheEntry(context.Context, *GetCacheEntryRequest) (*GetCacheEntryResponse, error)
 	// SetCacheEntry stores an entry, and ends any claim to fill it.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat undoes a set or delete made in between.
+	// Retry: Without a request_id, a repeat undoes a set or delete made in between.
 	SetCacheEntry(context.Context, *SetCacheEntryRequest) (*SetCacheEntryResponse, error)
 	// DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	DeleteCacheEntry(context.Context, *DeleteCacheEntryRequest) (*DeleteCacheEntryResponse, error)
 	// FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
 	// the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a lost claim holds up all callers for its claim_ttl.
+	// Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
 	FetchCacheEntry(context.Context, *FetchCacheEntryRequest) (*FetchCacheEntryResponse, error)
 	// FillCacheEntry stores what the holder of a claim loaded, unless the entry was set, deleted, evicted or claimed by
 	// another since.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat changes nothing.
+	// Retry: A repeat changes nothing.
 	FillCacheEntry(context.Context, *FillCacheEntryRequest) (*FillCacheEntryResponse, error)
 	// ExtendCacheClaim keeps a claim while its load goes on. It never shortens one.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendCacheClaim(context.Context, *ExtendCacheClaimRequest) (*ExtendCacheClaimResponse, error)
 	// AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	AbandonCacheClaim(context.Context, *AbandonCacheClaimRequest) (*AbandonCacheClaimResponse, error)
 	mustEmbedUnimplementedCacheServiceServer()
 }

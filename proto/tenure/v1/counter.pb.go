@@ -1135,7 +1135,7 @@ var File_tenure_v1_counter_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_counter_proto_rawDesc = "" +
 	"\n" +
-	"\x17tenure/v1/counter.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\xdd\x01\n" +
+	"\x17tenure/v1/counter.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\xdd\x01\n" +
 	"\x11AddCounterRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05delta\x18\x02 \x01(\x03R\x05delta\x12\x15\n" +
@@ -1205,19 +1205,19 @@ const file_tenure_v1_counter_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\"3\n" +
 	"\x1bResetCounterMembersResponse\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\x03R\x05count2\xb5\a\n" +
-	"\x0eCounterService\x12I\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count2\xf7\b\n" +
+	"\x0eCounterService\x12[\n" +
 	"\n" +
-	"AddCounter\x12\x1c.tenure.v1.AddCounterRequest\x1a\x1d.tenure.v1.AddCounterResponse\x12L\n" +
-	"\vGetCounters\x12\x1d.tenure.v1.GetCountersRequest\x1a\x1e.tenure.v1.GetCountersResponse\x12O\n" +
-	"\fResetCounter\x12\x1e.tenure.v1.ResetCounterRequest\x1a\x1f.tenure.v1.ResetCounterResponse\x12^\n" +
-	"\x11AddShardedCounter\x12#.tenure.v1.AddShardedCounterRequest\x1a$.tenure.v1.AddShardedCounterResponse\x12^\n" +
-	"\x11GetShardedCounter\x12#.tenure.v1.GetShardedCounterRequest\x1a$.tenure.v1.GetShardedCounterResponse\x12d\n" +
-	"\x13ResetShardedCounter\x12%.tenure.v1.ResetShardedCounterRequest\x1a&.tenure.v1.ResetShardedCounterResponse\x12[\n" +
-	"\x10AddCounterMember\x12\".tenure.v1.AddCounterMemberRequest\x1a#.tenure.v1.AddCounterMemberResponse\x12d\n" +
-	"\x13RemoveCounterMember\x12%.tenure.v1.RemoveCounterMemberRequest\x1a&.tenure.v1.RemoveCounterMemberResponse\x12j\n" +
-	"\x15GetCounterMemberCount\x12'.tenure.v1.GetCounterMemberCountRequest\x1a(.tenure.v1.GetCounterMemberCountResponse\x12d\n" +
-	"\x13ResetCounterMembers\x12%.tenure.v1.ResetCounterMembersRequest\x1a&.tenure.v1.ResetCounterMembersResponseBb\n" +
+	"AddCounter\x12\x1c.tenure.v1.AddCounterRequest\x1a\x1d.tenure.v1.AddCounterResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12^\n" +
+	"\vGetCounters\x12\x1d.tenure.v1.GetCountersRequest\x1a\x1e.tenure.v1.GetCountersResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12a\n" +
+	"\fResetCounter\x12\x1e.tenure.v1.ResetCounterRequest\x1a\x1f.tenure.v1.ResetCounterResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12p\n" +
+	"\x11AddShardedCounter\x12#.tenure.v1.AddShardedCounterRequest\x1a$.tenure.v1.AddShardedCounterResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12p\n" +
+	"\x11GetShardedCounter\x12#.tenure.v1.GetShardedCounterRequest\x1a$.tenure.v1.GetShardedCounterResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12v\n" +
+	"\x13ResetShardedCounter\x12%.tenure.v1.ResetShardedCounterRequest\x1a&.tenure.v1.ResetShardedCounterResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12m\n" +
+	"\x10AddCounterMember\x12\".tenure.v1.AddCounterMemberRequest\x1a#.tenure.v1.AddCounterMemberResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12v\n" +
+	"\x13RemoveCounterMember\x12%.tenure.v1.RemoveCounterMemberRequest\x1a&.tenure.v1.RemoveCounterMemberResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12|\n" +
+	"\x15GetCounterMemberCount\x12'.tenure.v1.GetCounterMemberCountRequest\x1a(.tenure.v1.GetCounterMemberCountResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12v\n" +
+	"\x13ResetCounterMembers\x12%.tenure.v1.ResetCounterMembersRequest\x1a&.tenure.v1.ResetCounterMembersResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\f\u0083\x1c\bcountersBb\n" +
 	"\rdev.tenure.v1B\fCounterProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1291,6 +1291,7 @@ func file_tenure_v1_counter_proto_init() {
 	if File_tenure_v1_counter_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	file_tenure_v1_counter_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

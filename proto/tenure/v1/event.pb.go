@@ -2132,7 +2132,7 @@ var File_tenure_v1_event_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15tenure/v1/event.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"{\n" +
+	"\x15tenure/v1/event.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tenure/v1/options.proto\"{\n" +
 	"\x05Event\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x18\n" +
 	"\apayload\x18\x02 \x01(\fR\apayload\x12=\n" +
@@ -2274,25 +2274,25 @@ const file_tenure_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x04 \x01(\fR\trequestId\"3\n" +
 	"\x17DeleteDeadEventResponse\x12\x18\n" +
-	"\adeleted\x18\x01 \x01(\bR\adeleted2\xc4\n" +
+	"\adeleted\x18\x01 \x01(\bR\adeleted2\xdf\f\n" +
+	"\fEventService\x12a\n" +
+	"\fPublishEvent\x12\x1e.tenure.v1.PublishEventRequest\x1a\x1f.tenure.v1.PublishEventResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12[\n" +
 	"\n" +
-	"\fEventService\x12O\n" +
-	"\fPublishEvent\x12\x1e.tenure.v1.PublishEventRequest\x1a\x1f.tenure.v1.PublishEventResponse\x12I\n" +
-	"\n" +
-	"ListEvents\x12\x1c.tenure.v1.ListEventsRequest\x1a\x1d.tenure.v1.ListEventsResponse\x12U\n" +
-	"\x0eGetEventStream\x12 .tenure.v1.GetEventStreamRequest\x1a!.tenure.v1.GetEventStreamResponse\x12^\n" +
-	"\x11DeleteEventStream\x12#.tenure.v1.DeleteEventStreamRequest\x1a$.tenure.v1.DeleteEventStreamResponse\x12R\n" +
-	"\rSetEventGroup\x12\x1f.tenure.v1.SetEventGroupRequest\x1a .tenure.v1.SetEventGroupResponse\x12[\n" +
-	"\x10DeleteEventGroup\x12\".tenure.v1.DeleteEventGroupRequest\x1a#.tenure.v1.DeleteEventGroupResponse\x12T\n" +
-	"\rConsumeEvents\x12\x1f.tenure.v1.ConsumeEventsRequest\x1a .tenure.v1.ConsumeEventsResponse0\x01\x12X\n" +
-	"\x0fLeaveEventGroup\x12!.tenure.v1.LeaveEventGroupRequest\x1a\".tenure.v1.LeaveEventGroupResponse\x12[\n" +
-	"\x10ExtendEventClaim\x12\".tenure.v1.ExtendEventClaimRequest\x1a#.tenure.v1.ExtendEventClaimResponse\x12[\n" +
-	"\x10AcknowledgeEvent\x12\".tenure.v1.AcknowledgeEventRequest\x1a#.tenure.v1.AcknowledgeEventResponse\x12F\n" +
-	"\tFailEvent\x12\x1b.tenure.v1.FailEventRequest\x1a\x1c.tenure.v1.FailEventResponse\x12p\n" +
-	"\x17AcknowledgeMissedEvents\x12).tenure.v1.AcknowledgeMissedEventsRequest\x1a*.tenure.v1.AcknowledgeMissedEventsResponse\x12U\n" +
-	"\x0eListDeadEvents\x12 .tenure.v1.ListDeadEventsRequest\x1a!.tenure.v1.ListDeadEventsResponse\x12[\n" +
-	"\x10RequeueDeadEvent\x12\".tenure.v1.RequeueDeadEventRequest\x1a#.tenure.v1.RequeueDeadEventResponse\x12X\n" +
-	"\x0fDeleteDeadEvent\x12!.tenure.v1.DeleteDeadEventRequest\x1a\".tenure.v1.DeleteDeadEventResponseB`\n" +
+	"ListEvents\x12\x1c.tenure.v1.ListEventsRequest\x1a\x1d.tenure.v1.ListEventsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
+	"\x0eGetEventStream\x12 .tenure.v1.GetEventStreamRequest\x1a!.tenure.v1.GetEventStreamResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12p\n" +
+	"\x11DeleteEventStream\x12#.tenure.v1.DeleteEventStreamRequest\x1a$.tenure.v1.DeleteEventStreamResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12d\n" +
+	"\rSetEventGroup\x12\x1f.tenure.v1.SetEventGroupRequest\x1a .tenure.v1.SetEventGroupResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12m\n" +
+	"\x10DeleteEventGroup\x12\".tenure.v1.DeleteEventGroupRequest\x1a#.tenure.v1.DeleteEventGroupResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12f\n" +
+	"\rConsumeEvents\x12\x1f.tenure.v1.ConsumeEventsRequest\x1a .tenure.v1.ConsumeEventsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x010\x01\x12j\n" +
+	"\x0fLeaveEventGroup\x12!.tenure.v1.LeaveEventGroupRequest\x1a\".tenure.v1.LeaveEventGroupResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12m\n" +
+	"\x10ExtendEventClaim\x12\".tenure.v1.ExtendEventClaimRequest\x1a#.tenure.v1.ExtendEventClaimResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12m\n" +
+	"\x10AcknowledgeEvent\x12\".tenure.v1.AcknowledgeEventRequest\x1a#.tenure.v1.AcknowledgeEventResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12X\n" +
+	"\tFailEvent\x12\x1b.tenure.v1.FailEventRequest\x1a\x1c.tenure.v1.FailEventResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x02\x12\x82\x01\n" +
+	"\x17AcknowledgeMissedEvents\x12).tenure.v1.AcknowledgeMissedEventsRequest\x1a*.tenure.v1.AcknowledgeMissedEventsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
+	"\x0eListDeadEvents\x12 .tenure.v1.ListDeadEventsRequest\x1a!.tenure.v1.ListDeadEventsResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12m\n" +
+	"\x10RequeueDeadEvent\x12\".tenure.v1.RequeueDeadEventRequest\x1a#.tenure.v1.RequeueDeadEventResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12j\n" +
+	"\x0fDeleteDeadEvent\x12!.tenure.v1.DeleteDeadEventRequest\x1a\".tenure.v1.DeleteDeadEventResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\n" +
+	"\u0083\x1c\x06eventsB`\n" +
 	"\rdev.tenure.v1B\n" +
 	"EventProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
@@ -2403,6 +2403,7 @@ func file_tenure_v1_event_proto_init() {
 	if File_tenure_v1_event_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -47,82 +47,75 @@ type EventServiceClient interface {
 	// PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat publishes again.
+	// Retry: Without a request_id, a repeat publishes again.
 	PublishEvent(ctx context.Context, in *PublishEventRequest, opts ...grpc.CallOption) (*PublishEventResponse, error)
 	// ListEvents replays a stream from an id, in order. It needs no group, and changes none.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetEventStream(ctx context.Context, in *GetEventStreamRequest, opts ...grpc.CallOption) (*GetEventStreamResponse, error)
 	// DeleteEventStream removes a stream and its events.
 	//
 	// Errors: FAILED_PRECONDITION (EVENT_STREAM_IN_USE) while it has groups.
-	// Retry: safe with a request_id. Without one, a repeat also removes events published in between.
+	// Retry: Without a request_id, a repeat also removes events published in between.
 	DeleteEventStream(ctx context.Context, in *DeleteEventStreamRequest, opts ...grpc.CallOption) (*DeleteEventStreamResponse, error)
 	// SetEventGroup creates a consumer group. One that exists takes the settings, and keeps its position.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) if the stream has 100 groups.
-	// Retry: safe with a request_id. Without one, a repeat also undoes a change made in between.
+	// Retry: Without a request_id, a repeat also undoes a change made in between.
 	SetEventGroup(ctx context.Context, in *SetEventGroupRequest, opts ...grpc.CallOption) (*SetEventGroupResponse, error)
 	// DeleteEventGroup removes a group, with its claims and dead letters.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes a group made in between.
+	// Retry: Without a request_id, a repeat also removes a group made in between.
 	DeleteEventGroup(ctx context.Context, in *DeleteEventGroupRequest, opts ...grpc.CallOption) (*DeleteEventGroupResponse, error)
 	// ConsumeEvents delivers a group's events, each under a claim: first those whose claims have lapsed, then new ones. A
 	// message comes at once, and then about every second even if it is empty. The stream ends only with an error.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST) if this consumer is found to have let a claim lapse, after which it may
 	// call again, or if it has left.
-	// Retry: safe with a request_id, and first sends what the consumer still holds. Without one, those claims lapse.
+	// Retry: A repeat first sends what the consumer still holds. Without a request_id, those claims lapse.
 	ConsumeEvents(ctx context.Context, in *ConsumeEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ConsumeEventsResponse], error)
 	// LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
 	// consume again, use a new request_id.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	LeaveEventGroup(ctx context.Context, in *LeaveEventGroupRequest, opts ...grpc.CallOption) (*LeaveEventGroupResponse, error)
 	// ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendEventClaim(ctx context.Context, in *ExtendEventClaimRequest, opts ...grpc.CallOption) (*ExtendEventClaimResponse, error)
 	// AcknowledgeEvent ends the group's work on an event. A lapsed claim will do until the event is taken over.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat within the replay window gets the first answer.
+	// Retry: A repeat within the replay window gets the first answer.
 	AcknowledgeEvent(ctx context.Context, in *AcknowledgeEventRequest, opts ...grpc.CallOption) (*AcknowledgeEventResponse, error)
 	// FailEvent offers an event again after a backoff. After its last attempt it becomes a dead letter.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe with a request_id. Without one, a repeat gets CLAIM_LOST.
+	// Retry: Without a request_id, a repeat gets CLAIM_LOST.
 	FailEvent(ctx context.Context, in *FailEventRequest, opts ...grpc.CallOption) (*FailEventResponse, error)
 	// AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	AcknowledgeMissedEvents(ctx context.Context, in *AcknowledgeMissedEventsRequest, opts ...grpc.CallOption) (*AcknowledgeMissedEventsResponse, error)
-	// ListDeadEvents gives a group's dead letters, in the order in which their events were published. It needs operator
-	// rights.
+	// ListDeadEvents gives a group's dead letters, in the order in which their events were published.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListDeadEvents(ctx context.Context, in *ListDeadEventsRequest, opts ...grpc.CallOption) (*ListDeadEventsResponse, error)
-	// RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts. It needs operator rights.
+	// RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 	//
 	// Errors: FAILED_PRECONDITION (EVENT_TRIMMED) if the stream no longer has it; RESOURCE_EXHAUSTED (LIMIT_REACHED) if
 	// the group has 10,000 events pending.
-	// Retry: safe with a request_id. Without one, a repeat also requeues it if it has died again.
+	// Retry: Without a request_id, a repeat also requeues it if it has died again.
 	RequeueDeadEvent(ctx context.Context, in *RequeueDeadEventRequest, opts ...grpc.CallOption) (*RequeueDeadEventResponse, error)
-	// DeleteDeadEvent drops a dead letter. It needs operator rights.
+	// DeleteDeadEvent drops a dead letter.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat says that there was none.
+	// Retry: Without a request_id, a repeat says that there was none.
 	DeleteDeadEvent(ctx context.Context, in *DeleteDeadEventRequest, opts ...grpc.CallOption) (*DeleteDeadEventResponse, error)
 }
 
@@ -304,82 +297,75 @@ type EventServiceServer interface {
 	// PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat publishes again.
+	// Retry: Without a request_id, a repeat publishes again.
 	PublishEvent(context.Context, *PublishEventRequest) (*PublishEventResponse, error)
 	// ListEvents replays a stream from an id, in order. It needs no group, and changes none.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetEventStream(context.Context, *GetEventStreamRequest) (*GetEventStreamResponse, error)
 	// DeleteEventStream removes a stream and its events.
 	//
 	// Errors: FAILED_PRECONDITION (EVENT_STREAM_IN_USE) while it has groups.
-	// Retry: safe with a request_id. Without one, a repeat also removes events published in between.
+	// Retry: Without a request_id, a repeat also removes events published in between.
 	DeleteEventStream(context.Context, *DeleteEventStreamRequest) (*DeleteEventStreamResponse, error)
 	// SetEventGroup creates a consumer group. One that exists takes the settings, and keeps its position.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) if the stream has 100 groups.
-	// Retry: safe with a request_id. Without one, a repeat also undoes a change made in between.
+	// Retry: Without a request_id, a repeat also undoes a change made in between.
 	SetEventGroup(context.Context, *SetEventGroupRequest) (*SetEventGroupResponse, error)
 	// DeleteEventGroup removes a group, with its claims and dead letters.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes a group made in between.
+	// Retry: Without a request_id, a repeat also removes a group made in between.
 	DeleteEventGroup(context.Context, *DeleteEventGroupRequest) (*DeleteEventGroupResponse, error)
 	// ConsumeEvents delivers a group's events, each under a claim: first those whose claims have lapsed, then new ones. A
 	// message comes at once, and then about every second even if it is empty. The stream ends only with an error.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST) if this consumer is found to have let a claim lapse, after which it may
 	// call again, or if it has left.
-	// Retry: safe with a request_id, and first sends what the consumer still holds. Without one, those claims lapse.
+	// Retry: A repeat first sends what the consumer still holds. Without a request_id, those claims lapse.
 	ConsumeEvents(*ConsumeEventsRequest, grpc.ServerStreamingServer[ConsumeEventsResponse]) error
 	// LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
 	// consume again, use a new request_id.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	LeaveEventGroup(context.Context, *LeaveEventGroupRequest) (*LeaveEventGroupResponse, error)
 	// ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendEventClaim(context.Context, *ExtendEventClaimRequest) (*ExtendEventClaimResponse, error)
 	// AcknowledgeEvent ends the group's work on an event. A lapsed claim will do until the event is taken over.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat within the replay window gets the first answer.
+	// Retry: A repeat within the replay window gets the first answer.
 	AcknowledgeEvent(context.Context, *AcknowledgeEventRequest) (*AcknowledgeEventResponse, error)
 	// FailEvent offers an event again after a backoff. After its last attempt it becomes a dead letter.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe with a request_id. Without one, a repeat gets CLAIM_LOST.
+	// Retry: Without a request_id, a repeat gets CLAIM_LOST.
 	FailEvent(context.Context, *FailEventRequest) (*FailEventResponse, error)
 	// AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	AcknowledgeMissedEvents(context.Context, *AcknowledgeMissedEventsRequest) (*AcknowledgeMissedEventsResponse, error)
-	// ListDeadEvents gives a group's dead letters, in the order in which their events were published. It needs operator
-	// rights.
+	// ListDeadEvents gives a group's dead letters, in the order in which their events were published.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListDeadEvents(context.Context, *ListDeadEventsRequest) (*ListDeadEventsResponse, error)
-	// RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts. It needs operator rights.
+	// RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 	//
 	// Errors: FAILED_PRECONDITION (EVENT_TRIMMED) if the stream no longer has it; RESOURCE_EXHAUSTED (LIMIT_REACHED) if
 	// the group has 10,000 events pending.
-	// Retry: safe with a request_id. Without one, a repeat also requeues it if it has died again.
+	// Retry: Without a request_id, a repeat also requeues it if it has died again.
 	RequeueDeadEvent(context.Context, *RequeueDeadEventRequest) (*RequeueDeadEventResponse, error)
-	// DeleteDeadEvent drops a dead letter. It needs operator rights.
+	// DeleteDeadEvent drops a dead letter.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat says that there was none.
+	// Retry: Without a request_id, a repeat says that there was none.
 	DeleteDeadEvent(context.Context, *DeleteDeadEventRequest) (*DeleteDeadEventResponse, error)
 	mustEmbedUnimplementedEventServiceServer()
 }

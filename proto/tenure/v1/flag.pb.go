@@ -1251,7 +1251,7 @@ var File_tenure_v1_flag_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_flag_proto_rawDesc = "" +
 	"\n" +
-	"\x14tenure/v1/flag.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"x\n" +
+	"\x14tenure/v1/flag.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tenure/v1/options.proto\"x\n" +
 	"\x04Flag\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fbasis_points\x18\x02 \x01(\x05R\vbasisPoints\x129\n" +
@@ -1326,20 +1326,20 @@ const file_tenure_v1_flag_proto_rawDesc = "" +
 	"\x1cBITMAP_OPERATION_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14BITMAP_OPERATION_AND\x10\x01\x12\x17\n" +
 	"\x13BITMAP_OPERATION_OR\x10\x02\x12\x1c\n" +
-	"\x18BITMAP_OPERATION_AND_NOT\x10\x032\xeb\x05\n" +
-	"\vFlagService\x12@\n" +
-	"\aSetFlag\x12\x19.tenure.v1.SetFlagRequest\x1a\x1a.tenure.v1.SetFlagResponse\x12I\n" +
+	"\x18BITMAP_OPERATION_AND_NOT\x10\x032\xaa\a\n" +
+	"\vFlagService\x12R\n" +
+	"\aSetFlag\x12\x19.tenure.v1.SetFlagRequest\x1a\x1a.tenure.v1.SetFlagResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12[\n" +
 	"\n" +
-	"DeleteFlag\x12\x1c.tenure.v1.DeleteFlagRequest\x1a\x1d.tenure.v1.DeleteFlagResponse\x12@\n" +
-	"\aGetFlag\x12\x19.tenure.v1.GetFlagRequest\x1a\x1a.tenure.v1.GetFlagResponse\x12F\n" +
-	"\tListFlags\x12\x1b.tenure.v1.ListFlagsRequest\x1a\x1c.tenure.v1.ListFlagsResponse\x12K\n" +
+	"DeleteFlag\x12\x1c.tenure.v1.DeleteFlagRequest\x1a\x1d.tenure.v1.DeleteFlagResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12R\n" +
+	"\aGetFlag\x12\x19.tenure.v1.GetFlagRequest\x1a\x1a.tenure.v1.GetFlagResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12X\n" +
+	"\tListFlags\x12\x1b.tenure.v1.ListFlagsRequest\x1a\x1c.tenure.v1.ListFlagsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12]\n" +
 	"\n" +
-	"WatchFlags\x12\x1c.tenure.v1.WatchFlagsRequest\x1a\x1d.tenure.v1.WatchFlagsResponse0\x01\x12@\n" +
-	"\aSetBits\x12\x19.tenure.v1.SetBitsRequest\x1a\x1a.tenure.v1.SetBitsResponse\x12@\n" +
-	"\aGetBits\x12\x19.tenure.v1.GetBitsRequest\x1a\x1a.tenure.v1.GetBitsResponse\x12L\n" +
-	"\vGetBitCount\x12\x1d.tenure.v1.GetBitCountRequest\x1a\x1e.tenure.v1.GetBitCountResponse\x12U\n" +
-	"\x0eCombineBitmaps\x12 .tenure.v1.CombineBitmapsRequest\x1a!.tenure.v1.CombineBitmapsResponse\x12O\n" +
-	"\fDeleteBitmap\x12\x1e.tenure.v1.DeleteBitmapRequest\x1a\x1f.tenure.v1.DeleteBitmapResponseB_\n" +
+	"WatchFlags\x12\x1c.tenure.v1.WatchFlagsRequest\x1a\x1d.tenure.v1.WatchFlagsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x010\x01\x12R\n" +
+	"\aSetBits\x12\x19.tenure.v1.SetBitsRequest\x1a\x1a.tenure.v1.SetBitsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12R\n" +
+	"\aGetBits\x12\x19.tenure.v1.GetBitsRequest\x1a\x1a.tenure.v1.GetBitsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12^\n" +
+	"\vGetBitCount\x12\x1d.tenure.v1.GetBitCountRequest\x1a\x1e.tenure.v1.GetBitCountResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
+	"\x0eCombineBitmaps\x12 .tenure.v1.CombineBitmapsRequest\x1a!.tenure.v1.CombineBitmapsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12a\n" +
+	"\fDeleteBitmap\x12\x1e.tenure.v1.DeleteBitmapRequest\x1a\x1f.tenure.v1.DeleteBitmapResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\t\u0083\x1c\x05flagsB_\n" +
 	"\rdev.tenure.v1B\tFlagProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1423,6 +1423,7 @@ func file_tenure_v1_flag_proto_init() {
 	if File_tenure_v1_flag_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -272,7 +272,7 @@ var File_tenure_v1_id_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_id_proto_rawDesc = "" +
 	"\n" +
-	"\x12tenure/v1/id.proto\x12\ttenure.v1\"w\n" +
+	"\x12tenure/v1/id.proto\x12\ttenure.v1\x1a\x17tenure/v1/options.proto\"w\n" +
 	"\x11ReserveIdsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x19\n" +
@@ -289,11 +289,11 @@ const file_tenure_v1_id_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x04 \x01(\fR\trequestId\".\n" +
 	"\x16TakeShortCodesResponse\x12\x14\n" +
-	"\x05codes\x18\x01 \x03(\tR\x05codes2\xad\x01\n" +
-	"\tIdService\x12I\n" +
+	"\x05codes\x18\x01 \x03(\tR\x05codes2\xda\x01\n" +
+	"\tIdService\x12[\n" +
 	"\n" +
-	"ReserveIds\x12\x1c.tenure.v1.ReserveIdsRequest\x1a\x1d.tenure.v1.ReserveIdsResponse\x12U\n" +
-	"\x0eTakeShortCodes\x12 .tenure.v1.TakeShortCodesRequest\x1a!.tenure.v1.TakeShortCodesResponseB]\n" +
+	"ReserveIds\x12\x1c.tenure.v1.ReserveIdsRequest\x1a\x1d.tenure.v1.ReserveIdsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12g\n" +
+	"\x0eTakeShortCodes\x12 .tenure.v1.TakeShortCodesRequest\x1a!.tenure.v1.TakeShortCodesResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\a\u0083\x1c\x03idsB]\n" +
 	"\rdev.tenure.v1B\aIdProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -332,6 +332,7 @@ func file_tenure_v1_id_proto_init() {
 	if File_tenure_v1_id_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -33,12 +33,12 @@ type IdServiceClient interface {
 	// ReserveIds takes the next block of a sequence. A new sequence begins at 1.
 	//
 	// Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) if the block would pass the int64 maximum.
-	// Retry: safe with a request_id. Without one, a repeat takes another block and leaves a gap.
+	// Retry: Without a request_id, a repeat takes another block and leaves a gap.
 	ReserveIds(ctx context.Context, in *ReserveIdsRequest, opts ...grpc.CallOption) (*ReserveIdsResponse, error)
 	// TakeShortCodes takes random codes of the characters 0-9A-Za-z from a pool, which refills itself.
 	//
 	// Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) once half of all codes of that length are issued.
-	// Retry: safe with a request_id. Without one, a repeat takes other codes, and the first are never used.
+	// Retry: Without a request_id, a repeat takes other codes, and the first are never used.
 	TakeShortCodes(ctx context.Context, in *TakeShortCodesRequest, opts ...grpc.CallOption) (*TakeShortCodesResponse, error)
 }
 
@@ -80,12 +80,12 @@ type IdServiceServer interface {
 	// ReserveIds takes the next block of a sequence. A new sequence begins at 1.
 	//
 	// Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) if the block would pass the int64 maximum.
-	// Retry: safe with a request_id. Without one, a repeat takes another block and leaves a gap.
+	// Retry: Without a request_id, a repeat takes another block and leaves a gap.
 	ReserveIds(context.Context, *ReserveIdsRequest) (*ReserveIdsResponse, error)
 	// TakeShortCodes takes random codes of the characters 0-9A-Za-z from a pool, which refills itself.
 	//
 	// Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) once half of all codes of that length are issued.
-	// Retry: safe with a request_id. Without one, a repeat takes other codes, and the first are never used.
+	// Retry: Without a request_id, a repeat takes other codes, and the first are never used.
 	TakeShortCodes(context.Context, *TakeShortCodesRequest) (*TakeShortCodesResponse, error)
 	mustEmbedUnimplementedIdServiceServer()
 }

@@ -1194,7 +1194,7 @@ var File_tenure_v1_idempotency_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_idempotency_proto_rawDesc = "" +
 	"\n" +
-	"\x1btenure/v1/idempotency.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\x95\x02\n" +
+	"\x1btenure/v1/idempotency.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\x95\x02\n" +
 	"\tOperation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x19.tenure.v1.OperationStateR\x05state\x12\x18\n" +
@@ -1272,15 +1272,15 @@ const file_tenure_v1_idempotency_proto_rawDesc = "" +
 	"\x1bOPERATION_STATE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bOPERATION_STATE_IN_PROGRESS\x10\x01\x12\x1d\n" +
 	"\x19OPERATION_STATE_ABANDONED\x10\x02\x12\x1d\n" +
-	"\x19OPERATION_STATE_COMPLETED\x10\x032\x84\x05\n" +
-	"\x12IdempotencyService\x12U\n" +
-	"\x0eBeginOperation\x12 .tenure.v1.BeginOperationRequest\x1a!.tenure.v1.BeginOperationResponse\x12X\n" +
-	"\x0fExtendOperation\x12!.tenure.v1.ExtendOperationRequest\x1a\".tenure.v1.ExtendOperationResponse\x12^\n" +
-	"\x11CompleteOperation\x12#.tenure.v1.CompleteOperationRequest\x1a$.tenure.v1.CompleteOperationResponse\x12[\n" +
-	"\x10AbandonOperation\x12\".tenure.v1.AbandonOperationRequest\x1a#.tenure.v1.AbandonOperationResponse\x12O\n" +
-	"\fGetOperation\x12\x1e.tenure.v1.GetOperationRequest\x1a\x1f.tenure.v1.GetOperationResponse\x12U\n" +
-	"\x0eListOperations\x12 .tenure.v1.ListOperationsRequest\x1a!.tenure.v1.ListOperationsResponse\x12X\n" +
-	"\x0fDeleteOperation\x12!.tenure.v1.DeleteOperationRequest\x1a\".tenure.v1.DeleteOperationResponseBf\n" +
+	"\x19OPERATION_STATE_COMPLETED\x10\x032\x93\x06\n" +
+	"\x12IdempotencyService\x12g\n" +
+	"\x0eBeginOperation\x12 .tenure.v1.BeginOperationRequest\x1a!.tenure.v1.BeginOperationResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12j\n" +
+	"\x0fExtendOperation\x12!.tenure.v1.ExtendOperationRequest\x1a\".tenure.v1.ExtendOperationResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12p\n" +
+	"\x11CompleteOperation\x12#.tenure.v1.CompleteOperationRequest\x1a$.tenure.v1.CompleteOperationResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12m\n" +
+	"\x10AbandonOperation\x12\".tenure.v1.AbandonOperationRequest\x1a#.tenure.v1.AbandonOperationResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12a\n" +
+	"\fGetOperation\x12\x1e.tenure.v1.GetOperationRequest\x1a\x1f.tenure.v1.GetOperationResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
+	"\x0eListOperations\x12 .tenure.v1.ListOperationsRequest\x1a!.tenure.v1.ListOperationsResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12j\n" +
+	"\x0fDeleteOperation\x12!.tenure.v1.DeleteOperationRequest\x1a\".tenure.v1.DeleteOperationResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\x0f\u0083\x1c\vidempotencyBf\n" +
 	"\rdev.tenure.v1B\x10IdempotencyProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1362,6 +1362,7 @@ func file_tenure_v1_idempotency_proto_init() {
 	if File_tenure_v1_idempotency_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	file_tenure_v1_idempotency_proto_msgTypes[2].OneofWrappers = []any{
 		(*BeginOperationResponse_Started_)(nil),
 		(*BeginOperationResponse_InProgress_)(nil),

@@ -38,39 +38,34 @@ type IdempotencyServiceClient interface {
 	// BeginOperation claims the operation, unless it is complete or another claim is live.
 	//
 	// Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
-	// Retry: safe with a request_id. A repeat gets the same claim, with the TTL it has left.
+	// Retry: A repeat gets the same claim, with the TTL it has left.
 	BeginOperation(ctx context.Context, in *BeginOperationRequest, opts ...grpc.CallOption) (*BeginOperationResponse, error)
 	// ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendOperation(ctx context.Context, in *ExtendOperationRequest, opts ...grpc.CallOption) (*ExtendOperationResponse, error)
 	// CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
 	// worker takes it over.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
-	// Retry: safe.
 	CompleteOperation(ctx context.Context, in *CompleteOperationRequest, opts ...grpc.CallOption) (*CompleteOperationResponse, error)
 	// AbandonOperation gives up a claim, so that another attempt can begin at once.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	AbandonOperation(ctx context.Context, in *AbandonOperationRequest, opts ...grpc.CallOption) (*AbandonOperationResponse, error)
 	// GetOperation reads an operation and claims nothing.
 	//
 	// Errors: NOT_FOUND (OPERATION_NOT_FOUND).
-	// Retry: safe.
 	GetOperation(ctx context.Context, in *GetOperationRequest, opts ...grpc.CallOption) (*GetOperationResponse, error)
-	// ListOperations pages through operations, without their results and in no order. It needs operator rights. An
-	// operation that exists throughout appears at least once, and a page can be empty before the end.
+	// ListOperations pages through operations, without their results and in no order. An operation that exists throughout
+	// appears at least once, and a page can be empty before the end.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error)
-	// DeleteOperation forgets an operation in any state, so that its work can run again. It needs operator rights.
+	// DeleteOperation forgets an operation in any state, so that its work can run again.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id.
 	DeleteOperation(ctx context.Context, in *DeleteOperationRequest, opts ...grpc.CallOption) (*DeleteOperationResponse, error)
 }
 
@@ -162,39 +157,34 @@ type IdempotencyServiceServer interface {
 	// BeginOperation claims the operation, unless it is complete or another claim is live.
 	//
 	// Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
-	// Retry: safe with a request_id. A repeat gets the same claim, with the TTL it has left.
+	// Retry: A repeat gets the same claim, with the TTL it has left.
 	BeginOperation(context.Context, *BeginOperationRequest) (*BeginOperationResponse, error)
 	// ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendOperation(context.Context, *ExtendOperationRequest) (*ExtendOperationResponse, error)
 	// CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
 	// worker takes it over.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
-	// Retry: safe.
 	CompleteOperation(context.Context, *CompleteOperationRequest) (*CompleteOperationResponse, error)
 	// AbandonOperation gives up a claim, so that another attempt can begin at once.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	AbandonOperation(context.Context, *AbandonOperationRequest) (*AbandonOperationResponse, error)
 	// GetOperation reads an operation and claims nothing.
 	//
 	// Errors: NOT_FOUND (OPERATION_NOT_FOUND).
-	// Retry: safe.
 	GetOperation(context.Context, *GetOperationRequest) (*GetOperationResponse, error)
-	// ListOperations pages through operations, without their results and in no order. It needs operator rights. An
-	// operation that exists throughout appears at least once, and a page can be empty before the end.
+	// ListOperations pages through operations, without their results and in no order. An operation that exists throughout
+	// appears at least once, and a page can be empty before the end.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error)
-	// DeleteOperation forgets an operation in any state, so that its work can run again. It needs operator rights.
+	// DeleteOperation forgets an operation in any state, so that its work can run again.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id.
 	DeleteOperation(context.Context, *DeleteOperationRequest) (*DeleteOperationResponse, error)
 	mustEmbedUnimplementedIdempotencyServiceServer()
 }

@@ -1377,7 +1377,7 @@ var File_tenure_v1_job_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13tenure/v1/job.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x01\n" +
+	"\x13tenure/v1/job.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tenure/v1/options.proto\"\xc2\x01\n" +
 	"\n" +
 	"ClaimedJob\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
@@ -1471,18 +1471,18 @@ const file_tenure_v1_job_proto_rawDesc = "" +
 	"\x11JOB_STATE_DELAYED\x10\x01\x12\x11\n" +
 	"\rJOB_STATE_DUE\x10\x02\x12\x15\n" +
 	"\x11JOB_STATE_CLAIMED\x10\x03\x12\x12\n" +
-	"\x0eJOB_STATE_DEAD\x10\x042\xd0\x05\n" +
+	"\x0eJOB_STATE_DEAD\x10\x042\xfc\x06\n" +
 	"\n" +
-	"JobService\x12L\n" +
-	"\vScheduleJob\x12\x1d.tenure.v1.ScheduleJobRequest\x1a\x1e.tenure.v1.ScheduleJobResponse\x12F\n" +
-	"\tCancelJob\x12\x1b.tenure.v1.CancelJobRequest\x1a\x1c.tenure.v1.CancelJobResponse\x12F\n" +
-	"\tClaimJobs\x12\x1b.tenure.v1.ClaimJobsRequest\x1a\x1c.tenure.v1.ClaimJobsResponse\x12U\n" +
-	"\x0eExtendJobClaim\x12 .tenure.v1.ExtendJobClaimRequest\x1a!.tenure.v1.ExtendJobClaimResponse\x12U\n" +
-	"\x0eAcknowledgeJob\x12 .tenure.v1.AcknowledgeJobRequest\x1a!.tenure.v1.AcknowledgeJobResponse\x12@\n" +
-	"\aFailJob\x12\x19.tenure.v1.FailJobRequest\x1a\x1a.tenure.v1.FailJobResponse\x12L\n" +
-	"\vGetJobQueue\x12\x1d.tenure.v1.GetJobQueueRequest\x1a\x1e.tenure.v1.GetJobQueueResponse\x12O\n" +
-	"\fListDeadJobs\x12\x1e.tenure.v1.ListDeadJobsRequest\x1a\x1f.tenure.v1.ListDeadJobsResponse\x12U\n" +
-	"\x0eRequeueDeadJob\x12 .tenure.v1.RequeueDeadJobRequest\x1a!.tenure.v1.RequeueDeadJobResponseB^\n" +
+	"JobService\x12^\n" +
+	"\vScheduleJob\x12\x1d.tenure.v1.ScheduleJobRequest\x1a\x1e.tenure.v1.ScheduleJobResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12X\n" +
+	"\tCancelJob\x12\x1b.tenure.v1.CancelJobRequest\x1a\x1c.tenure.v1.CancelJobResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12X\n" +
+	"\tClaimJobs\x12\x1b.tenure.v1.ClaimJobsRequest\x1a\x1c.tenure.v1.ClaimJobsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12g\n" +
+	"\x0eExtendJobClaim\x12 .tenure.v1.ExtendJobClaimRequest\x1a!.tenure.v1.ExtendJobClaimResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12g\n" +
+	"\x0eAcknowledgeJob\x12 .tenure.v1.AcknowledgeJobRequest\x1a!.tenure.v1.AcknowledgeJobResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12R\n" +
+	"\aFailJob\x12\x19.tenure.v1.FailJobRequest\x1a\x1a.tenure.v1.FailJobResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12^\n" +
+	"\vGetJobQueue\x12\x1d.tenure.v1.GetJobQueueRequest\x1a\x1e.tenure.v1.GetJobQueueResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12a\n" +
+	"\fListDeadJobs\x12\x1e.tenure.v1.ListDeadJobsRequest\x1a\x1f.tenure.v1.ListDeadJobsResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
+	"\x0eRequeueDeadJob\x12 .tenure.v1.RequeueDeadJobRequest\x1a!.tenure.v1.RequeueDeadJobResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\b\u0083\x1c\x04jobsB^\n" +
 	"\rdev.tenure.v1B\bJobProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1569,6 +1569,7 @@ func file_tenure_v1_job_proto_init() {
 	if File_tenure_v1_job_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

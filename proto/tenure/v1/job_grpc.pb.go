@@ -41,50 +41,46 @@ type JobServiceClient interface {
 	// ScheduleJob adds a job, unless the queue has one with that id.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat can add the job again.
+	// Retry: Without a request_id, a repeat can add the job again.
 	ScheduleJob(ctx context.Context, in *ScheduleJobRequest, opts ...grpc.CallOption) (*ScheduleJobResponse, error)
 	// CancelJob removes a job in any state. A worker that holds it loses its claim.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes a job that was given the same id in between.
+	// Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
 	CancelJob(ctx context.Context, in *CancelJobRequest, opts ...grpc.CallOption) (*CancelJobResponse, error)
 	// ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
 	// claim of a job is one of its attempts.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id: a repeat gets those of the first answer's jobs that it still holds. Without one, the
-	// jobs of a lost answer wait out their claim_ttl and lose an attempt.
+	// Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
+	// answer wait out their claim_ttl and lose an attempt.
 	ClaimJobs(ctx context.Context, in *ClaimJobsRequest, opts ...grpc.CallOption) (*ClaimJobsResponse, error)
 	// ExtendJobClaim keeps a claim while the work goes on. It never shortens one.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendJobClaim(ctx context.Context, in *ExtendJobClaimRequest, opts ...grpc.CallOption) (*ExtendJobClaimResponse, error)
 	// AcknowledgeJob removes a job whose work is done.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat within the replay window gets the first answer.
+	// Retry: A repeat within the replay window gets the first answer.
 	AcknowledgeJob(ctx context.Context, in *AcknowledgeJobRequest, opts ...grpc.CallOption) (*AcknowledgeJobResponse, error)
 	// FailJob ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat within the replay window gets the first answer.
+	// Retry: A repeat within the replay window gets the first answer.
 	FailJob(ctx context.Context, in *FailJobRequest, opts ...grpc.CallOption) (*FailJobResponse, error)
 	// GetJobQueue counts a queue's jobs by their state.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetJobQueue(ctx context.Context, in *GetJobQueueRequest, opts ...grpc.CallOption) (*GetJobQueueResponse, error)
-	// ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once. It needs
-	// operator rights.
+	// ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListDeadJobs(ctx context.Context, in *ListDeadJobsRequest, opts ...grpc.CallOption) (*ListDeadJobsResponse, error)
-	// RequeueDeadJob makes a dead job due now, with all its attempts. It needs operator rights.
+	// RequeueDeadJob makes a dead job due now, with all its attempts.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also requeues the job if it has died again.
+	// Retry: Without a request_id, a repeat also requeues the job if it has died again.
 	RequeueDeadJob(ctx context.Context, in *RequeueDeadJobRequest, opts ...grpc.CallOption) (*RequeueDeadJobResponse, error)
 }
 
@@ -197,50 +193,46 @@ type JobServiceServer interface {
 	// ScheduleJob adds a job, unless the queue has one with that id.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat can add the job again.
+	// Retry: Without a request_id, a repeat can add the job again.
 	ScheduleJob(context.Context, *ScheduleJobRequest) (*ScheduleJobResponse, error)
 	// CancelJob removes a job in any state. A worker that holds it loses its claim.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes a job that was given the same id in between.
+	// Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
 	CancelJob(context.Context, *CancelJobRequest) (*CancelJobResponse, error)
 	// ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
 	// claim of a job is one of its attempts.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id: a repeat gets those of the first answer's jobs that it still holds. Without one, the
-	// jobs of a lost answer wait out their claim_ttl and lose an attempt.
+	// Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
+	// answer wait out their claim_ttl and lose an attempt.
 	ClaimJobs(context.Context, *ClaimJobsRequest) (*ClaimJobsResponse, error)
 	// ExtendJobClaim keeps a claim while the work goes on. It never shortens one.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe.
 	ExtendJobClaim(context.Context, *ExtendJobClaimRequest) (*ExtendJobClaimResponse, error)
 	// AcknowledgeJob removes a job whose work is done.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat within the replay window gets the first answer.
+	// Retry: A repeat within the replay window gets the first answer.
 	AcknowledgeJob(context.Context, *AcknowledgeJobRequest) (*AcknowledgeJobResponse, error)
 	// FailJob ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
-	// Retry: safe. A repeat within the replay window gets the first answer.
+	// Retry: A repeat within the replay window gets the first answer.
 	FailJob(context.Context, *FailJobRequest) (*FailJobResponse, error)
 	// GetJobQueue counts a queue's jobs by their state.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetJobQueue(context.Context, *GetJobQueueRequest) (*GetJobQueueResponse, error)
-	// ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once. It needs
-	// operator rights.
+	// ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListDeadJobs(context.Context, *ListDeadJobsRequest) (*ListDeadJobsResponse, error)
-	// RequeueDeadJob makes a dead job due now, with all its attempts. It needs operator rights.
+	// RequeueDeadJob makes a dead job due now, with all its attempts.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also requeues the job if it has died again.
+	// Retry: Without a request_id, a repeat also requeues the job if it has died again.
 	RequeueDeadJob(context.Context, *RequeueDeadJobRequest) (*RequeueDeadJobResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }

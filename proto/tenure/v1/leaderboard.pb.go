@@ -852,7 +852,7 @@ var File_tenure_v1_leaderboard_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_leaderboard_proto_rawDesc = "" +
 	"\n" +
-	"\x1btenure/v1/leaderboard.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"W\n" +
+	"\x1btenure/v1/leaderboard.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"W\n" +
 	"\x13LeaderboardStanding\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12\x12\n" +
@@ -906,14 +906,14 @@ const file_tenure_v1_leaderboard_proto_rawDesc = "" +
 	"\x16SCORE_MODE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSCORE_MODE_SET\x10\x01\x12\x12\n" +
 	"\x0eSCORE_MODE_ADD\x10\x02\x12\x13\n" +
-	"\x0fSCORE_MODE_BEST\x10\x032\x86\x04\n" +
-	"\x12LeaderboardService\x12L\n" +
-	"\vUpdateScore\x12\x1d.tenure.v1.UpdateScoreRequest\x1a\x1e.tenure.v1.UpdateScoreResponse\x12L\n" +
-	"\vGetStanding\x12\x1d.tenure.v1.GetStandingRequest\x1a\x1e.tenure.v1.GetStandingResponse\x12R\n" +
-	"\rGetNeighbours\x12\x1f.tenure.v1.GetNeighboursRequest\x1a .tenure.v1.GetNeighboursResponse\x12R\n" +
-	"\rListStandings\x12\x1f.tenure.v1.ListStandingsRequest\x1a .tenure.v1.ListStandingsResponse\x12L\n" +
-	"\vRemoveScore\x12\x1d.tenure.v1.RemoveScoreRequest\x1a\x1e.tenure.v1.RemoveScoreResponse\x12^\n" +
-	"\x11DeleteLeaderboard\x12#.tenure.v1.DeleteLeaderboardRequest\x1a$.tenure.v1.DeleteLeaderboardResponseBf\n" +
+	"\x0fSCORE_MODE_BEST\x10\x032\x84\x05\n" +
+	"\x12LeaderboardService\x12^\n" +
+	"\vUpdateScore\x12\x1d.tenure.v1.UpdateScoreRequest\x1a\x1e.tenure.v1.UpdateScoreResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12^\n" +
+	"\vGetStanding\x12\x1d.tenure.v1.GetStandingRequest\x1a\x1e.tenure.v1.GetStandingResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12d\n" +
+	"\rGetNeighbours\x12\x1f.tenure.v1.GetNeighboursRequest\x1a .tenure.v1.GetNeighboursResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12d\n" +
+	"\rListStandings\x12\x1f.tenure.v1.ListStandingsRequest\x1a .tenure.v1.ListStandingsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12^\n" +
+	"\vRemoveScore\x12\x1d.tenure.v1.RemoveScoreRequest\x1a\x1e.tenure.v1.RemoveScoreResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12p\n" +
+	"\x11DeleteLeaderboard\x12#.tenure.v1.DeleteLeaderboardRequest\x1a$.tenure.v1.DeleteLeaderboardResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\x10\u0083\x1c\fleaderboardsBf\n" +
 	"\rdev.tenure.v1B\x10LeaderboardProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -978,6 +978,7 @@ func file_tenure_v1_leaderboard_proto_init() {
 	if File_tenure_v1_leaderboard_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -38,33 +38,30 @@ type LeaderboardServiceClient interface {
 	// UpdateScore sets a member's score, adds to it, or keeps the better of the two.
 	//
 	// Errors: OUT_OF_RANGE (SCORE_OVERFLOW).
-	// Retry: safe with a request_id. Without one, a repeat adds again, or undoes a change made in between.
+	// Retry: Without a request_id, a repeat adds again, or undoes a change made in between.
 	UpdateScore(ctx context.Context, in *UpdateScoreRequest, opts ...grpc.CallOption) (*UpdateScoreResponse, error)
 	// GetStanding reads a member's rank and score in one step.
 	//
 	// Errors: NOT_FOUND (NOT_RANKED).
-	// Retry: safe.
 	GetStanding(ctx context.Context, in *GetStandingRequest, opts ...grpc.CallOption) (*GetStandingResponse, error)
 	// GetNeighbours reads a member and those ranked next to it in one step.
 	//
 	// Errors: NOT_FOUND (NOT_RANKED).
-	// Retry: safe.
 	GetNeighbours(ctx context.Context, in *GetNeighboursRequest, opts ...grpc.CallOption) (*GetNeighboursResponse, error)
 	// ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
 	// member whose rank changes between two pages can be missed, or listed twice.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListStandings(ctx context.Context, in *ListStandingsRequest, opts ...grpc.CallOption) (*ListStandingsResponse, error)
 	// RemoveScore takes a member off a leaderboard.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes a score given in between.
+	// Retry: Without a request_id, a repeat also removes a score given in between.
 	RemoveScore(ctx context.Context, in *RemoveScoreRequest, opts ...grpc.CallOption) (*RemoveScoreResponse, error)
 	// DeleteLeaderboard removes all members.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes the scores given in between.
+	// Retry: Without a request_id, a repeat also removes the scores given in between.
 	DeleteLeaderboard(ctx context.Context, in *DeleteLeaderboardRequest, opts ...grpc.CallOption) (*DeleteLeaderboardResponse, error)
 }
 
@@ -147,33 +144,30 @@ type LeaderboardServiceServer interface {
 	// UpdateScore sets a member's score, adds to it, or keeps the better of the two.
 	//
 	// Errors: OUT_OF_RANGE (SCORE_OVERFLOW).
-	// Retry: safe with a request_id. Without one, a repeat adds again, or undoes a change made in between.
+	// Retry: Without a request_id, a repeat adds again, or undoes a change made in between.
 	UpdateScore(context.Context, *UpdateScoreRequest) (*UpdateScoreResponse, error)
 	// GetStanding reads a member's rank and score in one step.
 	//
 	// Errors: NOT_FOUND (NOT_RANKED).
-	// Retry: safe.
 	GetStanding(context.Context, *GetStandingRequest) (*GetStandingResponse, error)
 	// GetNeighbours reads a member and those ranked next to it in one step.
 	//
 	// Errors: NOT_FOUND (NOT_RANKED).
-	// Retry: safe.
 	GetNeighbours(context.Context, *GetNeighboursRequest) (*GetNeighboursResponse, error)
 	// ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
 	// member whose rank changes between two pages can be missed, or listed twice.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListStandings(context.Context, *ListStandingsRequest) (*ListStandingsResponse, error)
 	// RemoveScore takes a member off a leaderboard.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes a score given in between.
+	// Retry: Without a request_id, a repeat also removes a score given in between.
 	RemoveScore(context.Context, *RemoveScoreRequest) (*RemoveScoreResponse, error)
 	// DeleteLeaderboard removes all members.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also removes the scores given in between.
+	// Retry: Without a request_id, a repeat also removes the scores given in between.
 	DeleteLeaderboard(context.Context, *DeleteLeaderboardRequest) (*DeleteLeaderboardResponse, error)
 	mustEmbedUnimplementedLeaderboardServiceServer()
 }

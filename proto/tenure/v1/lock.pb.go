@@ -1177,7 +1177,7 @@ var File_tenure_v1_lock_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_lock_proto_rawDesc = "" +
 	"\n" +
-	"\x14tenure/v1/lock.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"y\n" +
+	"\x14tenure/v1/lock.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tenure/v1/options.proto\"y\n" +
 	"\x05Lease\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\blease_id\x18\x02 \x01(\tR\aleaseId\x12\x14\n" +
@@ -1259,16 +1259,16 @@ const file_tenure_v1_lock_proto_rawDesc = "" +
 	"\bLockMode\x12\x19\n" +
 	"\x15LOCK_MODE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LOCK_MODE_EXCLUSIVE\x10\x01\x12\x14\n" +
-	"\x10LOCK_MODE_SHARED\x10\x022\x90\x04\n" +
-	"\vLockService\x12L\n" +
-	"\vAcquireLock\x12\x1d.tenure.v1.AcquireLockRequest\x1a\x1e.tenure.v1.AcquireLockResponse\x12F\n" +
-	"\tRenewLock\x12\x1b.tenure.v1.RenewLockRequest\x1a\x1c.tenure.v1.RenewLockResponse\x12L\n" +
-	"\vReleaseLock\x12\x1d.tenure.v1.ReleaseLockRequest\x1a\x1e.tenure.v1.ReleaseLockResponse\x12@\n" +
-	"\aGetLock\x12\x19.tenure.v1.GetLockRequest\x1a\x1a.tenure.v1.GetLockResponse\x12F\n" +
-	"\tListLocks\x12\x1b.tenure.v1.ListLocksRequest\x1a\x1c.tenure.v1.ListLocksResponse\x12H\n" +
-	"\tWatchLock\x12\x1b.tenure.v1.WatchLockRequest\x1a\x1c.tenure.v1.WatchLockResponse0\x01\x12I\n" +
+	"\x10LOCK_MODE_SHARED\x10\x022\x99\x05\n" +
+	"\vLockService\x12^\n" +
+	"\vAcquireLock\x12\x1d.tenure.v1.AcquireLockRequest\x1a\x1e.tenure.v1.AcquireLockResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12X\n" +
+	"\tRenewLock\x12\x1b.tenure.v1.RenewLockRequest\x1a\x1c.tenure.v1.RenewLockResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12^\n" +
+	"\vReleaseLock\x12\x1d.tenure.v1.ReleaseLockRequest\x1a\x1e.tenure.v1.ReleaseLockResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12R\n" +
+	"\aGetLock\x12\x19.tenure.v1.GetLockRequest\x1a\x1a.tenure.v1.GetLockResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12X\n" +
+	"\tListLocks\x12\x1b.tenure.v1.ListLocksRequest\x1a\x1c.tenure.v1.ListLocksResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12Z\n" +
+	"\tWatchLock\x12\x1b.tenure.v1.WatchLockRequest\x1a\x1c.tenure.v1.WatchLockResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x010\x01\x12[\n" +
 	"\n" +
-	"RevokeLock\x12\x1c.tenure.v1.RevokeLockRequest\x1a\x1d.tenure.v1.RevokeLockResponseB_\n" +
+	"RevokeLock\x12\x1c.tenure.v1.RevokeLockRequest\x1a\x1d.tenure.v1.RevokeLockResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x1a\t\u0083\x1c\x05locksB_\n" +
 	"\rdev.tenure.v1B\tLockProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1350,6 +1350,7 @@ func file_tenure_v1_lock_proto_init() {
 	if File_tenure_v1_lock_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

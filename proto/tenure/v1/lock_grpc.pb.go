@@ -39,41 +39,37 @@ type LockServiceClient interface {
 	//
 	// Errors: ABORTED (LOCK_HELD, ACQUIRE_WITHDRAWN), FAILED_PRECONDITION (MAX_HOLDERS_MISMATCH, BRIDGE_MISMATCH),
 	// RESOURCE_EXHAUSTED (LIMIT_REACHED).
-	// Retry: safe with a request_id. A repeat keeps its place in the queue, or gets the same lease with the TTL it has
-	// left. A caller that sent a request_id and gives up should call ReleaseLock with it, in case it won.
+	// Retry: A repeat keeps its place in the queue, or gets the same lease with the TTL it has left. A caller that sent a
+	// request_id and gives up should call ReleaseLock with it, in case it won.
 	AcquireLock(ctx context.Context, in *AcquireLockRequest, opts ...grpc.CallOption) (*AcquireLockResponse, error)
 	// RenewLock makes a live lease last at least `ttl` from now. It never revives or shortens one, and keeps the fence.
 	//
 	// Errors: FAILED_PRECONDITION (LEASE_LOST, BRIDGE_MISMATCH).
-	// Retry: safe.
 	RenewLock(ctx context.Context, in *RenewLockRequest, opts ...grpc.CallOption) (*RenewLockResponse, error)
 	// ReleaseLock ends a lease and wakes the next waiter.
 	//
 	// Errors: none of its own.
-	// Retry: safe. A repeat gives `released: false`.
+	// Retry: A repeat gives `released: false`.
 	ReleaseLock(ctx context.Context, in *ReleaseLockRequest, opts ...grpc.CallOption) (*ReleaseLockResponse, error)
 	// GetLock shows who holds a lock and how many wait. A free lock has no holders.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetLock(ctx context.Context, in *GetLockRequest, opts ...grpc.CallOption) (*GetLockResponse, error)
-	// ListLocks pages through held locks, in no order. It needs operator rights. A lock that is held throughout appears
-	// at least once, and a page can be empty before the end.
+	// ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
+	// can be empty before the end.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListLocks(ctx context.Context, in *ListLocksRequest, opts ...grpc.CallOption) (*ListLocksResponse, error)
 	// WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
 	// can be skipped.
 	//
 	// Errors: none of its own.
-	// Retry: safe. Watch again after UNAVAILABLE, and the current state comes first.
+	// Retry: Watch again after UNAVAILABLE, and the current state comes first.
 	WatchLock(ctx context.Context, in *WatchLockRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchLockResponse], error)
-	// RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends. It needs
-	// operator rights.
+	// RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 	//
 	// Errors: none of its own.
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	RevokeLock(ctx context.Context, in *RevokeLockRequest, opts ...grpc.CallOption) (*RevokeLockResponse, error)
 }
 
@@ -175,41 +171,37 @@ type LockServiceServer interface {
 	//
 	// Errors: ABORTED (LOCK_HELD, ACQUIRE_WITHDRAWN), FAILED_PRECONDITION (MAX_HOLDERS_MISMATCH, BRIDGE_MISMATCH),
 	// RESOURCE_EXHAUSTED (LIMIT_REACHED).
-	// Retry: safe with a request_id. A repeat keeps its place in the queue, or gets the same lease with the TTL it has
-	// left. A caller that sent a request_id and gives up should call ReleaseLock with it, in case it won.
+	// Retry: A repeat keeps its place in the queue, or gets the same lease with the TTL it has left. A caller that sent a
+	// request_id and gives up should call ReleaseLock with it, in case it won.
 	AcquireLock(context.Context, *AcquireLockRequest) (*AcquireLockResponse, error)
 	// RenewLock makes a live lease last at least `ttl` from now. It never revives or shortens one, and keeps the fence.
 	//
 	// Errors: FAILED_PRECONDITION (LEASE_LOST, BRIDGE_MISMATCH).
-	// Retry: safe.
 	RenewLock(context.Context, *RenewLockRequest) (*RenewLockResponse, error)
 	// ReleaseLock ends a lease and wakes the next waiter.
 	//
 	// Errors: none of its own.
-	// Retry: safe. A repeat gives `released: false`.
+	// Retry: A repeat gives `released: false`.
 	ReleaseLock(context.Context, *ReleaseLockRequest) (*ReleaseLockResponse, error)
 	// GetLock shows who holds a lock and how many wait. A free lock has no holders.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetLock(context.Context, *GetLockRequest) (*GetLockResponse, error)
-	// ListLocks pages through held locks, in no order. It needs operator rights. A lock that is held throughout appears
-	// at least once, and a page can be empty before the end.
+	// ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
+	// can be empty before the end.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListLocks(context.Context, *ListLocksRequest) (*ListLocksResponse, error)
 	// WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
 	// can be skipped.
 	//
 	// Errors: none of its own.
-	// Retry: safe. Watch again after UNAVAILABLE, and the current state comes first.
+	// Retry: Watch again after UNAVAILABLE, and the current state comes first.
 	WatchLock(*WatchLockRequest, grpc.ServerStreamingServer[WatchLockResponse]) error
-	// RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends. It needs
-	// operator rights.
+	// RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 	//
 	// Errors: none of its own.
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	RevokeLock(context.Context, *RevokeLockRequest) (*RevokeLockResponse, error)
 	mustEmbedUnimplementedLockServiceServer()
 }

@@ -622,7 +622,7 @@ var File_tenure_v1_presence_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_presence_proto_rawDesc = "" +
 	"\n" +
-	"\x18tenure/v1/presence.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"_\n" +
+	"\x18tenure/v1/presence.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"_\n" +
 	"\fOnlineMember\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\tR\x06member\x127\n" +
 	"\tremaining\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\tremaining\"o\n" +
@@ -656,13 +656,13 @@ const file_tenure_v1_presence_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"q\n" +
 	"\x14ListPresenceResponse\x121\n" +
 	"\amembers\x18\x01 \x03(\v2\x17.tenure.v1.OnlineMemberR\amembers\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xaf\x03\n" +
-	"\x0fPresenceService\x12R\n" +
-	"\rSendHeartbeat\x12\x1f.tenure.v1.SendHeartbeatRequest\x1a .tenure.v1.SendHeartbeatResponse\x12L\n" +
-	"\vEndPresence\x12\x1d.tenure.v1.EndPresenceRequest\x1a\x1e.tenure.v1.EndPresenceResponse\x12L\n" +
-	"\vGetPresence\x12\x1d.tenure.v1.GetPresenceRequest\x1a\x1e.tenure.v1.GetPresenceResponse\x12[\n" +
-	"\x10GetPresenceCount\x12\".tenure.v1.GetPresenceCountRequest\x1a#.tenure.v1.GetPresenceCountResponse\x12O\n" +
-	"\fListPresence\x12\x1e.tenure.v1.ListPresenceRequest\x1a\x1f.tenure.v1.ListPresenceResponseBc\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x97\x04\n" +
+	"\x0fPresenceService\x12d\n" +
+	"\rSendHeartbeat\x12\x1f.tenure.v1.SendHeartbeatRequest\x1a .tenure.v1.SendHeartbeatResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x12^\n" +
+	"\vEndPresence\x12\x1d.tenure.v1.EndPresenceRequest\x1a\x1e.tenure.v1.EndPresenceResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12^\n" +
+	"\vGetPresence\x12\x1d.tenure.v1.GetPresenceRequest\x1a\x1e.tenure.v1.GetPresenceResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12m\n" +
+	"\x10GetPresenceCount\x12\".tenure.v1.GetPresenceCountRequest\x1a#.tenure.v1.GetPresenceCountResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12a\n" +
+	"\fListPresence\x12\x1e.tenure.v1.ListPresenceRequest\x1a\x1f.tenure.v1.ListPresenceResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x1a\f\u0083\x1c\bpresenceBc\n" +
 	"\rdev.tenure.v1B\rPresenceProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -719,6 +719,7 @@ func file_tenure_v1_presence_proto_init() {
 	if File_tenure_v1_presence_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

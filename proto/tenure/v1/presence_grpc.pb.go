@@ -36,27 +36,24 @@ type PresenceServiceClient interface {
 	// SendHeartbeat puts a member online until the TTL has passed, in place of its last heartbeat.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) for a newcomer to a group that has 100,000 members online.
-	// Retry: safe. A repeat is one more heartbeat.
+	// Retry: A repeat is one more heartbeat.
 	SendHeartbeat(ctx context.Context, in *SendHeartbeatRequest, opts ...grpc.CallOption) (*SendHeartbeatResponse, error)
 	// EndPresence takes a member offline at once.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also undoes a heartbeat sent in between.
+	// Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
 	EndPresence(ctx context.Context, in *EndPresenceRequest, opts ...grpc.CallOption) (*EndPresenceResponse, error)
 	// GetPresence says whether a member is online.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetPresence(ctx context.Context, in *GetPresenceRequest, opts ...grpc.CallOption) (*GetPresenceResponse, error)
 	// GetPresenceCount counts the members that are online.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetPresenceCount(ctx context.Context, in *GetPresenceCountRequest, opts ...grpc.CallOption) (*GetPresenceCountResponse, error)
 	// ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListPresence(ctx context.Context, in *ListPresenceRequest, opts ...grpc.CallOption) (*ListPresenceResponse, error)
 }
 
@@ -128,27 +125,24 @@ type PresenceServiceServer interface {
 	// SendHeartbeat puts a member online until the TTL has passed, in place of its last heartbeat.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) for a newcomer to a group that has 100,000 members online.
-	// Retry: safe. A repeat is one more heartbeat.
+	// Retry: A repeat is one more heartbeat.
 	SendHeartbeat(context.Context, *SendHeartbeatRequest) (*SendHeartbeatResponse, error)
 	// EndPresence takes a member offline at once.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also undoes a heartbeat sent in between.
+	// Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
 	EndPresence(context.Context, *EndPresenceRequest) (*EndPresenceResponse, error)
 	// GetPresence says whether a member is online.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetPresence(context.Context, *GetPresenceRequest) (*GetPresenceResponse, error)
 	// GetPresenceCount counts the members that are online.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetPresenceCount(context.Context, *GetPresenceCountRequest) (*GetPresenceCountResponse, error)
 	// ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListPresence(context.Context, *ListPresenceRequest) (*ListPresenceResponse, error)
 	mustEmbedUnimplementedPresenceServiceServer()
 }

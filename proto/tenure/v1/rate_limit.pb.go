@@ -549,7 +549,7 @@ var File_tenure_v1_rate_limit_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_rate_limit_proto_rawDesc = "" +
 	"\n" +
-	"\x1atenure/v1/rate_limit.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc3\x01\n" +
+	"\x1atenure/v1/rate_limit.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\xc3\x01\n" +
 	"\x11RateLimitDecision\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x1c\n" +
 	"\tremaining\x18\x02 \x01(\x05R\tremaining\x12:\n" +
@@ -588,11 +588,12 @@ const file_tenure_v1_rate_limit_proto_rawDesc = "" +
 	" RATE_LIMIT_ALGORITHM_UNSPECIFIED\x10\x00\x12%\n" +
 	"!RATE_LIMIT_ALGORITHM_TOKEN_BUCKET\x10\x01\x12%\n" +
 	"!RATE_LIMIT_ALGORITHM_FIXED_WINDOW\x10\x02\x12'\n" +
-	"#RATE_LIMIT_ALGORITHM_SLIDING_WINDOW\x10\x032\x8e\x02\n" +
-	"\x10RateLimitService\x12O\n" +
-	"\fUseRateLimit\x12\x1e.tenure.v1.UseRateLimitRequest\x1a\x1f.tenure.v1.UseRateLimitResponse\x12R\n" +
-	"\rPeekRateLimit\x12\x1f.tenure.v1.PeekRateLimitRequest\x1a .tenure.v1.PeekRateLimitResponse\x12U\n" +
-	"\x0eResetRateLimit\x12 .tenure.v1.ResetRateLimitRequest\x1a!.tenure.v1.ResetRateLimitResponseBd\n" +
+	"#RATE_LIMIT_ALGORITHM_SLIDING_WINDOW\x10\x032\xd4\x02\n" +
+	"\x10RateLimitService\x12a\n" +
+	"\fUseRateLimit\x12\x1e.tenure.v1.UseRateLimitRequest\x1a\x1f.tenure.v1.UseRateLimitResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12d\n" +
+	"\rPeekRateLimit\x12\x1f.tenure.v1.PeekRateLimitRequest\x1a .tenure.v1.PeekRateLimitResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
+	"\x0eResetRateLimit\x12 .tenure.v1.ResetRateLimitRequest\x1a!.tenure.v1.ResetRateLimitResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\x0e\u0083\x1c\n" +
+	"ratelimitsBd\n" +
 	"\rdev.tenure.v1B\x0eRateLimitProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -649,6 +650,7 @@ func file_tenure_v1_rate_limit_proto_init() {
 	if File_tenure_v1_rate_limit_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -36,17 +36,16 @@ type RateLimitServiceClient interface {
 	// nothing and is not remembered, so its repeat is judged afresh.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, an allowed call is charged twice.
+	// Retry: Without a request_id, an allowed call is charged twice.
 	UseRateLimit(ctx context.Context, in *UseRateLimitRequest, opts ...grpc.CallOption) (*UseRateLimitResponse, error)
 	// PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	PeekRateLimit(ctx context.Context, in *PeekRateLimitRequest, opts ...grpc.CallOption) (*PeekRateLimitResponse, error)
 	// ResetRateLimit makes an allowance whole again.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also forgets the calls in between.
+	// Retry: Without a request_id, a repeat also forgets the calls in between.
 	ResetRateLimit(ctx context.Context, in *ResetRateLimitRequest, opts ...grpc.CallOption) (*ResetRateLimitResponse, error)
 }
 
@@ -100,17 +99,16 @@ type RateLimitServiceServer interface {
 	// nothing and is not remembered, so its repeat is judged afresh.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, an allowed call is charged twice.
+	// Retry: Without a request_id, an allowed call is charged twice.
 	UseRateLimit(context.Context, *UseRateLimitRequest) (*UseRateLimitResponse, error)
 	// PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	PeekRateLimit(context.Context, *PeekRateLimitRequest) (*PeekRateLimitResponse, error)
 	// ResetRateLimit makes an allowance whole again.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also forgets the calls in between.
+	// Retry: Without a request_id, a repeat also forgets the calls in between.
 	ResetRateLimit(context.Context, *ResetRateLimitRequest) (*ResetRateLimitResponse, error)
 	mustEmbedUnimplementedRateLimitServiceServer()
 }

@@ -969,7 +969,7 @@ var File_tenure_v1_session_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x17tenure/v1/session.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x02\n" +
+	"\x17tenure/v1/session.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tenure/v1/options.proto\"\xae\x02\n" +
 	"\aSession\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x18\n" +
@@ -1036,16 +1036,16 @@ const file_tenure_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\fR\trequestId\"5\n" +
 	"\x19RevokeAllSessionsResponse\x12\x18\n" +
-	"\arevoked\x18\x01 \x01(\x05R\arevoked2\xdc\x04\n" +
-	"\x0eSessionService\x12R\n" +
-	"\rCreateSession\x12\x1f.tenure.v1.CreateSessionRequest\x1a .tenure.v1.CreateSessionResponse\x12I\n" +
+	"\arevoked\x18\x01 \x01(\x05R\arevoked2\xe8\x05\n" +
+	"\x0eSessionService\x12d\n" +
+	"\rCreateSession\x12\x1f.tenure.v1.CreateSessionRequest\x1a .tenure.v1.CreateSessionResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12[\n" +
 	"\n" +
-	"GetSession\x12\x1c.tenure.v1.GetSessionRequest\x1a\x1d.tenure.v1.GetSessionResponse\x12R\n" +
-	"\rUpdateSession\x12\x1f.tenure.v1.UpdateSessionRequest\x1a .tenure.v1.UpdateSessionResponse\x12R\n" +
-	"\rRotateSession\x12\x1f.tenure.v1.RotateSessionRequest\x1a .tenure.v1.RotateSessionResponse\x12R\n" +
-	"\rRevokeSession\x12\x1f.tenure.v1.RevokeSessionRequest\x1a .tenure.v1.RevokeSessionResponse\x12O\n" +
-	"\fListSessions\x12\x1e.tenure.v1.ListSessionsRequest\x1a\x1f.tenure.v1.ListSessionsResponse\x12^\n" +
-	"\x11RevokeAllSessions\x12#.tenure.v1.RevokeAllSessionsRequest\x1a$.tenure.v1.RevokeAllSessionsResponseBb\n" +
+	"GetSession\x12\x1c.tenure.v1.GetSessionRequest\x1a\x1d.tenure.v1.GetSessionResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12d\n" +
+	"\rUpdateSession\x12\x1f.tenure.v1.UpdateSessionRequest\x1a .tenure.v1.UpdateSessionResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12d\n" +
+	"\rRotateSession\x12\x1f.tenure.v1.RotateSessionRequest\x1a .tenure.v1.RotateSessionResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12d\n" +
+	"\rRevokeSession\x12\x1f.tenure.v1.RevokeSessionRequest\x1a .tenure.v1.RevokeSessionResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x12a\n" +
+	"\fListSessions\x12\x1e.tenure.v1.ListSessionsRequest\x1a\x1f.tenure.v1.ListSessionsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12p\n" +
+	"\x11RevokeAllSessions\x12#.tenure.v1.RevokeAllSessionsRequest\x1a$.tenure.v1.RevokeAllSessionsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\f\u0083\x1c\bsessionsBb\n" +
 	"\rdev.tenure.v1B\fSessionProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1117,6 +1117,7 @@ func file_tenure_v1_session_proto_init() {
 	if File_tenure_v1_session_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -38,38 +38,35 @@ type SessionServiceClient interface {
 	// CreateSession starts a session and returns its token, which is stored only as a hash.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-	// Retry: safe with a request_id.
 	CreateSession(ctx context.Context, in *CreateSessionRequest, opts ...grpc.CallOption) (*CreateSessionResponse, error)
 	// GetSession reads a session and restarts its idle TTL.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND).
-	// Retry: safe.
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (*GetSessionResponse, error)
 	// UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-	// Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
+	// Retry: Without a request_id, a repeat gets STALE_VERSION although the update was made.
 	UpdateSession(ctx context.Context, in *UpdateSessionRequest, opts ...grpc.CallOption) (*UpdateSessionResponse, error)
 	// RotateSession replaces the token, and can give an anonymous session its subject. The two tokens are never valid at
 	// once. The id, data, version and end of life stay; the idle TTL restarts.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND), FAILED_PRECONDITION (SUBJECT_MISMATCH).
-	// Retry: safe with a request_id. Without one, a lost reply loses the session.
+	// Retry: Without a request_id, a lost reply loses the session.
 	RotateSession(ctx context.Context, in *RotateSessionRequest, opts ...grpc.CallOption) (*RotateSessionResponse, error)
 	// RevokeSession ends one session.
 	//
 	// Errors: none of its own.
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	RevokeSession(ctx context.Context, in *RevokeSessionRequest, opts ...grpc.CallOption) (*RevokeSessionResponse, error)
 	// ListSessions shows a subject's sessions, oldest first, and slides none of them.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// RevokeAllSessions ends all of a subject's sessions in one step.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also ends sessions that began in between.
+	// Retry: Without a request_id, a repeat also ends sessions that began in between.
 	RevokeAllSessions(ctx context.Context, in *RevokeAllSessionsRequest, opts ...grpc.CallOption) (*RevokeAllSessionsResponse, error)
 }
 
@@ -161,38 +158,35 @@ type SessionServiceServer interface {
 	// CreateSession starts a session and returns its token, which is stored only as a hash.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-	// Retry: safe with a request_id.
 	CreateSession(context.Context, *CreateSessionRequest) (*CreateSessionResponse, error)
 	// GetSession reads a session and restarts its idle TTL.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND).
-	// Retry: safe.
 	GetSession(context.Context, *GetSessionRequest) (*GetSessionResponse, error)
 	// UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-	// Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
+	// Retry: Without a request_id, a repeat gets STALE_VERSION although the update was made.
 	UpdateSession(context.Context, *UpdateSessionRequest) (*UpdateSessionResponse, error)
 	// RotateSession replaces the token, and can give an anonymous session its subject. The two tokens are never valid at
 	// once. The id, data, version and end of life stay; the idle TTL restarts.
 	//
 	// Errors: NOT_FOUND (SESSION_NOT_FOUND), FAILED_PRECONDITION (SUBJECT_MISMATCH).
-	// Retry: safe with a request_id. Without one, a lost reply loses the session.
+	// Retry: Without a request_id, a lost reply loses the session.
 	RotateSession(context.Context, *RotateSessionRequest) (*RotateSessionResponse, error)
 	// RevokeSession ends one session.
 	//
 	// Errors: none of its own.
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	RevokeSession(context.Context, *RevokeSessionRequest) (*RevokeSessionResponse, error)
 	// ListSessions shows a subject's sessions, oldest first, and slides none of them.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// RevokeAllSessions ends all of a subject's sessions in one step.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also ends sessions that began in between.
+	// Retry: Without a request_id, a repeat also ends sessions that began in between.
 	RevokeAllSessions(context.Context, *RevokeAllSessionsRequest) (*RevokeAllSessionsResponse, error)
 	mustEmbedUnimplementedSessionServiceServer()
 }

@@ -886,7 +886,7 @@ var File_tenure_v1_token_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_token_proto_rawDesc = "" +
 	"\n" +
-	"\x15tenure/v1/token.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc7\x01\n" +
+	"\x15tenure/v1/token.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\xc7\x01\n" +
 	"\x11IssueTokenRequest\x12\x18\n" +
 	"\apurpose\x18\x01 \x01(\tR\apurpose\x12\x18\n" +
 	"\apayload\x18\x02 \x01(\fR\apayload\x12+\n" +
@@ -944,16 +944,17 @@ const file_tenure_v1_token_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x04 \x01(\fR\trequestId\"/\n" +
 	"\x13ConsumeCodeResponse\x12\x18\n" +
-	"\apayload\x18\x01 \x01(\fR\apayload2\xb0\x04\n" +
-	"\fTokenService\x12I\n" +
+	"\apayload\x18\x01 \x01(\fR\apayload2\xba\x05\n" +
+	"\fTokenService\x12[\n" +
 	"\n" +
-	"IssueToken\x12\x1c.tenure.v1.IssueTokenRequest\x1a\x1d.tenure.v1.IssueTokenResponse\x12O\n" +
-	"\fConsumeToken\x12\x1e.tenure.v1.ConsumeTokenRequest\x1a\x1f.tenure.v1.ConsumeTokenResponse\x12F\n" +
-	"\tPeekToken\x12\x1b.tenure.v1.PeekTokenRequest\x1a\x1c.tenure.v1.PeekTokenResponse\x12L\n" +
-	"\vRevokeToken\x12\x1d.tenure.v1.RevokeTokenRequest\x1a\x1e.tenure.v1.RevokeTokenResponse\x12X\n" +
-	"\x0fRevokeAllTokens\x12!.tenure.v1.RevokeAllTokensRequest\x1a\".tenure.v1.RevokeAllTokensResponse\x12F\n" +
-	"\tIssueCode\x12\x1b.tenure.v1.IssueCodeRequest\x1a\x1c.tenure.v1.IssueCodeResponse\x12L\n" +
-	"\vConsumeCode\x12\x1d.tenure.v1.ConsumeCodeRequest\x1a\x1e.tenure.v1.ConsumeCodeResponseB`\n" +
+	"IssueToken\x12\x1c.tenure.v1.IssueTokenRequest\x1a\x1d.tenure.v1.IssueTokenResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12a\n" +
+	"\fConsumeToken\x12\x1e.tenure.v1.ConsumeTokenRequest\x1a\x1f.tenure.v1.ConsumeTokenResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12X\n" +
+	"\tPeekToken\x12\x1b.tenure.v1.PeekTokenRequest\x1a\x1c.tenure.v1.PeekTokenResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12^\n" +
+	"\vRevokeToken\x12\x1d.tenure.v1.RevokeTokenRequest\x1a\x1e.tenure.v1.RevokeTokenResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x12j\n" +
+	"\x0fRevokeAllTokens\x12!.tenure.v1.RevokeAllTokensRequest\x1a\".tenure.v1.RevokeAllTokensResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12X\n" +
+	"\tIssueCode\x12\x1b.tenure.v1.IssueCodeRequest\x1a\x1c.tenure.v1.IssueCodeResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12^\n" +
+	"\vConsumeCode\x12\x1d.tenure.v1.ConsumeCodeRequest\x1a\x1e.tenure.v1.ConsumeCodeResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\n" +
+	"\u0083\x1c\x06tokensB`\n" +
 	"\rdev.tenure.v1B\n" +
 	"TokenProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
@@ -1017,6 +1018,7 @@ func file_tenure_v1_token_proto_init() {
 	if File_tenure_v1_token_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

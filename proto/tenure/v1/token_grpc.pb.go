@@ -38,38 +38,35 @@ type TokenServiceClient interface {
 	// IssueToken makes a token, which is stored only as a hash.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-	// Retry: safe with a request_id.
 	IssueToken(ctx context.Context, in *IssueTokenRequest, opts ...grpc.CallOption) (*IssueTokenResponse, error)
 	// ConsumeToken spends a token and returns its payload, to one caller only. A wrong purpose spends nothing.
 	//
 	// Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-	// Retry: safe with a request_id. Without one, a lost reply loses the payload.
+	// Retry: Without a request_id, a lost reply loses the payload.
 	ConsumeToken(ctx context.Context, in *ConsumeTokenRequest, opts ...grpc.CallOption) (*ConsumeTokenResponse, error)
 	// PeekToken reads a token and does not spend it.
 	//
 	// Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-	// Retry: safe.
 	PeekToken(ctx context.Context, in *PeekTokenRequest, opts ...grpc.CallOption) (*PeekTokenResponse, error)
 	// RevokeToken ends a token unused.
 	//
 	// Errors: none of its own.
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
 	// RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also ends tokens issued in between.
+	// Retry: Without a request_id, a repeat also ends tokens issued in between.
 	RevokeAllTokens(ctx context.Context, in *RevokeAllTokensRequest, opts ...grpc.CallOption) (*RevokeAllTokensResponse, error)
 	// IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id.
 	IssueCode(ctx context.Context, in *IssueCodeRequest, opts ...grpc.CallOption) (*IssueCodeResponse, error)
 	// ConsumeCode spends the code if the guess is right. Wrong guesses count until a right one, or until the code's full
 	// TTL has passed since the last.
 	//
 	// Errors: NOT_FOUND (TOKEN_NOT_FOUND, WRONG_CODE), RESOURCE_EXHAUSTED (TOO_MANY_ATTEMPTS).
-	// Retry: safe with a request_id. Without one, a wrong guess counts twice, and a lost reply loses the payload.
+	// Retry: Without a request_id, a wrong guess counts twice, and a lost reply loses the payload.
 	ConsumeCode(ctx context.Context, in *ConsumeCodeRequest, opts ...grpc.CallOption) (*ConsumeCodeResponse, error)
 }
 
@@ -161,38 +158,35 @@ type TokenServiceServer interface {
 	// IssueToken makes a token, which is stored only as a hash.
 	//
 	// Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-	// Retry: safe with a request_id.
 	IssueToken(context.Context, *IssueTokenRequest) (*IssueTokenResponse, error)
 	// ConsumeToken spends a token and returns its payload, to one caller only. A wrong purpose spends nothing.
 	//
 	// Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-	// Retry: safe with a request_id. Without one, a lost reply loses the payload.
+	// Retry: Without a request_id, a lost reply loses the payload.
 	ConsumeToken(context.Context, *ConsumeTokenRequest) (*ConsumeTokenResponse, error)
 	// PeekToken reads a token and does not spend it.
 	//
 	// Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-	// Retry: safe.
 	PeekToken(context.Context, *PeekTokenRequest) (*PeekTokenResponse, error)
 	// RevokeToken ends a token unused.
 	//
 	// Errors: none of its own.
-	// Retry: safe. With a request_id a repeat gets the first answer.
+	// Retry: With a request_id a repeat gets the first answer.
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
 	// RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also ends tokens issued in between.
+	// Retry: Without a request_id, a repeat also ends tokens issued in between.
 	RevokeAllTokens(context.Context, *RevokeAllTokensRequest) (*RevokeAllTokensResponse, error)
 	// IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id.
 	IssueCode(context.Context, *IssueCodeRequest) (*IssueCodeResponse, error)
 	// ConsumeCode spends the code if the guess is right. Wrong guesses count until a right one, or until the code's full
 	// TTL has passed since the last.
 	//
 	// Errors: NOT_FOUND (TOKEN_NOT_FOUND, WRONG_CODE), RESOURCE_EXHAUSTED (TOO_MANY_ATTEMPTS).
-	// Retry: safe with a request_id. Without one, a wrong guess counts twice, and a lost reply loses the payload.
+	// Retry: Without a request_id, a wrong guess counts twice, and a lost reply loses the payload.
 	ConsumeCode(context.Context, *ConsumeCodeRequest) (*ConsumeCodeResponse, error)
 	mustEmbedUnimplementedTokenServiceServer()
 }

@@ -356,7 +356,7 @@ var File_tenure_v1_unique_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_unique_proto_rawDesc = "" +
 	"\n" +
-	"\x16tenure/v1/unique.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\x8c\x01\n" +
+	"\x16tenure/v1/unique.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\x8c\x01\n" +
 	"\x11AddUniquesRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amembers\x18\x02 \x03(\tR\amembers\x12\x10\n" +
@@ -375,12 +375,12 @@ const file_tenure_v1_unique_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\fR\trequestId\"1\n" +
 	"\x15DeleteUniquesResponse\x12\x18\n" +
-	"\adeleted\x18\x01 \x01(\x03R\adeleted2\x85\x02\n" +
-	"\rUniqueService\x12I\n" +
+	"\adeleted\x18\x01 \x01(\x03R\adeleted2\xc8\x02\n" +
+	"\rUniqueService\x12[\n" +
 	"\n" +
-	"AddUniques\x12\x1c.tenure.v1.AddUniquesRequest\x1a\x1d.tenure.v1.AddUniquesResponse\x12U\n" +
-	"\x0eGetUniqueCount\x12 .tenure.v1.GetUniqueCountRequest\x1a!.tenure.v1.GetUniqueCountResponse\x12R\n" +
-	"\rDeleteUniques\x12\x1f.tenure.v1.DeleteUniquesRequest\x1a .tenure.v1.DeleteUniquesResponseBa\n" +
+	"AddUniques\x12\x1c.tenure.v1.AddUniquesRequest\x1a\x1d.tenure.v1.AddUniquesResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
+	"\x0eGetUniqueCount\x12 .tenure.v1.GetUniqueCountRequest\x1a!.tenure.v1.GetUniqueCountResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12d\n" +
+	"\rDeleteUniques\x12\x1f.tenure.v1.DeleteUniquesRequest\x1a .tenure.v1.DeleteUniquesResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\v\u0083\x1c\auniquesBa\n" +
 	"\rdev.tenure.v1B\vUniqueProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -425,6 +425,7 @@ func file_tenure_v1_unique_proto_init() {
 	if File_tenure_v1_unique_proto != nil {
 		return
 	}
+	file_tenure_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -34,17 +34,16 @@ type UniqueServiceClient interface {
 	// AddUniques counts members under a name, on one day.
 	//
 	// Errors: INVALID_ARGUMENT for a day that is after tomorrow, or whose retention has passed.
-	// Retry: safe. Without a day, a repeat after midnight counts the members on the new day too.
+	// Retry: Without a day, a repeat after midnight counts the members on the new day too.
 	AddUniques(ctx context.Context, in *AddUniquesRequest, opts ...grpc.CallOption) (*AddUniquesResponse, error)
 	// GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetUniqueCount(ctx context.Context, in *GetUniqueCountRequest, opts ...grpc.CallOption) (*GetUniqueCountResponse, error)
 	// DeleteUniques forgets the members of each of the names on each of the days.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also forgets members added in between.
+	// Retry: Without a request_id, a repeat also forgets members added in between.
 	DeleteUniques(ctx context.Context, in *DeleteUniquesRequest, opts ...grpc.CallOption) (*DeleteUniquesResponse, error)
 }
 
@@ -96,17 +95,16 @@ type UniqueServiceServer interface {
 	// AddUniques counts members under a name, on one day.
 	//
 	// Errors: INVALID_ARGUMENT for a day that is after tomorrow, or whose retention has passed.
-	// Retry: safe. Without a day, a repeat after midnight counts the members on the new day too.
+	// Retry: Without a day, a repeat after midnight counts the members on the new day too.
 	AddUniques(context.Context, *AddUniquesRequest) (*AddUniquesResponse, error)
 	// GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
 	//
 	// Errors: none of its own.
-	// Retry: safe.
 	GetUniqueCount(context.Context, *GetUniqueCountRequest) (*GetUniqueCountResponse, error)
 	// DeleteUniques forgets the members of each of the names on each of the days.
 	//
 	// Errors: none of its own.
-	// Retry: safe with a request_id. Without one, a repeat also forgets members added in between.
+	// Retry: Without a request_id, a repeat also forgets members added in between.
 	DeleteUniques(context.Context, *DeleteUniquesRequest) (*DeleteUniquesResponse, error)
 	mustEmbedUnimplementedUniqueServiceServer()
 }

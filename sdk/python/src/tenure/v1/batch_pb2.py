@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from tenure.v1 import options_pb2 as tenure_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tenure/v1/batch.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa4\x01\n\tBatchCall\x12\x16\n\x06method\x18\x01 \x01(\tR\x06method\x12\x18\n\x07request\x18\x02 \x01(\x0cR\x07request\x12\x33\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07timeout\x12\x30\n\x07headers\x18\x04 \x03(\x0b\x32\x16.tenure.v1.BatchHeaderR\x07headers\"5\n\x0b\x42\x61tchHeader\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x0cR\x05value\"U\n\x0b\x42\x61tchAnswer\x12\x12\n\x04\x63\x61ll\x18\x01 \x01(\x05R\x04\x63\x61ll\x12\x1a\n\x08response\x18\x02 \x01(\x0cR\x08response\x12\x16\n\x06status\x18\x03 \x01(\x0cR\x06status\"R\n\x0c\x42\x61tchRequest\x12*\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x14.tenure.v1.BatchCallR\x05\x63\x61lls\x12\x16\n\x06\x63\x61ncel\x18\x02 \x03(\x05R\x06\x63\x61ncel\"A\n\rBatchResponse\x12\x30\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x16.tenure.v1.BatchAnswerR\x07\x61nswers2N\n\x0c\x42\x61tchService\x12>\n\x05\x42\x61tch\x12\x17.tenure.v1.BatchRequest\x1a\x18.tenure.v1.BatchResponse(\x01\x30\x01\x42`\n\rdev.tenure.v1B\nBatchProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tenure/v1/batch.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\xa4\x01\n\tBatchCall\x12\x16\n\x06method\x18\x01 \x01(\tR\x06method\x12\x18\n\x07request\x18\x02 \x01(\x0cR\x07request\x12\x33\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07timeout\x12\x30\n\x07headers\x18\x04 \x03(\x0b\x32\x16.tenure.v1.BatchHeaderR\x07headers\"5\n\x0b\x42\x61tchHeader\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n\x05value\x18\x02 \x01(\x0cR\x05value\"U\n\x0b\x42\x61tchAnswer\x12\x12\n\x04\x63\x61ll\x18\x01 \x01(\x05R\x04\x63\x61ll\x12\x1a\n\x08response\x18\x02 \x01(\x0cR\x08response\x12\x16\n\x06status\x18\x03 \x01(\x0cR\x06status\"R\n\x0c\x42\x61tchRequest\x12*\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x14.tenure.v1.BatchCallR\x05\x63\x61lls\x12\x16\n\x06\x63\x61ncel\x18\x02 \x03(\x05R\x06\x63\x61ncel\"A\n\rBatchResponse\x12\x30\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x16.tenure.v1.BatchAnswerR\x07\x61nswers2`\n\x0c\x42\x61tchService\x12P\n\x05\x42\x61tch\x12\x17.tenure.v1.BatchRequest\x1a\x18.tenure.v1.BatchResponse\"\x10\xc0\x83\x1c\x01\xc8\x83\x1c\x02\xd0\x83\x1c\x03\xd8\x83\x1c\x01(\x01\x30\x01\x42`\n\rdev.tenure.v1B\nBatchProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,16 +34,18 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tenure.v1.batch_pb2', _glob
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rdev.tenure.v1B\nBatchProtoP\001Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\252\002\tTenure.V1'
-  _globals['_BATCHCALL']._serialized_start=69
-  _globals['_BATCHCALL']._serialized_end=233
-  _globals['_BATCHHEADER']._serialized_start=235
-  _globals['_BATCHHEADER']._serialized_end=288
-  _globals['_BATCHANSWER']._serialized_start=290
-  _globals['_BATCHANSWER']._serialized_end=375
-  _globals['_BATCHREQUEST']._serialized_start=377
-  _globals['_BATCHREQUEST']._serialized_end=459
-  _globals['_BATCHRESPONSE']._serialized_start=461
-  _globals['_BATCHRESPONSE']._serialized_end=526
-  _globals['_BATCHSERVICE']._serialized_start=528
-  _globals['_BATCHSERVICE']._serialized_end=606
+  _globals['_BATCHSERVICE'].methods_by_name['Batch']._loaded_options = None
+  _globals['_BATCHSERVICE'].methods_by_name['Batch']._serialized_options = b'\300\203\034\001\310\203\034\002\320\203\034\003\330\203\034\001'
+  _globals['_BATCHCALL']._serialized_start=94
+  _globals['_BATCHCALL']._serialized_end=258
+  _globals['_BATCHHEADER']._serialized_start=260
+  _globals['_BATCHHEADER']._serialized_end=313
+  _globals['_BATCHANSWER']._serialized_start=315
+  _globals['_BATCHANSWER']._serialized_end=400
+  _globals['_BATCHREQUEST']._serialized_start=402
+  _globals['_BATCHREQUEST']._serialized_end=484
+  _globals['_BATCHRESPONSE']._serialized_start=486
+  _globals['_BATCHRESPONSE']._serialized_end=551
+  _globals['_BATCHSERVICE']._serialized_start=553
+  _globals['_BATCHSERVICE']._serialized_end=649
 # @@protoc_insertion_point(module_scope)

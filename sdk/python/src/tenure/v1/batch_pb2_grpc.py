@@ -34,7 +34,6 @@ class BatchServiceServicer(object):
 
         Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
         has an unknown outcome.
-        Retry: as for each call.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -32,7 +32,6 @@ class BatchServiceStub:
 
     Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
     has an unknown outcome.
-    Retry: as for each call.
     """
 
 class BatchServiceAsyncStub:
@@ -49,7 +48,6 @@ class BatchServiceAsyncStub:
 
     Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
     has an unknown outcome.
-    Retry: as for each call.
     """
 
 class BatchServiceServicer(metaclass=abc.ABCMeta):
@@ -68,7 +66,6 @@ class BatchServiceServicer(metaclass=abc.ABCMeta):
 
         Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
         has an unknown outcome.
-        Retry: as for each call.
         """
 
 def add_BatchServiceServicer_to_server(servicer: BatchServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

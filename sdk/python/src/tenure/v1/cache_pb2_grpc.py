@@ -62,7 +62,6 @@ class CacheServiceServicer(object):
         """GetCacheEntry reads an entry. A miss is no error.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,7 +71,7 @@ class CacheServiceServicer(object):
         """SetCacheEntry stores an entry, and ends any claim to fill it.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a set or delete made in between.
+        Retry: Without a request_id, a repeat undoes a set or delete made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -82,7 +81,6 @@ class CacheServiceServicer(object):
         """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -93,7 +91,7 @@ class CacheServiceServicer(object):
         the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a lost claim holds up all callers for its claim_ttl.
+        Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -104,7 +102,7 @@ class CacheServiceServicer(object):
         another since.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat changes nothing.
+        Retry: A repeat changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -114,7 +112,6 @@ class CacheServiceServicer(object):
         """ExtendCacheClaim keeps a claim while its load goes on. It never shortens one.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,7 +121,6 @@ class CacheServiceServicer(object):
         """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

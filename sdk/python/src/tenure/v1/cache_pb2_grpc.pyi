@@ -30,7 +30,6 @@ class CacheServiceStub:
     """GetCacheEntry reads an entry. A miss is no error.
 
     Errors: none of its own.
-    Retry: safe.
     """
     SetCacheEntry: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.SetCacheEntryRequest,
@@ -39,7 +38,7 @@ class CacheServiceStub:
     """SetCacheEntry stores an entry, and ends any claim to fill it.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a set or delete made in between.
+    Retry: Without a request_id, a repeat undoes a set or delete made in between.
     """
     DeleteCacheEntry: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.DeleteCacheEntryRequest,
@@ -48,7 +47,6 @@ class CacheServiceStub:
     """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
 
     Errors: none of its own.
-    Retry: safe.
     """
     FetchCacheEntry: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.FetchCacheEntryRequest,
@@ -58,7 +56,7 @@ class CacheServiceStub:
     the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a lost claim holds up all callers for its claim_ttl.
+    Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
     """
     FillCacheEntry: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.FillCacheEntryRequest,
@@ -68,7 +66,7 @@ class CacheServiceStub:
     another since.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat changes nothing.
+    Retry: A repeat changes nothing.
     """
     ExtendCacheClaim: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.ExtendCacheClaimRequest,
@@ -77,7 +75,6 @@ class CacheServiceStub:
     """ExtendCacheClaim keeps a claim while its load goes on. It never shortens one.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     AbandonCacheClaim: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.AbandonCacheClaimRequest,
@@ -86,7 +83,6 @@ class CacheServiceStub:
     """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
 
     Errors: none of its own.
-    Retry: safe.
     """
 
 class CacheServiceAsyncStub:
@@ -101,7 +97,6 @@ class CacheServiceAsyncStub:
     """GetCacheEntry reads an entry. A miss is no error.
 
     Errors: none of its own.
-    Retry: safe.
     """
     SetCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.SetCacheEntryRequest,
@@ -110,7 +105,7 @@ class CacheServiceAsyncStub:
     """SetCacheEntry stores an entry, and ends any claim to fill it.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a set or delete made in between.
+    Retry: Without a request_id, a repeat undoes a set or delete made in between.
     """
     DeleteCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.DeleteCacheEntryRequest,
@@ -119,7 +114,6 @@ class CacheServiceAsyncStub:
     """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
 
     Errors: none of its own.
-    Retry: safe.
     """
     FetchCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.FetchCacheEntryRequest,
@@ -129,7 +123,7 @@ class CacheServiceAsyncStub:
     the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a lost claim holds up all callers for its claim_ttl.
+    Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
     """
     FillCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.FillCacheEntryRequest,
@@ -139,7 +133,7 @@ class CacheServiceAsyncStub:
     another since.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat changes nothing.
+    Retry: A repeat changes nothing.
     """
     ExtendCacheClaim: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.ExtendCacheClaimRequest,
@@ -148,7 +142,6 @@ class CacheServiceAsyncStub:
     """ExtendCacheClaim keeps a claim while its load goes on. It never shortens one.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     AbandonCacheClaim: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.AbandonCacheClaimRequest,
@@ -157,7 +150,6 @@ class CacheServiceAsyncStub:
     """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
 
     Errors: none of its own.
-    Retry: safe.
     """
 
 class CacheServiceServicer(metaclass=abc.ABCMeta):
@@ -174,7 +166,6 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         """GetCacheEntry reads an entry. A miss is no error.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def SetCacheEntry(
@@ -185,7 +176,7 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         """SetCacheEntry stores an entry, and ends any claim to fill it.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a set or delete made in between.
+        Retry: Without a request_id, a repeat undoes a set or delete made in between.
         """
     @abc.abstractmethod
     def DeleteCacheEntry(
@@ -196,7 +187,6 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def FetchCacheEntry(
@@ -208,7 +198,7 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a lost claim holds up all callers for its claim_ttl.
+        Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
         """
     @abc.abstractmethod
     def FillCacheEntry(
@@ -220,7 +210,7 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         another since.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat changes nothing.
+        Retry: A repeat changes nothing.
         """
     @abc.abstractmethod
     def ExtendCacheClaim(
@@ -231,7 +221,6 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         """ExtendCacheClaim keeps a claim while its load goes on. It never shortens one.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
     @abc.abstractmethod
     def AbandonCacheClaim(
@@ -242,7 +231,6 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
 
         Errors: none of its own.
-        Retry: safe.
         """
 
 def add_CacheServiceServicer_to_server(servicer: CacheServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

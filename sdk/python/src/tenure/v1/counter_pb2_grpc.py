@@ -79,7 +79,7 @@ class CounterServiceServicer(object):
         """AddCounter adds to a counter, unless that would leave it outside the bounds. A refused add changes nothing.
 
         Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-        Retry: safe with a request_id. Without one, it adds twice.
+        Retry: Without a request_id, it adds twice.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -89,7 +89,6 @@ class CounterServiceServicer(object):
         """GetCounters reads counters, each at a moment of its own during the call.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -99,7 +98,7 @@ class CounterServiceServicer(object):
         """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a lost reply loses the value.
+        Retry: Without a request_id, a lost reply loses the value.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -109,7 +108,7 @@ class CounterServiceServicer(object):
         """AddShardedCounter adds to one of a sharded counter's 16 shards, each of which holds -2^59 to 2^59 - 1.
 
         Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-        Retry: safe with a request_id. Without one, it adds twice.
+        Retry: Without a request_id, it adds twice.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -119,7 +118,6 @@ class CounterServiceServicer(object):
         """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -129,7 +127,7 @@ class CounterServiceServicer(object):
         """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a failure loses the value of the shards that were already reset.
+        Retry: Without a request_id, a failure loses the value of the shards that were already reset.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -139,7 +137,7 @@ class CounterServiceServicer(object):
         """AddCounterMember counts a member, unless it is counted already: a like.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a removal in between.
+        Retry: Without a request_id, a repeat undoes a removal in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -149,7 +147,7 @@ class CounterServiceServicer(object):
         """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes an add in between.
+        Retry: Without a request_id, a repeat undoes an add in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -159,7 +157,6 @@ class CounterServiceServicer(object):
         """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -169,7 +166,7 @@ class CounterServiceServicer(object):
         """ResetCounterMembers counts the members and forgets them in one step.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a lost reply loses the count.
+        Retry: Without a request_id, a lost reply loses the count.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

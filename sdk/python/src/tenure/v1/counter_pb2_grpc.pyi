@@ -31,7 +31,7 @@ class CounterServiceStub:
     """AddCounter adds to a counter, unless that would leave it outside the bounds. A refused add changes nothing.
 
     Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-    Retry: safe with a request_id. Without one, it adds twice.
+    Retry: Without a request_id, it adds twice.
     """
     GetCounters: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetCountersRequest,
@@ -40,7 +40,6 @@ class CounterServiceStub:
     """GetCounters reads counters, each at a moment of its own during the call.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetCounter: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterRequest,
@@ -49,7 +48,7 @@ class CounterServiceStub:
     """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a lost reply loses the value.
+    Retry: Without a request_id, a lost reply loses the value.
     """
     AddShardedCounter: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.AddShardedCounterRequest,
@@ -58,7 +57,7 @@ class CounterServiceStub:
     """AddShardedCounter adds to one of a sharded counter's 16 shards, each of which holds -2^59 to 2^59 - 1.
 
     Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-    Retry: safe with a request_id. Without one, it adds twice.
+    Retry: Without a request_id, it adds twice.
     """
     GetShardedCounter: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetShardedCounterRequest,
@@ -67,7 +66,6 @@ class CounterServiceStub:
     """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetShardedCounter: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetShardedCounterRequest,
@@ -76,7 +74,7 @@ class CounterServiceStub:
     """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a failure loses the value of the shards that were already reset.
+    Retry: Without a request_id, a failure loses the value of the shards that were already reset.
     """
     AddCounterMember: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.AddCounterMemberRequest,
@@ -85,7 +83,7 @@ class CounterServiceStub:
     """AddCounterMember counts a member, unless it is counted already: a like.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a removal in between.
+    Retry: Without a request_id, a repeat undoes a removal in between.
     """
     RemoveCounterMember: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.RemoveCounterMemberRequest,
@@ -94,7 +92,7 @@ class CounterServiceStub:
     """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes an add in between.
+    Retry: Without a request_id, a repeat undoes an add in between.
     """
     GetCounterMemberCount: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetCounterMemberCountRequest,
@@ -103,7 +101,6 @@ class CounterServiceStub:
     """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetCounterMembers: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterMembersRequest,
@@ -112,7 +109,7 @@ class CounterServiceStub:
     """ResetCounterMembers counts the members and forgets them in one step.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a lost reply loses the count.
+    Retry: Without a request_id, a lost reply loses the count.
     """
 
 class CounterServiceAsyncStub:
@@ -128,7 +125,7 @@ class CounterServiceAsyncStub:
     """AddCounter adds to a counter, unless that would leave it outside the bounds. A refused add changes nothing.
 
     Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-    Retry: safe with a request_id. Without one, it adds twice.
+    Retry: Without a request_id, it adds twice.
     """
     GetCounters: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetCountersRequest,
@@ -137,7 +134,6 @@ class CounterServiceAsyncStub:
     """GetCounters reads counters, each at a moment of its own during the call.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetCounter: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterRequest,
@@ -146,7 +142,7 @@ class CounterServiceAsyncStub:
     """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a lost reply loses the value.
+    Retry: Without a request_id, a lost reply loses the value.
     """
     AddShardedCounter: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.AddShardedCounterRequest,
@@ -155,7 +151,7 @@ class CounterServiceAsyncStub:
     """AddShardedCounter adds to one of a sharded counter's 16 shards, each of which holds -2^59 to 2^59 - 1.
 
     Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-    Retry: safe with a request_id. Without one, it adds twice.
+    Retry: Without a request_id, it adds twice.
     """
     GetShardedCounter: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetShardedCounterRequest,
@@ -164,7 +160,6 @@ class CounterServiceAsyncStub:
     """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetShardedCounter: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetShardedCounterRequest,
@@ -173,7 +168,7 @@ class CounterServiceAsyncStub:
     """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a failure loses the value of the shards that were already reset.
+    Retry: Without a request_id, a failure loses the value of the shards that were already reset.
     """
     AddCounterMember: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.AddCounterMemberRequest,
@@ -182,7 +177,7 @@ class CounterServiceAsyncStub:
     """AddCounterMember counts a member, unless it is counted already: a like.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a removal in between.
+    Retry: Without a request_id, a repeat undoes a removal in between.
     """
     RemoveCounterMember: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.RemoveCounterMemberRequest,
@@ -191,7 +186,7 @@ class CounterServiceAsyncStub:
     """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes an add in between.
+    Retry: Without a request_id, a repeat undoes an add in between.
     """
     GetCounterMemberCount: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetCounterMemberCountRequest,
@@ -200,7 +195,6 @@ class CounterServiceAsyncStub:
     """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetCounterMembers: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterMembersRequest,
@@ -209,7 +203,7 @@ class CounterServiceAsyncStub:
     """ResetCounterMembers counts the members and forgets them in one step.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a lost reply loses the count.
+    Retry: Without a request_id, a lost reply loses the count.
     """
 
 class CounterServiceServicer(metaclass=abc.ABCMeta):
@@ -227,7 +221,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """AddCounter adds to a counter, unless that would leave it outside the bounds. A refused add changes nothing.
 
         Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-        Retry: safe with a request_id. Without one, it adds twice.
+        Retry: Without a request_id, it adds twice.
         """
     @abc.abstractmethod
     def GetCounters(
@@ -238,7 +232,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """GetCounters reads counters, each at a moment of its own during the call.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ResetCounter(
@@ -249,7 +242,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a lost reply loses the value.
+        Retry: Without a request_id, a lost reply loses the value.
         """
     @abc.abstractmethod
     def AddShardedCounter(
@@ -260,7 +253,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """AddShardedCounter adds to one of a sharded counter's 16 shards, each of which holds -2^59 to 2^59 - 1.
 
         Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-        Retry: safe with a request_id. Without one, it adds twice.
+        Retry: Without a request_id, it adds twice.
         """
     @abc.abstractmethod
     def GetShardedCounter(
@@ -271,7 +264,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ResetShardedCounter(
@@ -282,7 +274,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a failure loses the value of the shards that were already reset.
+        Retry: Without a request_id, a failure loses the value of the shards that were already reset.
         """
     @abc.abstractmethod
     def AddCounterMember(
@@ -293,7 +285,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """AddCounterMember counts a member, unless it is counted already: a like.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a removal in between.
+        Retry: Without a request_id, a repeat undoes a removal in between.
         """
     @abc.abstractmethod
     def RemoveCounterMember(
@@ -304,7 +296,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes an add in between.
+        Retry: Without a request_id, a repeat undoes an add in between.
         """
     @abc.abstractmethod
     def GetCounterMemberCount(
@@ -315,7 +307,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """GetCounterMemberCount counts the members, and says whether a given one is among them.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ResetCounterMembers(
@@ -326,7 +317,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         """ResetCounterMembers counts the members and forgets them in one step.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a lost reply loses the count.
+        Retry: Without a request_id, a lost reply loses the count.
         """
 
 def add_CounterServiceServicer_to_server(servicer: CounterServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -104,7 +104,7 @@ class EventServiceServicer(object):
         """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat publishes again.
+        Retry: Without a request_id, a repeat publishes again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -114,7 +114,6 @@ class EventServiceServicer(object):
         """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,7 +123,6 @@ class EventServiceServicer(object):
         """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -134,7 +132,7 @@ class EventServiceServicer(object):
         """DeleteEventStream removes a stream and its events.
 
         Errors: FAILED_PRECONDITION (EVENT_STREAM_IN_USE) while it has groups.
-        Retry: safe with a request_id. Without one, a repeat also removes events published in between.
+        Retry: Without a request_id, a repeat also removes events published in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -144,7 +142,7 @@ class EventServiceServicer(object):
         """SetEventGroup creates a consumer group. One that exists takes the settings, and keeps its position.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) if the stream has 100 groups.
-        Retry: safe with a request_id. Without one, a repeat also undoes a change made in between.
+        Retry: Without a request_id, a repeat also undoes a change made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -154,7 +152,7 @@ class EventServiceServicer(object):
         """DeleteEventGroup removes a group, with its claims and dead letters.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes a group made in between.
+        Retry: Without a request_id, a repeat also removes a group made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -166,7 +164,7 @@ class EventServiceServicer(object):
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST) if this consumer is found to have let a claim lapse, after which it may
         call again, or if it has left.
-        Retry: safe with a request_id, and first sends what the consumer still holds. Without one, those claims lapse.
+        Retry: A repeat first sends what the consumer still holds. Without a request_id, those claims lapse.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -177,7 +175,6 @@ class EventServiceServicer(object):
         consume again, use a new request_id.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -187,7 +184,6 @@ class EventServiceServicer(object):
         """ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -197,7 +193,7 @@ class EventServiceServicer(object):
         """AcknowledgeEvent ends the group's work on an event. A lapsed claim will do until the event is taken over.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat within the replay window gets the first answer.
+        Retry: A repeat within the replay window gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -207,7 +203,7 @@ class EventServiceServicer(object):
         """FailEvent offers an event again after a backoff. After its last attempt it becomes a dead letter.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe with a request_id. Without one, a repeat gets CLAIM_LOST.
+        Retry: Without a request_id, a repeat gets CLAIM_LOST.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -217,39 +213,36 @@ class EventServiceServicer(object):
         """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListDeadEvents(self, request, context):
-        """ListDeadEvents gives a group's dead letters, in the order in which their events were published. It needs operator
-        rights.
+        """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RequeueDeadEvent(self, request, context):
-        """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts. It needs operator rights.
+        """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 
         Errors: FAILED_PRECONDITION (EVENT_TRIMMED) if the stream no longer has it; RESOURCE_EXHAUSTED (LIMIT_REACHED) if
         the group has 10,000 events pending.
-        Retry: safe with a request_id. Without one, a repeat also requeues it if it has died again.
+        Retry: Without a request_id, a repeat also requeues it if it has died again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteDeadEvent(self, request, context):
-        """DeleteDeadEvent drops a dead letter. It needs operator rights.
+        """DeleteDeadEvent drops a dead letter.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat says that there was none.
+        Retry: Without a request_id, a repeat says that there was none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -31,7 +31,7 @@ class EventServiceStub:
     """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat publishes again.
+    Retry: Without a request_id, a repeat publishes again.
     """
     ListEvents: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListEventsRequest,
@@ -40,7 +40,6 @@ class EventServiceStub:
     """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
 
     Errors: none of its own.
-    Retry: safe.
     """
     GetEventStream: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.GetEventStreamRequest,
@@ -49,7 +48,6 @@ class EventServiceStub:
     """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
 
     Errors: none of its own.
-    Retry: safe.
     """
     DeleteEventStream: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteEventStreamRequest,
@@ -58,7 +56,7 @@ class EventServiceStub:
     """DeleteEventStream removes a stream and its events.
 
     Errors: FAILED_PRECONDITION (EVENT_STREAM_IN_USE) while it has groups.
-    Retry: safe with a request_id. Without one, a repeat also removes events published in between.
+    Retry: Without a request_id, a repeat also removes events published in between.
     """
     SetEventGroup: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.SetEventGroupRequest,
@@ -67,7 +65,7 @@ class EventServiceStub:
     """SetEventGroup creates a consumer group. One that exists takes the settings, and keeps its position.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) if the stream has 100 groups.
-    Retry: safe with a request_id. Without one, a repeat also undoes a change made in between.
+    Retry: Without a request_id, a repeat also undoes a change made in between.
     """
     DeleteEventGroup: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteEventGroupRequest,
@@ -76,7 +74,7 @@ class EventServiceStub:
     """DeleteEventGroup removes a group, with its claims and dead letters.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes a group made in between.
+    Retry: Without a request_id, a repeat also removes a group made in between.
     """
     ConsumeEvents: grpc.UnaryStreamMultiCallable[
         tenure.v1.event_pb2.ConsumeEventsRequest,
@@ -87,7 +85,7 @@ class EventServiceStub:
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST) if this consumer is found to have let a claim lapse, after which it may
     call again, or if it has left.
-    Retry: safe with a request_id, and first sends what the consumer still holds. Without one, those claims lapse.
+    Retry: A repeat first sends what the consumer still holds. Without a request_id, those claims lapse.
     """
     LeaveEventGroup: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.LeaveEventGroupRequest,
@@ -97,7 +95,6 @@ class EventServiceStub:
     consume again, use a new request_id.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ExtendEventClaim: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ExtendEventClaimRequest,
@@ -106,7 +103,6 @@ class EventServiceStub:
     """ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     AcknowledgeEvent: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.AcknowledgeEventRequest,
@@ -115,7 +111,7 @@ class EventServiceStub:
     """AcknowledgeEvent ends the group's work on an event. A lapsed claim will do until the event is taken over.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat within the replay window gets the first answer.
+    Retry: A repeat within the replay window gets the first answer.
     """
     FailEvent: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.FailEventRequest,
@@ -124,7 +120,7 @@ class EventServiceStub:
     """FailEvent offers an event again after a backoff. After its last attempt it becomes a dead letter.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe with a request_id. Without one, a repeat gets CLAIM_LOST.
+    Retry: Without a request_id, a repeat gets CLAIM_LOST.
     """
     AcknowledgeMissedEvents: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.AcknowledgeMissedEventsRequest,
@@ -133,36 +129,33 @@ class EventServiceStub:
     """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListDeadEvents: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListDeadEventsRequest,
         tenure.v1.event_pb2.ListDeadEventsResponse,
     ]
-    """ListDeadEvents gives a group's dead letters, in the order in which their events were published. It needs operator
-    rights.
+    """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RequeueDeadEvent: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.RequeueDeadEventRequest,
         tenure.v1.event_pb2.RequeueDeadEventResponse,
     ]
-    """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts. It needs operator rights.
+    """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 
     Errors: FAILED_PRECONDITION (EVENT_TRIMMED) if the stream no longer has it; RESOURCE_EXHAUSTED (LIMIT_REACHED) if
     the group has 10,000 events pending.
-    Retry: safe with a request_id. Without one, a repeat also requeues it if it has died again.
+    Retry: Without a request_id, a repeat also requeues it if it has died again.
     """
     DeleteDeadEvent: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteDeadEventRequest,
         tenure.v1.event_pb2.DeleteDeadEventResponse,
     ]
-    """DeleteDeadEvent drops a dead letter. It needs operator rights.
+    """DeleteDeadEvent drops a dead letter.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat says that there was none.
+    Retry: Without a request_id, a repeat says that there was none.
     """
 
 class EventServiceAsyncStub:
@@ -178,7 +171,7 @@ class EventServiceAsyncStub:
     """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat publishes again.
+    Retry: Without a request_id, a repeat publishes again.
     """
     ListEvents: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListEventsRequest,
@@ -187,7 +180,6 @@ class EventServiceAsyncStub:
     """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
 
     Errors: none of its own.
-    Retry: safe.
     """
     GetEventStream: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.GetEventStreamRequest,
@@ -196,7 +188,6 @@ class EventServiceAsyncStub:
     """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
 
     Errors: none of its own.
-    Retry: safe.
     """
     DeleteEventStream: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteEventStreamRequest,
@@ -205,7 +196,7 @@ class EventServiceAsyncStub:
     """DeleteEventStream removes a stream and its events.
 
     Errors: FAILED_PRECONDITION (EVENT_STREAM_IN_USE) while it has groups.
-    Retry: safe with a request_id. Without one, a repeat also removes events published in between.
+    Retry: Without a request_id, a repeat also removes events published in between.
     """
     SetEventGroup: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.SetEventGroupRequest,
@@ -214,7 +205,7 @@ class EventServiceAsyncStub:
     """SetEventGroup creates a consumer group. One that exists takes the settings, and keeps its position.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) if the stream has 100 groups.
-    Retry: safe with a request_id. Without one, a repeat also undoes a change made in between.
+    Retry: Without a request_id, a repeat also undoes a change made in between.
     """
     DeleteEventGroup: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteEventGroupRequest,
@@ -223,7 +214,7 @@ class EventServiceAsyncStub:
     """DeleteEventGroup removes a group, with its claims and dead letters.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes a group made in between.
+    Retry: Without a request_id, a repeat also removes a group made in between.
     """
     ConsumeEvents: grpc.aio.UnaryStreamMultiCallable[
         tenure.v1.event_pb2.ConsumeEventsRequest,
@@ -234,7 +225,7 @@ class EventServiceAsyncStub:
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST) if this consumer is found to have let a claim lapse, after which it may
     call again, or if it has left.
-    Retry: safe with a request_id, and first sends what the consumer still holds. Without one, those claims lapse.
+    Retry: A repeat first sends what the consumer still holds. Without a request_id, those claims lapse.
     """
     LeaveEventGroup: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.LeaveEventGroupRequest,
@@ -244,7 +235,6 @@ class EventServiceAsyncStub:
     consume again, use a new request_id.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ExtendEventClaim: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ExtendEventClaimRequest,
@@ -253,7 +243,6 @@ class EventServiceAsyncStub:
     """ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     AcknowledgeEvent: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.AcknowledgeEventRequest,
@@ -262,7 +251,7 @@ class EventServiceAsyncStub:
     """AcknowledgeEvent ends the group's work on an event. A lapsed claim will do until the event is taken over.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat within the replay window gets the first answer.
+    Retry: A repeat within the replay window gets the first answer.
     """
     FailEvent: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.FailEventRequest,
@@ -271,7 +260,7 @@ class EventServiceAsyncStub:
     """FailEvent offers an event again after a backoff. After its last attempt it becomes a dead letter.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe with a request_id. Without one, a repeat gets CLAIM_LOST.
+    Retry: Without a request_id, a repeat gets CLAIM_LOST.
     """
     AcknowledgeMissedEvents: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.AcknowledgeMissedEventsRequest,
@@ -280,36 +269,33 @@ class EventServiceAsyncStub:
     """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListDeadEvents: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListDeadEventsRequest,
         tenure.v1.event_pb2.ListDeadEventsResponse,
     ]
-    """ListDeadEvents gives a group's dead letters, in the order in which their events were published. It needs operator
-    rights.
+    """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RequeueDeadEvent: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.RequeueDeadEventRequest,
         tenure.v1.event_pb2.RequeueDeadEventResponse,
     ]
-    """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts. It needs operator rights.
+    """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 
     Errors: FAILED_PRECONDITION (EVENT_TRIMMED) if the stream no longer has it; RESOURCE_EXHAUSTED (LIMIT_REACHED) if
     the group has 10,000 events pending.
-    Retry: safe with a request_id. Without one, a repeat also requeues it if it has died again.
+    Retry: Without a request_id, a repeat also requeues it if it has died again.
     """
     DeleteDeadEvent: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteDeadEventRequest,
         tenure.v1.event_pb2.DeleteDeadEventResponse,
     ]
-    """DeleteDeadEvent drops a dead letter. It needs operator rights.
+    """DeleteDeadEvent drops a dead letter.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat says that there was none.
+    Retry: Without a request_id, a repeat says that there was none.
     """
 
 class EventServiceServicer(metaclass=abc.ABCMeta):
@@ -327,7 +313,7 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat publishes again.
+        Retry: Without a request_id, a repeat publishes again.
         """
     @abc.abstractmethod
     def ListEvents(
@@ -338,7 +324,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def GetEventStream(
@@ -349,7 +334,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def DeleteEventStream(
@@ -360,7 +344,7 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """DeleteEventStream removes a stream and its events.
 
         Errors: FAILED_PRECONDITION (EVENT_STREAM_IN_USE) while it has groups.
-        Retry: safe with a request_id. Without one, a repeat also removes events published in between.
+        Retry: Without a request_id, a repeat also removes events published in between.
         """
     @abc.abstractmethod
     def SetEventGroup(
@@ -371,7 +355,7 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """SetEventGroup creates a consumer group. One that exists takes the settings, and keeps its position.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) if the stream has 100 groups.
-        Retry: safe with a request_id. Without one, a repeat also undoes a change made in between.
+        Retry: Without a request_id, a repeat also undoes a change made in between.
         """
     @abc.abstractmethod
     def DeleteEventGroup(
@@ -382,7 +366,7 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """DeleteEventGroup removes a group, with its claims and dead letters.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes a group made in between.
+        Retry: Without a request_id, a repeat also removes a group made in between.
         """
     @abc.abstractmethod
     def ConsumeEvents(
@@ -395,7 +379,7 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST) if this consumer is found to have let a claim lapse, after which it may
         call again, or if it has left.
-        Retry: safe with a request_id, and first sends what the consumer still holds. Without one, those claims lapse.
+        Retry: A repeat first sends what the consumer still holds. Without a request_id, those claims lapse.
         """
     @abc.abstractmethod
     def LeaveEventGroup(
@@ -407,7 +391,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         consume again, use a new request_id.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ExtendEventClaim(
@@ -418,7 +401,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
     @abc.abstractmethod
     def AcknowledgeEvent(
@@ -429,7 +411,7 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """AcknowledgeEvent ends the group's work on an event. A lapsed claim will do until the event is taken over.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat within the replay window gets the first answer.
+        Retry: A repeat within the replay window gets the first answer.
         """
     @abc.abstractmethod
     def FailEvent(
@@ -440,7 +422,7 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """FailEvent offers an event again after a backoff. After its last attempt it becomes a dead letter.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe with a request_id. Without one, a repeat gets CLAIM_LOST.
+        Retry: Without a request_id, a repeat gets CLAIM_LOST.
         """
     @abc.abstractmethod
     def AcknowledgeMissedEvents(
@@ -451,7 +433,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ListDeadEvents(
@@ -459,11 +440,9 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.event_pb2.ListDeadEventsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.event_pb2.ListDeadEventsResponse, collections.abc.Awaitable[tenure.v1.event_pb2.ListDeadEventsResponse]]:
-        """ListDeadEvents gives a group's dead letters, in the order in which their events were published. It needs operator
-        rights.
+        """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def RequeueDeadEvent(
@@ -471,11 +450,11 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.event_pb2.RequeueDeadEventRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.event_pb2.RequeueDeadEventResponse, collections.abc.Awaitable[tenure.v1.event_pb2.RequeueDeadEventResponse]]:
-        """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts. It needs operator rights.
+        """RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 
         Errors: FAILED_PRECONDITION (EVENT_TRIMMED) if the stream no longer has it; RESOURCE_EXHAUSTED (LIMIT_REACHED) if
         the group has 10,000 events pending.
-        Retry: safe with a request_id. Without one, a repeat also requeues it if it has died again.
+        Retry: Without a request_id, a repeat also requeues it if it has died again.
         """
     @abc.abstractmethod
     def DeleteDeadEvent(
@@ -483,10 +462,10 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.event_pb2.DeleteDeadEventRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.event_pb2.DeleteDeadEventResponse, collections.abc.Awaitable[tenure.v1.event_pb2.DeleteDeadEventResponse]]:
-        """DeleteDeadEvent drops a dead letter. It needs operator rights.
+        """DeleteDeadEvent drops a dead letter.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat says that there was none.
+        Retry: Without a request_id, a repeat says that there was none.
         """
 
 def add_EventServiceServicer_to_server(servicer: EventServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

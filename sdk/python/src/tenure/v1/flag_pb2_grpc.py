@@ -77,7 +77,7 @@ class FlagServiceServicer(object):
         """SetFlag makes or changes a flag. It works when Redis is out of memory, and the server logs it.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+        Retry: Without a request_id, a repeat undoes a change made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -87,7 +87,7 @@ class FlagServiceServicer(object):
         """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+        Retry: Without a request_id, a repeat undoes a change made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,7 +97,6 @@ class FlagServiceServicer(object):
         """GetFlag reads a flag, and says whether it is on for a subject.
 
         Errors: NOT_FOUND (FLAG_NOT_FOUND).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -107,7 +106,6 @@ class FlagServiceServicer(object):
         """ListFlags gives the flags in the order of their names. They always fit one response.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -118,7 +116,6 @@ class FlagServiceServicer(object):
         that silence means a broken connection. States that last only a moment can be skipped.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -128,7 +125,7 @@ class FlagServiceServicer(object):
         """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+        Retry: Without a request_id, a repeat undoes a change made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -138,7 +135,6 @@ class FlagServiceServicer(object):
         """GetBits reads the bits of some users. A bitmap that does not exist has none set.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -148,7 +144,6 @@ class FlagServiceServicer(object):
         """GetBitCount counts the users in a bitmap.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -158,7 +153,7 @@ class FlagServiceServicer(object):
         """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
         Errors: none of its own.
-        Retry: safe with a request_id, or without a destination.
+        Retry: Without a destination, it needs no request_id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -168,7 +163,7 @@ class FlagServiceServicer(object):
         """DeleteBitmap removes a bitmap.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes bits set in between.
+        Retry: Without a request_id, a repeat also removes bits set in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

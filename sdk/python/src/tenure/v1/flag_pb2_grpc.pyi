@@ -30,7 +30,7 @@ class FlagServiceStub:
     """SetFlag makes or changes a flag. It works when Redis is out of memory, and the server logs it.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+    Retry: Without a request_id, a repeat undoes a change made in between.
     """
     DeleteFlag: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.DeleteFlagRequest,
@@ -39,7 +39,7 @@ class FlagServiceStub:
     """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+    Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetFlag: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetFlagRequest,
@@ -48,7 +48,6 @@ class FlagServiceStub:
     """GetFlag reads a flag, and says whether it is on for a subject.
 
     Errors: NOT_FOUND (FLAG_NOT_FOUND).
-    Retry: safe.
     """
     ListFlags: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.ListFlagsRequest,
@@ -57,7 +56,6 @@ class FlagServiceStub:
     """ListFlags gives the flags in the order of their names. They always fit one response.
 
     Errors: none of its own.
-    Retry: safe.
     """
     WatchFlags: grpc.UnaryStreamMultiCallable[
         tenure.v1.flag_pb2.WatchFlagsRequest,
@@ -67,7 +65,6 @@ class FlagServiceStub:
     that silence means a broken connection. States that last only a moment can be skipped.
 
     Errors: none of its own.
-    Retry: safe.
     """
     SetBits: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.SetBitsRequest,
@@ -76,7 +73,7 @@ class FlagServiceStub:
     """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+    Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetBits: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitsRequest,
@@ -85,7 +82,6 @@ class FlagServiceStub:
     """GetBits reads the bits of some users. A bitmap that does not exist has none set.
 
     Errors: none of its own.
-    Retry: safe.
     """
     GetBitCount: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitCountRequest,
@@ -94,7 +90,6 @@ class FlagServiceStub:
     """GetBitCount counts the users in a bitmap.
 
     Errors: none of its own.
-    Retry: safe.
     """
     CombineBitmaps: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.CombineBitmapsRequest,
@@ -103,7 +98,7 @@ class FlagServiceStub:
     """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
     Errors: none of its own.
-    Retry: safe with a request_id, or without a destination.
+    Retry: Without a destination, it needs no request_id.
     """
     DeleteBitmap: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.DeleteBitmapRequest,
@@ -112,7 +107,7 @@ class FlagServiceStub:
     """DeleteBitmap removes a bitmap.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes bits set in between.
+    Retry: Without a request_id, a repeat also removes bits set in between.
     """
 
 class FlagServiceAsyncStub:
@@ -127,7 +122,7 @@ class FlagServiceAsyncStub:
     """SetFlag makes or changes a flag. It works when Redis is out of memory, and the server logs it.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+    Retry: Without a request_id, a repeat undoes a change made in between.
     """
     DeleteFlag: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.DeleteFlagRequest,
@@ -136,7 +131,7 @@ class FlagServiceAsyncStub:
     """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+    Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetFlag: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetFlagRequest,
@@ -145,7 +140,6 @@ class FlagServiceAsyncStub:
     """GetFlag reads a flag, and says whether it is on for a subject.
 
     Errors: NOT_FOUND (FLAG_NOT_FOUND).
-    Retry: safe.
     """
     ListFlags: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.ListFlagsRequest,
@@ -154,7 +148,6 @@ class FlagServiceAsyncStub:
     """ListFlags gives the flags in the order of their names. They always fit one response.
 
     Errors: none of its own.
-    Retry: safe.
     """
     WatchFlags: grpc.aio.UnaryStreamMultiCallable[
         tenure.v1.flag_pb2.WatchFlagsRequest,
@@ -164,7 +157,6 @@ class FlagServiceAsyncStub:
     that silence means a broken connection. States that last only a moment can be skipped.
 
     Errors: none of its own.
-    Retry: safe.
     """
     SetBits: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.SetBitsRequest,
@@ -173,7 +165,7 @@ class FlagServiceAsyncStub:
     """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+    Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetBits: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitsRequest,
@@ -182,7 +174,6 @@ class FlagServiceAsyncStub:
     """GetBits reads the bits of some users. A bitmap that does not exist has none set.
 
     Errors: none of its own.
-    Retry: safe.
     """
     GetBitCount: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitCountRequest,
@@ -191,7 +182,6 @@ class FlagServiceAsyncStub:
     """GetBitCount counts the users in a bitmap.
 
     Errors: none of its own.
-    Retry: safe.
     """
     CombineBitmaps: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.CombineBitmapsRequest,
@@ -200,7 +190,7 @@ class FlagServiceAsyncStub:
     """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
     Errors: none of its own.
-    Retry: safe with a request_id, or without a destination.
+    Retry: Without a destination, it needs no request_id.
     """
     DeleteBitmap: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.DeleteBitmapRequest,
@@ -209,7 +199,7 @@ class FlagServiceAsyncStub:
     """DeleteBitmap removes a bitmap.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes bits set in between.
+    Retry: Without a request_id, a repeat also removes bits set in between.
     """
 
 class FlagServiceServicer(metaclass=abc.ABCMeta):
@@ -226,7 +216,7 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """SetFlag makes or changes a flag. It works when Redis is out of memory, and the server logs it.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+        Retry: Without a request_id, a repeat undoes a change made in between.
         """
     @abc.abstractmethod
     def DeleteFlag(
@@ -237,7 +227,7 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+        Retry: Without a request_id, a repeat undoes a change made in between.
         """
     @abc.abstractmethod
     def GetFlag(
@@ -248,7 +238,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """GetFlag reads a flag, and says whether it is on for a subject.
 
         Errors: NOT_FOUND (FLAG_NOT_FOUND).
-        Retry: safe.
         """
     @abc.abstractmethod
     def ListFlags(
@@ -259,7 +248,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """ListFlags gives the flags in the order of their names. They always fit one response.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def WatchFlags(
@@ -271,7 +259,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         that silence means a broken connection. States that last only a moment can be skipped.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def SetBits(
@@ -282,7 +269,7 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+        Retry: Without a request_id, a repeat undoes a change made in between.
         """
     @abc.abstractmethod
     def GetBits(
@@ -293,7 +280,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """GetBits reads the bits of some users. A bitmap that does not exist has none set.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def GetBitCount(
@@ -304,7 +290,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """GetBitCount counts the users in a bitmap.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def CombineBitmaps(
@@ -315,7 +300,7 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
         Errors: none of its own.
-        Retry: safe with a request_id, or without a destination.
+        Retry: Without a destination, it needs no request_id.
         """
     @abc.abstractmethod
     def DeleteBitmap(
@@ -326,7 +311,7 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         """DeleteBitmap removes a bitmap.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes bits set in between.
+        Retry: Without a request_id, a repeat also removes bits set in between.
         """
 
 def add_FlagServiceServicer_to_server(servicer: FlagServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -37,7 +37,7 @@ class IdServiceServicer(object):
         """ReserveIds takes the next block of a sequence. A new sequence begins at 1.
 
         Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) if the block would pass the int64 maximum.
-        Retry: safe with a request_id. Without one, a repeat takes another block and leaves a gap.
+        Retry: Without a request_id, a repeat takes another block and leaves a gap.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -47,7 +47,7 @@ class IdServiceServicer(object):
         """TakeShortCodes takes random codes of the characters 0-9A-Za-z from a pool, which refills itself.
 
         Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) once half of all codes of that length are issued.
-        Retry: safe with a request_id. Without one, a repeat takes other codes, and the first are never used.
+        Retry: Without a request_id, a repeat takes other codes, and the first are never used.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -30,7 +30,7 @@ class IdServiceStub:
     """ReserveIds takes the next block of a sequence. A new sequence begins at 1.
 
     Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) if the block would pass the int64 maximum.
-    Retry: safe with a request_id. Without one, a repeat takes another block and leaves a gap.
+    Retry: Without a request_id, a repeat takes another block and leaves a gap.
     """
     TakeShortCodes: grpc.UnaryUnaryMultiCallable[
         tenure.v1.id_pb2.TakeShortCodesRequest,
@@ -39,7 +39,7 @@ class IdServiceStub:
     """TakeShortCodes takes random codes of the characters 0-9A-Za-z from a pool, which refills itself.
 
     Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) once half of all codes of that length are issued.
-    Retry: safe with a request_id. Without one, a repeat takes other codes, and the first are never used.
+    Retry: Without a request_id, a repeat takes other codes, and the first are never used.
     """
 
 class IdServiceAsyncStub:
@@ -54,7 +54,7 @@ class IdServiceAsyncStub:
     """ReserveIds takes the next block of a sequence. A new sequence begins at 1.
 
     Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) if the block would pass the int64 maximum.
-    Retry: safe with a request_id. Without one, a repeat takes another block and leaves a gap.
+    Retry: Without a request_id, a repeat takes another block and leaves a gap.
     """
     TakeShortCodes: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.id_pb2.TakeShortCodesRequest,
@@ -63,7 +63,7 @@ class IdServiceAsyncStub:
     """TakeShortCodes takes random codes of the characters 0-9A-Za-z from a pool, which refills itself.
 
     Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) once half of all codes of that length are issued.
-    Retry: safe with a request_id. Without one, a repeat takes other codes, and the first are never used.
+    Retry: Without a request_id, a repeat takes other codes, and the first are never used.
     """
 
 class IdServiceServicer(metaclass=abc.ABCMeta):
@@ -80,7 +80,7 @@ class IdServiceServicer(metaclass=abc.ABCMeta):
         """ReserveIds takes the next block of a sequence. A new sequence begins at 1.
 
         Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) if the block would pass the int64 maximum.
-        Retry: safe with a request_id. Without one, a repeat takes another block and leaves a gap.
+        Retry: Without a request_id, a repeat takes another block and leaves a gap.
         """
     @abc.abstractmethod
     def TakeShortCodes(
@@ -91,7 +91,7 @@ class IdServiceServicer(metaclass=abc.ABCMeta):
         """TakeShortCodes takes random codes of the characters 0-9A-Za-z from a pool, which refills itself.
 
         Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) once half of all codes of that length are issued.
-        Retry: safe with a request_id. Without one, a repeat takes other codes, and the first are never used.
+        Retry: Without a request_id, a repeat takes other codes, and the first are never used.
         """
 
 def add_IdServiceServicer_to_server(servicer: IdServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from tenure.v1 import options_pb2 as tenure_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btenure/v1/idempotency.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\x95\x02\n\tOperation\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12/\n\x05state\x18\x02 \x01(\x0e\x32\x19.tenure.v1.OperationStateR\x05state\x12\x18\n\x07\x61ttempt\x18\x03 \x01(\x03R\x07\x61ttempt\x12\x16\n\x06result\x18\x04 \x01(\x0cR\x06result\x12\x16\n\x06\x66\x61iled\x18\x05 \x01(\x08R\x06\x66\x61iled\x12\x42\n\x0f\x63laim_remaining\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\x0e\x63laimRemaining\x12\x37\n\tremaining\x18\x07 \x01(\x0b\x32\x19.google.protobuf.DurationR\tremaining\"\x8a\x02\n\x15\x42\x65ginOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12 \n\x0b\x66ingerprint\x18\x02 \x01(\x0cR\x0b\x66ingerprint\x12\x36\n\tclaim_ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x08\x63laimTtl\x12\x37\n\tretention\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\tretention\x12-\n\x04wait\x18\x05 \x01(\x0b\x32\x19.google.protobuf.DurationR\x04wait\x12\x1d\n\nrequest_id\x18\x06 \x01(\x0cR\trequestId\"\xd7\x04\n\x16\x42\x65ginOperationResponse\x12\x45\n\x07started\x18\x01 \x01(\x0b\x32).tenure.v1.BeginOperationResponse.StartedH\x00R\x07started\x12O\n\x0bin_progress\x18\x02 \x01(\x0b\x32,.tenure.v1.BeginOperationResponse.InProgressH\x00R\ninProgress\x12K\n\tcompleted\x18\x03 \x01(\x0b\x32+.tenure.v1.BeginOperationResponse.CompletedH\x00R\tcompleted\x1a\xc5\x01\n\x07Started\x12\x19\n\x08\x63laim_id\x18\x01 \x01(\tR\x07\x63laimId\x12\x18\n\x07\x61ttempt\x18\x02 \x01(\x03R\x07\x61ttempt\x12+\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12\x31\n\x06waited\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\x06waited\x12%\n\x0e\x64ownstream_key\x18\x05 \x01(\tR\rdownstreamKey\x1aH\n\nInProgress\x12:\n\x0bretry_after\x18\x01 \x01(\x0b\x32\x19.google.protobuf.DurationR\nretryAfter\x1a;\n\tCompleted\x12\x16\n\x06result\x18\x01 \x01(\x0cR\x06result\x12\x16\n\x06\x66\x61iled\x18\x02 \x01(\x08R\x06\x66\x61iledB\t\n\x07outcome\"}\n\x16\x45xtendOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n\x08\x63laim_id\x18\x02 \x01(\tR\x07\x63laimId\x12\x36\n\tclaim_ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x08\x63laimTtl\"F\n\x17\x45xtendOperationResponse\x12+\n\x03ttl\x18\x01 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\"w\n\x18\x43ompleteOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n\x08\x63laim_id\x18\x02 \x01(\tR\x07\x63laimId\x12\x16\n\x06result\x18\x03 \x01(\x0cR\x06result\x12\x16\n\x06\x66\x61iled\x18\x04 \x01(\x08R\x06\x66\x61iled\"\x1b\n\x19\x43ompleteOperationResponse\"e\n\x17\x41\x62\x61ndonOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n\x08\x63laim_id\x18\x02 \x01(\tR\x07\x63laimId\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"\x1a\n\x18\x41\x62\x61ndonOperationResponse\"\'\n\x13GetOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\"J\n\x14GetOperationResponse\x12\x32\n\toperation\x18\x01 \x01(\x0b\x32\x14.tenure.v1.OperationR\toperation\"k\n\x15ListOperationsRequest\x12\x16\n\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x1b\n\tpage_size\x18\x02 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\"v\n\x16ListOperationsResponse\x12\x34\n\noperations\x18\x01 \x03(\x0b\x32\x14.tenure.v1.OperationR\noperations\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"I\n\x16\x44\x65leteOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x1d\n\nrequest_id\x18\x02 \x01(\x0cR\trequestId\"3\n\x17\x44\x65leteOperationResponse\x12\x18\n\x07\x64\x65leted\x18\x01 \x01(\x08R\x07\x64\x65leted*\x90\x01\n\x0eOperationState\x12\x1f\n\x1bOPERATION_STATE_UNSPECIFIED\x10\x00\x12\x1f\n\x1bOPERATION_STATE_IN_PROGRESS\x10\x01\x12\x1d\n\x19OPERATION_STATE_ABANDONED\x10\x02\x12\x1d\n\x19OPERATION_STATE_COMPLETED\x10\x03\x32\x84\x05\n\x12IdempotencyService\x12U\n\x0e\x42\x65ginOperation\x12 .tenure.v1.BeginOperationRequest\x1a!.tenure.v1.BeginOperationResponse\x12X\n\x0f\x45xtendOperation\x12!.tenure.v1.ExtendOperationRequest\x1a\".tenure.v1.ExtendOperationResponse\x12^\n\x11\x43ompleteOperation\x12#.tenure.v1.CompleteOperationRequest\x1a$.tenure.v1.CompleteOperationResponse\x12[\n\x10\x41\x62\x61ndonOperation\x12\".tenure.v1.AbandonOperationRequest\x1a#.tenure.v1.AbandonOperationResponse\x12O\n\x0cGetOperation\x12\x1e.tenure.v1.GetOperationRequest\x1a\x1f.tenure.v1.GetOperationResponse\x12U\n\x0eListOperations\x12 .tenure.v1.ListOperationsRequest\x1a!.tenure.v1.ListOperationsResponse\x12X\n\x0f\x44\x65leteOperation\x12!.tenure.v1.DeleteOperationRequest\x1a\".tenure.v1.DeleteOperationResponseBf\n\rdev.tenure.v1B\x10IdempotencyProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btenure/v1/idempotency.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\x95\x02\n\tOperation\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12/\n\x05state\x18\x02 \x01(\x0e\x32\x19.tenure.v1.OperationStateR\x05state\x12\x18\n\x07\x61ttempt\x18\x03 \x01(\x03R\x07\x61ttempt\x12\x16\n\x06result\x18\x04 \x01(\x0cR\x06result\x12\x16\n\x06\x66\x61iled\x18\x05 \x01(\x08R\x06\x66\x61iled\x12\x42\n\x0f\x63laim_remaining\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\x0e\x63laimRemaining\x12\x37\n\tremaining\x18\x07 \x01(\x0b\x32\x19.google.protobuf.DurationR\tremaining\"\x8a\x02\n\x15\x42\x65ginOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12 \n\x0b\x66ingerprint\x18\x02 \x01(\x0cR\x0b\x66ingerprint\x12\x36\n\tclaim_ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x08\x63laimTtl\x12\x37\n\tretention\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\tretention\x12-\n\x04wait\x18\x05 \x01(\x0b\x32\x19.google.protobuf.DurationR\x04wait\x12\x1d\n\nrequest_id\x18\x06 \x01(\x0cR\trequestId\"\xd7\x04\n\x16\x42\x65ginOperationResponse\x12\x45\n\x07started\x18\x01 \x01(\x0b\x32).tenure.v1.BeginOperationResponse.StartedH\x00R\x07started\x12O\n\x0bin_progress\x18\x02 \x01(\x0b\x32,.tenure.v1.BeginOperationResponse.InProgressH\x00R\ninProgress\x12K\n\tcompleted\x18\x03 \x01(\x0b\x32+.tenure.v1.BeginOperationResponse.CompletedH\x00R\tcompleted\x1a\xc5\x01\n\x07Started\x12\x19\n\x08\x63laim_id\x18\x01 \x01(\tR\x07\x63laimId\x12\x18\n\x07\x61ttempt\x18\x02 \x01(\x03R\x07\x61ttempt\x12+\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12\x31\n\x06waited\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\x06waited\x12%\n\x0e\x64ownstream_key\x18\x05 \x01(\tR\rdownstreamKey\x1aH\n\nInProgress\x12:\n\x0bretry_after\x18\x01 \x01(\x0b\x32\x19.google.protobuf.DurationR\nretryAfter\x1a;\n\tCompleted\x12\x16\n\x06result\x18\x01 \x01(\x0cR\x06result\x12\x16\n\x06\x66\x61iled\x18\x02 \x01(\x08R\x06\x66\x61iledB\t\n\x07outcome\"}\n\x16\x45xtendOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n\x08\x63laim_id\x18\x02 \x01(\tR\x07\x63laimId\x12\x36\n\tclaim_ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x08\x63laimTtl\"F\n\x17\x45xtendOperationResponse\x12+\n\x03ttl\x18\x01 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\"w\n\x18\x43ompleteOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n\x08\x63laim_id\x18\x02 \x01(\tR\x07\x63laimId\x12\x16\n\x06result\x18\x03 \x01(\x0cR\x06result\x12\x16\n\x06\x66\x61iled\x18\x04 \x01(\x08R\x06\x66\x61iled\"\x1b\n\x19\x43ompleteOperationResponse\"e\n\x17\x41\x62\x61ndonOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n\x08\x63laim_id\x18\x02 \x01(\tR\x07\x63laimId\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"\x1a\n\x18\x41\x62\x61ndonOperationResponse\"\'\n\x13GetOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\"J\n\x14GetOperationResponse\x12\x32\n\toperation\x18\x01 \x01(\x0b\x32\x14.tenure.v1.OperationR\toperation\"k\n\x15ListOperationsRequest\x12\x16\n\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x1b\n\tpage_size\x18\x02 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\"v\n\x16ListOperationsResponse\x12\x34\n\noperations\x18\x01 \x03(\x0b\x32\x14.tenure.v1.OperationR\noperations\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"I\n\x16\x44\x65leteOperationRequest\x12\x10\n\x03key\x18\x01 \x01(\tR\x03key\x12\x1d\n\nrequest_id\x18\x02 \x01(\x0cR\trequestId\"3\n\x17\x44\x65leteOperationResponse\x12\x18\n\x07\x64\x65leted\x18\x01 \x01(\x08R\x07\x64\x65leted*\x90\x01\n\x0eOperationState\x12\x1f\n\x1bOPERATION_STATE_UNSPECIFIED\x10\x00\x12\x1f\n\x1bOPERATION_STATE_IN_PROGRESS\x10\x01\x12\x1d\n\x19OPERATION_STATE_ABANDONED\x10\x02\x12\x1d\n\x19OPERATION_STATE_COMPLETED\x10\x03\x32\x93\x06\n\x12IdempotencyService\x12g\n\x0e\x42\x65ginOperation\x12 .tenure.v1.BeginOperationRequest\x1a!.tenure.v1.BeginOperationResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12j\n\x0f\x45xtendOperation\x12!.tenure.v1.ExtendOperationRequest\x1a\".tenure.v1.ExtendOperationResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x01\xd8\x83\x1c\x02\x12p\n\x11\x43ompleteOperation\x12#.tenure.v1.CompleteOperationRequest\x1a$.tenure.v1.CompleteOperationResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x01\xd8\x83\x1c\x02\x12m\n\x10\x41\x62\x61ndonOperation\x12\".tenure.v1.AbandonOperationRequest\x1a#.tenure.v1.AbandonOperationResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x01\xd8\x83\x1c\x02\x12\x61\n\x0cGetOperation\x12\x1e.tenure.v1.GetOperationRequest\x1a\x1f.tenure.v1.GetOperationResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x01\xd0\x83\x1c\x01\xd8\x83\x1c\x01\x12g\n\x0eListOperations\x12 .tenure.v1.ListOperationsRequest\x1a!.tenure.v1.ListOperationsResponse\"\x10\xc0\x83\x1c\x03\xc8\x83\x1c\x01\xd0\x83\x1c\x01\xd8\x83\x1c\x01\x12j\n\x0f\x44\x65leteOperation\x12!.tenure.v1.DeleteOperationRequest\x1a\".tenure.v1.DeleteOperationResponse\"\x10\xc0\x83\x1c\x03\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x1a\x0f\xc2\x83\x1c\x0bidempotencyBf\n\rdev.tenure.v1B\x10IdempotencyProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,44 +34,60 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tenure.v1.idempotency_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rdev.tenure.v1B\020IdempotencyProtoP\001Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\252\002\tTenure.V1'
-  _globals['_OPERATIONSTATE']._serialized_start=2180
-  _globals['_OPERATIONSTATE']._serialized_end=2324
-  _globals['_OPERATION']._serialized_start=75
-  _globals['_OPERATION']._serialized_end=352
-  _globals['_BEGINOPERATIONREQUEST']._serialized_start=355
-  _globals['_BEGINOPERATIONREQUEST']._serialized_end=621
-  _globals['_BEGINOPERATIONRESPONSE']._serialized_start=624
-  _globals['_BEGINOPERATIONRESPONSE']._serialized_end=1223
-  _globals['_BEGINOPERATIONRESPONSE_STARTED']._serialized_start=880
-  _globals['_BEGINOPERATIONRESPONSE_STARTED']._serialized_end=1077
-  _globals['_BEGINOPERATIONRESPONSE_INPROGRESS']._serialized_start=1079
-  _globals['_BEGINOPERATIONRESPONSE_INPROGRESS']._serialized_end=1151
-  _globals['_BEGINOPERATIONRESPONSE_COMPLETED']._serialized_start=1153
-  _globals['_BEGINOPERATIONRESPONSE_COMPLETED']._serialized_end=1212
-  _globals['_EXTENDOPERATIONREQUEST']._serialized_start=1225
-  _globals['_EXTENDOPERATIONREQUEST']._serialized_end=1350
-  _globals['_EXTENDOPERATIONRESPONSE']._serialized_start=1352
-  _globals['_EXTENDOPERATIONRESPONSE']._serialized_end=1422
-  _globals['_COMPLETEOPERATIONREQUEST']._serialized_start=1424
-  _globals['_COMPLETEOPERATIONREQUEST']._serialized_end=1543
-  _globals['_COMPLETEOPERATIONRESPONSE']._serialized_start=1545
-  _globals['_COMPLETEOPERATIONRESPONSE']._serialized_end=1572
-  _globals['_ABANDONOPERATIONREQUEST']._serialized_start=1574
-  _globals['_ABANDONOPERATIONREQUEST']._serialized_end=1675
-  _globals['_ABANDONOPERATIONRESPONSE']._serialized_start=1677
-  _globals['_ABANDONOPERATIONRESPONSE']._serialized_end=1703
-  _globals['_GETOPERATIONREQUEST']._serialized_start=1705
-  _globals['_GETOPERATIONREQUEST']._serialized_end=1744
-  _globals['_GETOPERATIONRESPONSE']._serialized_start=1746
-  _globals['_GETOPERATIONRESPONSE']._serialized_end=1820
-  _globals['_LISTOPERATIONSREQUEST']._serialized_start=1822
-  _globals['_LISTOPERATIONSREQUEST']._serialized_end=1929
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=1931
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=2049
-  _globals['_DELETEOPERATIONREQUEST']._serialized_start=2051
-  _globals['_DELETEOPERATIONREQUEST']._serialized_end=2124
-  _globals['_DELETEOPERATIONRESPONSE']._serialized_start=2126
-  _globals['_DELETEOPERATIONRESPONSE']._serialized_end=2177
-  _globals['_IDEMPOTENCYSERVICE']._serialized_start=2327
-  _globals['_IDEMPOTENCYSERVICE']._serialized_end=2971
+  _globals['_IDEMPOTENCYSERVICE']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE']._serialized_options = b'\302\203\034\013idempotency'
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['BeginOperation']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['BeginOperation']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['ExtendOperation']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['ExtendOperation']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\001\330\203\034\002'
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['CompleteOperation']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['CompleteOperation']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\001\330\203\034\002'
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['AbandonOperation']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['AbandonOperation']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\001\330\203\034\002'
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['GetOperation']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['GetOperation']._serialized_options = b'\300\203\034\002\310\203\034\001\320\203\034\001\330\203\034\001'
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['ListOperations']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['ListOperations']._serialized_options = b'\300\203\034\003\310\203\034\001\320\203\034\001\330\203\034\001'
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['DeleteOperation']._loaded_options = None
+  _globals['_IDEMPOTENCYSERVICE'].methods_by_name['DeleteOperation']._serialized_options = b'\300\203\034\003\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_OPERATIONSTATE']._serialized_start=2205
+  _globals['_OPERATIONSTATE']._serialized_end=2349
+  _globals['_OPERATION']._serialized_start=100
+  _globals['_OPERATION']._serialized_end=377
+  _globals['_BEGINOPERATIONREQUEST']._serialized_start=380
+  _globals['_BEGINOPERATIONREQUEST']._serialized_end=646
+  _globals['_BEGINOPERATIONRESPONSE']._serialized_start=649
+  _globals['_BEGINOPERATIONRESPONSE']._serialized_end=1248
+  _globals['_BEGINOPERATIONRESPONSE_STARTED']._serialized_start=905
+  _globals['_BEGINOPERATIONRESPONSE_STARTED']._serialized_end=1102
+  _globals['_BEGINOPERATIONRESPONSE_INPROGRESS']._serialized_start=1104
+  _globals['_BEGINOPERATIONRESPONSE_INPROGRESS']._serialized_end=1176
+  _globals['_BEGINOPERATIONRESPONSE_COMPLETED']._serialized_start=1178
+  _globals['_BEGINOPERATIONRESPONSE_COMPLETED']._serialized_end=1237
+  _globals['_EXTENDOPERATIONREQUEST']._serialized_start=1250
+  _globals['_EXTENDOPERATIONREQUEST']._serialized_end=1375
+  _globals['_EXTENDOPERATIONRESPONSE']._serialized_start=1377
+  _globals['_EXTENDOPERATIONRESPONSE']._serialized_end=1447
+  _globals['_COMPLETEOPERATIONREQUEST']._serialized_start=1449
+  _globals['_COMPLETEOPERATIONREQUEST']._serialized_end=1568
+  _globals['_COMPLETEOPERATIONRESPONSE']._serialized_start=1570
+  _globals['_COMPLETEOPERATIONRESPONSE']._serialized_end=1597
+  _globals['_ABANDONOPERATIONREQUEST']._serialized_start=1599
+  _globals['_ABANDONOPERATIONREQUEST']._serialized_end=1700
+  _globals['_ABANDONOPERATIONRESPONSE']._serialized_start=1702
+  _globals['_ABANDONOPERATIONRESPONSE']._serialized_end=1728
+  _globals['_GETOPERATIONREQUEST']._serialized_start=1730
+  _globals['_GETOPERATIONREQUEST']._serialized_end=1769
+  _globals['_GETOPERATIONRESPONSE']._serialized_start=1771
+  _globals['_GETOPERATIONRESPONSE']._serialized_end=1845
+  _globals['_LISTOPERATIONSREQUEST']._serialized_start=1847
+  _globals['_LISTOPERATIONSREQUEST']._serialized_end=1954
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=1956
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=2074
+  _globals['_DELETEOPERATIONREQUEST']._serialized_start=2076
+  _globals['_DELETEOPERATIONREQUEST']._serialized_end=2149
+  _globals['_DELETEOPERATIONRESPONSE']._serialized_start=2151
+  _globals['_DELETEOPERATIONRESPONSE']._serialized_end=2202
+  _globals['_IDEMPOTENCYSERVICE']._serialized_start=2352
+  _globals['_IDEMPOTENCYSERVICE']._serialized_end=3139
 # @@protoc_insertion_point(module_scope)

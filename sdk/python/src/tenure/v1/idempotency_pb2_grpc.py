@@ -62,7 +62,7 @@ class IdempotencyServiceServicer(object):
         """BeginOperation claims the operation, unless it is complete or another claim is live.
 
         Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
-        Retry: safe with a request_id. A repeat gets the same claim, with the TTL it has left.
+        Retry: A repeat gets the same claim, with the TTL it has left.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,7 +72,6 @@ class IdempotencyServiceServicer(object):
         """ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -83,7 +82,6 @@ class IdempotencyServiceServicer(object):
         worker takes it over.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -93,7 +91,7 @@ class IdempotencyServiceServicer(object):
         """AbandonOperation gives up a claim, so that another attempt can begin at once.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -103,28 +101,25 @@ class IdempotencyServiceServicer(object):
         """GetOperation reads an operation and claims nothing.
 
         Errors: NOT_FOUND (OPERATION_NOT_FOUND).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListOperations(self, request, context):
-        """ListOperations pages through operations, without their results and in no order. It needs operator rights. An
-        operation that exists throughout appears at least once, and a page can be empty before the end.
+        """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
+        appears at least once, and a page can be empty before the end.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteOperation(self, request, context):
-        """DeleteOperation forgets an operation in any state, so that its work can run again. It needs operator rights.
+        """DeleteOperation forgets an operation in any state, so that its work can run again.
 
         Errors: none of its own.
-        Retry: safe with a request_id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

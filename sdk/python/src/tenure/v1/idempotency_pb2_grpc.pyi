@@ -30,7 +30,7 @@ class IdempotencyServiceStub:
     """BeginOperation claims the operation, unless it is complete or another claim is live.
 
     Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
-    Retry: safe with a request_id. A repeat gets the same claim, with the TTL it has left.
+    Retry: A repeat gets the same claim, with the TTL it has left.
     """
     ExtendOperation: grpc.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.ExtendOperationRequest,
@@ -39,7 +39,6 @@ class IdempotencyServiceStub:
     """ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     CompleteOperation: grpc.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.CompleteOperationRequest,
@@ -49,7 +48,6 @@ class IdempotencyServiceStub:
     worker takes it over.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
-    Retry: safe.
     """
     AbandonOperation: grpc.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.AbandonOperationRequest,
@@ -58,7 +56,7 @@ class IdempotencyServiceStub:
     """AbandonOperation gives up a claim, so that another attempt can begin at once.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
     GetOperation: grpc.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.GetOperationRequest,
@@ -67,26 +65,23 @@ class IdempotencyServiceStub:
     """GetOperation reads an operation and claims nothing.
 
     Errors: NOT_FOUND (OPERATION_NOT_FOUND).
-    Retry: safe.
     """
     ListOperations: grpc.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.ListOperationsRequest,
         tenure.v1.idempotency_pb2.ListOperationsResponse,
     ]
-    """ListOperations pages through operations, without their results and in no order. It needs operator rights. An
-    operation that exists throughout appears at least once, and a page can be empty before the end.
+    """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
+    appears at least once, and a page can be empty before the end.
 
     Errors: none of its own.
-    Retry: safe.
     """
     DeleteOperation: grpc.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.DeleteOperationRequest,
         tenure.v1.idempotency_pb2.DeleteOperationResponse,
     ]
-    """DeleteOperation forgets an operation in any state, so that its work can run again. It needs operator rights.
+    """DeleteOperation forgets an operation in any state, so that its work can run again.
 
     Errors: none of its own.
-    Retry: safe with a request_id.
     """
 
 class IdempotencyServiceAsyncStub:
@@ -101,7 +96,7 @@ class IdempotencyServiceAsyncStub:
     """BeginOperation claims the operation, unless it is complete or another claim is live.
 
     Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
-    Retry: safe with a request_id. A repeat gets the same claim, with the TTL it has left.
+    Retry: A repeat gets the same claim, with the TTL it has left.
     """
     ExtendOperation: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.ExtendOperationRequest,
@@ -110,7 +105,6 @@ class IdempotencyServiceAsyncStub:
     """ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     CompleteOperation: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.CompleteOperationRequest,
@@ -120,7 +114,6 @@ class IdempotencyServiceAsyncStub:
     worker takes it over.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
-    Retry: safe.
     """
     AbandonOperation: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.AbandonOperationRequest,
@@ -129,7 +122,7 @@ class IdempotencyServiceAsyncStub:
     """AbandonOperation gives up a claim, so that another attempt can begin at once.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
     GetOperation: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.GetOperationRequest,
@@ -138,26 +131,23 @@ class IdempotencyServiceAsyncStub:
     """GetOperation reads an operation and claims nothing.
 
     Errors: NOT_FOUND (OPERATION_NOT_FOUND).
-    Retry: safe.
     """
     ListOperations: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.ListOperationsRequest,
         tenure.v1.idempotency_pb2.ListOperationsResponse,
     ]
-    """ListOperations pages through operations, without their results and in no order. It needs operator rights. An
-    operation that exists throughout appears at least once, and a page can be empty before the end.
+    """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
+    appears at least once, and a page can be empty before the end.
 
     Errors: none of its own.
-    Retry: safe.
     """
     DeleteOperation: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.DeleteOperationRequest,
         tenure.v1.idempotency_pb2.DeleteOperationResponse,
     ]
-    """DeleteOperation forgets an operation in any state, so that its work can run again. It needs operator rights.
+    """DeleteOperation forgets an operation in any state, so that its work can run again.
 
     Errors: none of its own.
-    Retry: safe with a request_id.
     """
 
 class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
@@ -174,7 +164,7 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         """BeginOperation claims the operation, unless it is complete or another claim is live.
 
         Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
-        Retry: safe with a request_id. A repeat gets the same claim, with the TTL it has left.
+        Retry: A repeat gets the same claim, with the TTL it has left.
         """
     @abc.abstractmethod
     def ExtendOperation(
@@ -185,7 +175,6 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         """ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
     @abc.abstractmethod
     def CompleteOperation(
@@ -197,7 +186,6 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         worker takes it over.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
-        Retry: safe.
         """
     @abc.abstractmethod
     def AbandonOperation(
@@ -208,7 +196,7 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         """AbandonOperation gives up a claim, so that another attempt can begin at once.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
     @abc.abstractmethod
     def GetOperation(
@@ -219,7 +207,6 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         """GetOperation reads an operation and claims nothing.
 
         Errors: NOT_FOUND (OPERATION_NOT_FOUND).
-        Retry: safe.
         """
     @abc.abstractmethod
     def ListOperations(
@@ -227,11 +214,10 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.idempotency_pb2.ListOperationsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.idempotency_pb2.ListOperationsResponse, collections.abc.Awaitable[tenure.v1.idempotency_pb2.ListOperationsResponse]]:
-        """ListOperations pages through operations, without their results and in no order. It needs operator rights. An
-        operation that exists throughout appears at least once, and a page can be empty before the end.
+        """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
+        appears at least once, and a page can be empty before the end.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def DeleteOperation(
@@ -239,10 +225,9 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.idempotency_pb2.DeleteOperationRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.idempotency_pb2.DeleteOperationResponse, collections.abc.Awaitable[tenure.v1.idempotency_pb2.DeleteOperationResponse]]:
-        """DeleteOperation forgets an operation in any state, so that its work can run again. It needs operator rights.
+        """DeleteOperation forgets an operation in any state, so that its work can run again.
 
         Errors: none of its own.
-        Retry: safe with a request_id.
         """
 
 def add_IdempotencyServiceServicer_to_server(servicer: IdempotencyServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -74,7 +74,7 @@ class JobServiceServicer(object):
         """ScheduleJob adds a job, unless the queue has one with that id.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat can add the job again.
+        Retry: Without a request_id, a repeat can add the job again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -84,7 +84,7 @@ class JobServiceServicer(object):
         """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes a job that was given the same id in between.
+        Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -95,8 +95,8 @@ class JobServiceServicer(object):
         claim of a job is one of its attempts.
 
         Errors: none of its own.
-        Retry: safe with a request_id: a repeat gets those of the first answer's jobs that it still holds. Without one, the
-        jobs of a lost answer wait out their claim_ttl and lose an attempt.
+        Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
+        answer wait out their claim_ttl and lose an attempt.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -106,7 +106,6 @@ class JobServiceServicer(object):
         """ExtendJobClaim keeps a claim while the work goes on. It never shortens one.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -116,7 +115,7 @@ class JobServiceServicer(object):
         """AcknowledgeJob removes a job whose work is done.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat within the replay window gets the first answer.
+        Retry: A repeat within the replay window gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -126,7 +125,7 @@ class JobServiceServicer(object):
         """FailJob ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat within the replay window gets the first answer.
+        Retry: A repeat within the replay window gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -136,28 +135,25 @@ class JobServiceServicer(object):
         """GetJobQueue counts a queue's jobs by their state.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListDeadJobs(self, request, context):
-        """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once. It needs
-        operator rights.
+        """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RequeueDeadJob(self, request, context):
-        """RequeueDeadJob makes a dead job due now, with all its attempts. It needs operator rights.
+        """RequeueDeadJob makes a dead job due now, with all its attempts.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also requeues the job if it has died again.
+        Retry: Without a request_id, a repeat also requeues the job if it has died again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -31,7 +31,7 @@ class JobServiceStub:
     """ScheduleJob adds a job, unless the queue has one with that id.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat can add the job again.
+    Retry: Without a request_id, a repeat can add the job again.
     """
     CancelJob: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.CancelJobRequest,
@@ -40,7 +40,7 @@ class JobServiceStub:
     """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes a job that was given the same id in between.
+    Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
     """
     ClaimJobs: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ClaimJobsRequest,
@@ -50,8 +50,8 @@ class JobServiceStub:
     claim of a job is one of its attempts.
 
     Errors: none of its own.
-    Retry: safe with a request_id: a repeat gets those of the first answer's jobs that it still holds. Without one, the
-    jobs of a lost answer wait out their claim_ttl and lose an attempt.
+    Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
+    answer wait out their claim_ttl and lose an attempt.
     """
     ExtendJobClaim: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ExtendJobClaimRequest,
@@ -60,7 +60,6 @@ class JobServiceStub:
     """ExtendJobClaim keeps a claim while the work goes on. It never shortens one.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     AcknowledgeJob: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.AcknowledgeJobRequest,
@@ -69,7 +68,7 @@ class JobServiceStub:
     """AcknowledgeJob removes a job whose work is done.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat within the replay window gets the first answer.
+    Retry: A repeat within the replay window gets the first answer.
     """
     FailJob: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.FailJobRequest,
@@ -78,7 +77,7 @@ class JobServiceStub:
     """FailJob ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat within the replay window gets the first answer.
+    Retry: A repeat within the replay window gets the first answer.
     """
     GetJobQueue: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.GetJobQueueRequest,
@@ -87,26 +86,23 @@ class JobServiceStub:
     """GetJobQueue counts a queue's jobs by their state.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListDeadJobs: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ListDeadJobsRequest,
         tenure.v1.job_pb2.ListDeadJobsResponse,
     ]
-    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once. It needs
-    operator rights.
+    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RequeueDeadJob: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.RequeueDeadJobRequest,
         tenure.v1.job_pb2.RequeueDeadJobResponse,
     ]
-    """RequeueDeadJob makes a dead job due now, with all its attempts. It needs operator rights.
+    """RequeueDeadJob makes a dead job due now, with all its attempts.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also requeues the job if it has died again.
+    Retry: Without a request_id, a repeat also requeues the job if it has died again.
     """
 
 class JobServiceAsyncStub:
@@ -122,7 +118,7 @@ class JobServiceAsyncStub:
     """ScheduleJob adds a job, unless the queue has one with that id.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat can add the job again.
+    Retry: Without a request_id, a repeat can add the job again.
     """
     CancelJob: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.CancelJobRequest,
@@ -131,7 +127,7 @@ class JobServiceAsyncStub:
     """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes a job that was given the same id in between.
+    Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
     """
     ClaimJobs: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ClaimJobsRequest,
@@ -141,8 +137,8 @@ class JobServiceAsyncStub:
     claim of a job is one of its attempts.
 
     Errors: none of its own.
-    Retry: safe with a request_id: a repeat gets those of the first answer's jobs that it still holds. Without one, the
-    jobs of a lost answer wait out their claim_ttl and lose an attempt.
+    Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
+    answer wait out their claim_ttl and lose an attempt.
     """
     ExtendJobClaim: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ExtendJobClaimRequest,
@@ -151,7 +147,6 @@ class JobServiceAsyncStub:
     """ExtendJobClaim keeps a claim while the work goes on. It never shortens one.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe.
     """
     AcknowledgeJob: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.AcknowledgeJobRequest,
@@ -160,7 +155,7 @@ class JobServiceAsyncStub:
     """AcknowledgeJob removes a job whose work is done.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat within the replay window gets the first answer.
+    Retry: A repeat within the replay window gets the first answer.
     """
     FailJob: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.FailJobRequest,
@@ -169,7 +164,7 @@ class JobServiceAsyncStub:
     """FailJob ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST).
-    Retry: safe. A repeat within the replay window gets the first answer.
+    Retry: A repeat within the replay window gets the first answer.
     """
     GetJobQueue: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.GetJobQueueRequest,
@@ -178,26 +173,23 @@ class JobServiceAsyncStub:
     """GetJobQueue counts a queue's jobs by their state.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListDeadJobs: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ListDeadJobsRequest,
         tenure.v1.job_pb2.ListDeadJobsResponse,
     ]
-    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once. It needs
-    operator rights.
+    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RequeueDeadJob: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.RequeueDeadJobRequest,
         tenure.v1.job_pb2.RequeueDeadJobResponse,
     ]
-    """RequeueDeadJob makes a dead job due now, with all its attempts. It needs operator rights.
+    """RequeueDeadJob makes a dead job due now, with all its attempts.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also requeues the job if it has died again.
+    Retry: Without a request_id, a repeat also requeues the job if it has died again.
     """
 
 class JobServiceServicer(metaclass=abc.ABCMeta):
@@ -215,7 +207,7 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """ScheduleJob adds a job, unless the queue has one with that id.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat can add the job again.
+        Retry: Without a request_id, a repeat can add the job again.
         """
     @abc.abstractmethod
     def CancelJob(
@@ -226,7 +218,7 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes a job that was given the same id in between.
+        Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
         """
     @abc.abstractmethod
     def ClaimJobs(
@@ -238,8 +230,8 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         claim of a job is one of its attempts.
 
         Errors: none of its own.
-        Retry: safe with a request_id: a repeat gets those of the first answer's jobs that it still holds. Without one, the
-        jobs of a lost answer wait out their claim_ttl and lose an attempt.
+        Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
+        answer wait out their claim_ttl and lose an attempt.
         """
     @abc.abstractmethod
     def ExtendJobClaim(
@@ -250,7 +242,6 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """ExtendJobClaim keeps a claim while the work goes on. It never shortens one.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe.
         """
     @abc.abstractmethod
     def AcknowledgeJob(
@@ -261,7 +252,7 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """AcknowledgeJob removes a job whose work is done.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat within the replay window gets the first answer.
+        Retry: A repeat within the replay window gets the first answer.
         """
     @abc.abstractmethod
     def FailJob(
@@ -272,7 +263,7 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """FailJob ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST).
-        Retry: safe. A repeat within the replay window gets the first answer.
+        Retry: A repeat within the replay window gets the first answer.
         """
     @abc.abstractmethod
     def GetJobQueue(
@@ -283,7 +274,6 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """GetJobQueue counts a queue's jobs by their state.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ListDeadJobs(
@@ -291,11 +281,9 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.job_pb2.ListDeadJobsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.job_pb2.ListDeadJobsResponse, collections.abc.Awaitable[tenure.v1.job_pb2.ListDeadJobsResponse]]:
-        """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once. It needs
-        operator rights.
+        """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def RequeueDeadJob(
@@ -303,10 +291,10 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.job_pb2.RequeueDeadJobRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.job_pb2.RequeueDeadJobResponse, collections.abc.Awaitable[tenure.v1.job_pb2.RequeueDeadJobResponse]]:
-        """RequeueDeadJob makes a dead job due now, with all its attempts. It needs operator rights.
+        """RequeueDeadJob makes a dead job due now, with all its attempts.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also requeues the job if it has died again.
+        Retry: Without a request_id, a repeat also requeues the job if it has died again.
         """
 
 def add_JobServiceServicer_to_server(servicer: JobServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -59,7 +59,7 @@ class LeaderboardServiceServicer(object):
         """UpdateScore sets a member's score, adds to it, or keeps the better of the two.
 
         Errors: OUT_OF_RANGE (SCORE_OVERFLOW).
-        Retry: safe with a request_id. Without one, a repeat adds again, or undoes a change made in between.
+        Retry: Without a request_id, a repeat adds again, or undoes a change made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -69,7 +69,6 @@ class LeaderboardServiceServicer(object):
         """GetStanding reads a member's rank and score in one step.
 
         Errors: NOT_FOUND (NOT_RANKED).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -79,7 +78,6 @@ class LeaderboardServiceServicer(object):
         """GetNeighbours reads a member and those ranked next to it in one step.
 
         Errors: NOT_FOUND (NOT_RANKED).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -90,7 +88,6 @@ class LeaderboardServiceServicer(object):
         member whose rank changes between two pages can be missed, or listed twice.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -100,7 +97,7 @@ class LeaderboardServiceServicer(object):
         """RemoveScore takes a member off a leaderboard.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes a score given in between.
+        Retry: Without a request_id, a repeat also removes a score given in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -110,7 +107,7 @@ class LeaderboardServiceServicer(object):
         """DeleteLeaderboard removes all members.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes the scores given in between.
+        Retry: Without a request_id, a repeat also removes the scores given in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -31,7 +31,7 @@ class LeaderboardServiceStub:
     """UpdateScore sets a member's score, adds to it, or keeps the better of the two.
 
     Errors: OUT_OF_RANGE (SCORE_OVERFLOW).
-    Retry: safe with a request_id. Without one, a repeat adds again, or undoes a change made in between.
+    Retry: Without a request_id, a repeat adds again, or undoes a change made in between.
     """
     GetStanding: grpc.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.GetStandingRequest,
@@ -40,7 +40,6 @@ class LeaderboardServiceStub:
     """GetStanding reads a member's rank and score in one step.
 
     Errors: NOT_FOUND (NOT_RANKED).
-    Retry: safe.
     """
     GetNeighbours: grpc.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.GetNeighboursRequest,
@@ -49,7 +48,6 @@ class LeaderboardServiceStub:
     """GetNeighbours reads a member and those ranked next to it in one step.
 
     Errors: NOT_FOUND (NOT_RANKED).
-    Retry: safe.
     """
     ListStandings: grpc.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.ListStandingsRequest,
@@ -59,7 +57,6 @@ class LeaderboardServiceStub:
     member whose rank changes between two pages can be missed, or listed twice.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RemoveScore: grpc.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.RemoveScoreRequest,
@@ -68,7 +65,7 @@ class LeaderboardServiceStub:
     """RemoveScore takes a member off a leaderboard.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes a score given in between.
+    Retry: Without a request_id, a repeat also removes a score given in between.
     """
     DeleteLeaderboard: grpc.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.DeleteLeaderboardRequest,
@@ -77,7 +74,7 @@ class LeaderboardServiceStub:
     """DeleteLeaderboard removes all members.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes the scores given in between.
+    Retry: Without a request_id, a repeat also removes the scores given in between.
     """
 
 class LeaderboardServiceAsyncStub:
@@ -93,7 +90,7 @@ class LeaderboardServiceAsyncStub:
     """UpdateScore sets a member's score, adds to it, or keeps the better of the two.
 
     Errors: OUT_OF_RANGE (SCORE_OVERFLOW).
-    Retry: safe with a request_id. Without one, a repeat adds again, or undoes a change made in between.
+    Retry: Without a request_id, a repeat adds again, or undoes a change made in between.
     """
     GetStanding: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.GetStandingRequest,
@@ -102,7 +99,6 @@ class LeaderboardServiceAsyncStub:
     """GetStanding reads a member's rank and score in one step.
 
     Errors: NOT_FOUND (NOT_RANKED).
-    Retry: safe.
     """
     GetNeighbours: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.GetNeighboursRequest,
@@ -111,7 +107,6 @@ class LeaderboardServiceAsyncStub:
     """GetNeighbours reads a member and those ranked next to it in one step.
 
     Errors: NOT_FOUND (NOT_RANKED).
-    Retry: safe.
     """
     ListStandings: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.ListStandingsRequest,
@@ -121,7 +116,6 @@ class LeaderboardServiceAsyncStub:
     member whose rank changes between two pages can be missed, or listed twice.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RemoveScore: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.RemoveScoreRequest,
@@ -130,7 +124,7 @@ class LeaderboardServiceAsyncStub:
     """RemoveScore takes a member off a leaderboard.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes a score given in between.
+    Retry: Without a request_id, a repeat also removes a score given in between.
     """
     DeleteLeaderboard: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.DeleteLeaderboardRequest,
@@ -139,7 +133,7 @@ class LeaderboardServiceAsyncStub:
     """DeleteLeaderboard removes all members.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also removes the scores given in between.
+    Retry: Without a request_id, a repeat also removes the scores given in between.
     """
 
 class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
@@ -157,7 +151,7 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
         """UpdateScore sets a member's score, adds to it, or keeps the better of the two.
 
         Errors: OUT_OF_RANGE (SCORE_OVERFLOW).
-        Retry: safe with a request_id. Without one, a repeat adds again, or undoes a change made in between.
+        Retry: Without a request_id, a repeat adds again, or undoes a change made in between.
         """
     @abc.abstractmethod
     def GetStanding(
@@ -168,7 +162,6 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
         """GetStanding reads a member's rank and score in one step.
 
         Errors: NOT_FOUND (NOT_RANKED).
-        Retry: safe.
         """
     @abc.abstractmethod
     def GetNeighbours(
@@ -179,7 +172,6 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
         """GetNeighbours reads a member and those ranked next to it in one step.
 
         Errors: NOT_FOUND (NOT_RANKED).
-        Retry: safe.
         """
     @abc.abstractmethod
     def ListStandings(
@@ -191,7 +183,6 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
         member whose rank changes between two pages can be missed, or listed twice.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def RemoveScore(
@@ -202,7 +193,7 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
         """RemoveScore takes a member off a leaderboard.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes a score given in between.
+        Retry: Without a request_id, a repeat also removes a score given in between.
         """
     @abc.abstractmethod
     def DeleteLeaderboard(
@@ -213,7 +204,7 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
         """DeleteLeaderboard removes all members.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also removes the scores given in between.
+        Retry: Without a request_id, a repeat also removes the scores given in between.
         """
 
 def add_LeaderboardServiceServicer_to_server(servicer: LeaderboardServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -63,8 +63,8 @@ class LockServiceServicer(object):
 
         Errors: ABORTED (LOCK_HELD, ACQUIRE_WITHDRAWN), FAILED_PRECONDITION (MAX_HOLDERS_MISMATCH, BRIDGE_MISMATCH),
         RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id. A repeat keeps its place in the queue, or gets the same lease with the TTL it has
-        left. A caller that sent a request_id and gives up should call ReleaseLock with it, in case it won.
+        Retry: A repeat keeps its place in the queue, or gets the same lease with the TTL it has left. A caller that sent a
+        request_id and gives up should call ReleaseLock with it, in case it won.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -74,7 +74,6 @@ class LockServiceServicer(object):
         """RenewLock makes a live lease last at least `ttl` from now. It never revives or shortens one, and keeps the fence.
 
         Errors: FAILED_PRECONDITION (LEASE_LOST, BRIDGE_MISMATCH).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -84,7 +83,7 @@ class LockServiceServicer(object):
         """ReleaseLock ends a lease and wakes the next waiter.
 
         Errors: none of its own.
-        Retry: safe. A repeat gives `released: false`.
+        Retry: A repeat gives `released: false`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -94,18 +93,16 @@ class LockServiceServicer(object):
         """GetLock shows who holds a lock and how many wait. A free lock has no holders.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListLocks(self, request, context):
-        """ListLocks pages through held locks, in no order. It needs operator rights. A lock that is held throughout appears
-        at least once, and a page can be empty before the end.
+        """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
+        can be empty before the end.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -116,18 +113,17 @@ class LockServiceServicer(object):
         can be skipped.
 
         Errors: none of its own.
-        Retry: safe. Watch again after UNAVAILABLE, and the current state comes first.
+        Retry: Watch again after UNAVAILABLE, and the current state comes first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RevokeLock(self, request, context):
-        """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends. It needs
-        operator rights.
+        """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
         Errors: none of its own.
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

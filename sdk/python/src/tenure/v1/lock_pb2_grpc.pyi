@@ -31,8 +31,8 @@ class LockServiceStub:
 
     Errors: ABORTED (LOCK_HELD, ACQUIRE_WITHDRAWN), FAILED_PRECONDITION (MAX_HOLDERS_MISMATCH, BRIDGE_MISMATCH),
     RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id. A repeat keeps its place in the queue, or gets the same lease with the TTL it has
-    left. A caller that sent a request_id and gives up should call ReleaseLock with it, in case it won.
+    Retry: A repeat keeps its place in the queue, or gets the same lease with the TTL it has left. A caller that sent a
+    request_id and gives up should call ReleaseLock with it, in case it won.
     """
     RenewLock: grpc.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.RenewLockRequest,
@@ -41,7 +41,6 @@ class LockServiceStub:
     """RenewLock makes a live lease last at least `ttl` from now. It never revives or shortens one, and keeps the fence.
 
     Errors: FAILED_PRECONDITION (LEASE_LOST, BRIDGE_MISMATCH).
-    Retry: safe.
     """
     ReleaseLock: grpc.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.ReleaseLockRequest,
@@ -50,7 +49,7 @@ class LockServiceStub:
     """ReleaseLock ends a lease and wakes the next waiter.
 
     Errors: none of its own.
-    Retry: safe. A repeat gives `released: false`.
+    Retry: A repeat gives `released: false`.
     """
     GetLock: grpc.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.GetLockRequest,
@@ -59,17 +58,15 @@ class LockServiceStub:
     """GetLock shows who holds a lock and how many wait. A free lock has no holders.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListLocks: grpc.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.ListLocksRequest,
         tenure.v1.lock_pb2.ListLocksResponse,
     ]
-    """ListLocks pages through held locks, in no order. It needs operator rights. A lock that is held throughout appears
-    at least once, and a page can be empty before the end.
+    """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
+    can be empty before the end.
 
     Errors: none of its own.
-    Retry: safe.
     """
     WatchLock: grpc.UnaryStreamMultiCallable[
         tenure.v1.lock_pb2.WatchLockRequest,
@@ -79,17 +76,16 @@ class LockServiceStub:
     can be skipped.
 
     Errors: none of its own.
-    Retry: safe. Watch again after UNAVAILABLE, and the current state comes first.
+    Retry: Watch again after UNAVAILABLE, and the current state comes first.
     """
     RevokeLock: grpc.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.RevokeLockRequest,
         tenure.v1.lock_pb2.RevokeLockResponse,
     ]
-    """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends. It needs
-    operator rights.
+    """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
     Errors: none of its own.
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
 
 class LockServiceAsyncStub:
@@ -105,8 +101,8 @@ class LockServiceAsyncStub:
 
     Errors: ABORTED (LOCK_HELD, ACQUIRE_WITHDRAWN), FAILED_PRECONDITION (MAX_HOLDERS_MISMATCH, BRIDGE_MISMATCH),
     RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id. A repeat keeps its place in the queue, or gets the same lease with the TTL it has
-    left. A caller that sent a request_id and gives up should call ReleaseLock with it, in case it won.
+    Retry: A repeat keeps its place in the queue, or gets the same lease with the TTL it has left. A caller that sent a
+    request_id and gives up should call ReleaseLock with it, in case it won.
     """
     RenewLock: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.RenewLockRequest,
@@ -115,7 +111,6 @@ class LockServiceAsyncStub:
     """RenewLock makes a live lease last at least `ttl` from now. It never revives or shortens one, and keeps the fence.
 
     Errors: FAILED_PRECONDITION (LEASE_LOST, BRIDGE_MISMATCH).
-    Retry: safe.
     """
     ReleaseLock: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.ReleaseLockRequest,
@@ -124,7 +119,7 @@ class LockServiceAsyncStub:
     """ReleaseLock ends a lease and wakes the next waiter.
 
     Errors: none of its own.
-    Retry: safe. A repeat gives `released: false`.
+    Retry: A repeat gives `released: false`.
     """
     GetLock: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.GetLockRequest,
@@ -133,17 +128,15 @@ class LockServiceAsyncStub:
     """GetLock shows who holds a lock and how many wait. A free lock has no holders.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListLocks: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.ListLocksRequest,
         tenure.v1.lock_pb2.ListLocksResponse,
     ]
-    """ListLocks pages through held locks, in no order. It needs operator rights. A lock that is held throughout appears
-    at least once, and a page can be empty before the end.
+    """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
+    can be empty before the end.
 
     Errors: none of its own.
-    Retry: safe.
     """
     WatchLock: grpc.aio.UnaryStreamMultiCallable[
         tenure.v1.lock_pb2.WatchLockRequest,
@@ -153,17 +146,16 @@ class LockServiceAsyncStub:
     can be skipped.
 
     Errors: none of its own.
-    Retry: safe. Watch again after UNAVAILABLE, and the current state comes first.
+    Retry: Watch again after UNAVAILABLE, and the current state comes first.
     """
     RevokeLock: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.RevokeLockRequest,
         tenure.v1.lock_pb2.RevokeLockResponse,
     ]
-    """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends. It needs
-    operator rights.
+    """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
     Errors: none of its own.
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
 
 class LockServiceServicer(metaclass=abc.ABCMeta):
@@ -181,8 +173,8 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
 
         Errors: ABORTED (LOCK_HELD, ACQUIRE_WITHDRAWN), FAILED_PRECONDITION (MAX_HOLDERS_MISMATCH, BRIDGE_MISMATCH),
         RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id. A repeat keeps its place in the queue, or gets the same lease with the TTL it has
-        left. A caller that sent a request_id and gives up should call ReleaseLock with it, in case it won.
+        Retry: A repeat keeps its place in the queue, or gets the same lease with the TTL it has left. A caller that sent a
+        request_id and gives up should call ReleaseLock with it, in case it won.
         """
     @abc.abstractmethod
     def RenewLock(
@@ -193,7 +185,6 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         """RenewLock makes a live lease last at least `ttl` from now. It never revives or shortens one, and keeps the fence.
 
         Errors: FAILED_PRECONDITION (LEASE_LOST, BRIDGE_MISMATCH).
-        Retry: safe.
         """
     @abc.abstractmethod
     def ReleaseLock(
@@ -204,7 +195,7 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         """ReleaseLock ends a lease and wakes the next waiter.
 
         Errors: none of its own.
-        Retry: safe. A repeat gives `released: false`.
+        Retry: A repeat gives `released: false`.
         """
     @abc.abstractmethod
     def GetLock(
@@ -215,7 +206,6 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         """GetLock shows who holds a lock and how many wait. A free lock has no holders.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ListLocks(
@@ -223,11 +213,10 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.lock_pb2.ListLocksRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.lock_pb2.ListLocksResponse, collections.abc.Awaitable[tenure.v1.lock_pb2.ListLocksResponse]]:
-        """ListLocks pages through held locks, in no order. It needs operator rights. A lock that is held throughout appears
-        at least once, and a page can be empty before the end.
+        """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
+        can be empty before the end.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def WatchLock(
@@ -239,7 +228,7 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         can be skipped.
 
         Errors: none of its own.
-        Retry: safe. Watch again after UNAVAILABLE, and the current state comes first.
+        Retry: Watch again after UNAVAILABLE, and the current state comes first.
         """
     @abc.abstractmethod
     def RevokeLock(
@@ -247,11 +236,10 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.lock_pb2.RevokeLockRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.lock_pb2.RevokeLockResponse, collections.abc.Awaitable[tenure.v1.lock_pb2.RevokeLockResponse]]:
-        """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends. It needs
-        operator rights.
+        """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
         Errors: none of its own.
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
 
 def add_LockServiceServicer_to_server(servicer: LockServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -52,7 +52,7 @@ class PresenceServiceServicer(object):
         """SendHeartbeat puts a member online until the TTL has passed, in place of its last heartbeat.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) for a newcomer to a group that has 100,000 members online.
-        Retry: safe. A repeat is one more heartbeat.
+        Retry: A repeat is one more heartbeat.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -62,7 +62,7 @@ class PresenceServiceServicer(object):
         """EndPresence takes a member offline at once.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also undoes a heartbeat sent in between.
+        Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,7 +72,6 @@ class PresenceServiceServicer(object):
         """GetPresence says whether a member is online.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -82,7 +81,6 @@ class PresenceServiceServicer(object):
         """GetPresenceCount counts the members that are online.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -92,7 +90,6 @@ class PresenceServiceServicer(object):
         """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

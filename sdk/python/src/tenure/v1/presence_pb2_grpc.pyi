@@ -30,7 +30,7 @@ class PresenceServiceStub:
     """SendHeartbeat puts a member online until the TTL has passed, in place of its last heartbeat.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) for a newcomer to a group that has 100,000 members online.
-    Retry: safe. A repeat is one more heartbeat.
+    Retry: A repeat is one more heartbeat.
     """
     EndPresence: grpc.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.EndPresenceRequest,
@@ -39,7 +39,7 @@ class PresenceServiceStub:
     """EndPresence takes a member offline at once.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also undoes a heartbeat sent in between.
+    Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
     """
     GetPresence: grpc.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceRequest,
@@ -48,7 +48,6 @@ class PresenceServiceStub:
     """GetPresence says whether a member is online.
 
     Errors: none of its own.
-    Retry: safe.
     """
     GetPresenceCount: grpc.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceCountRequest,
@@ -57,7 +56,6 @@ class PresenceServiceStub:
     """GetPresenceCount counts the members that are online.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListPresence: grpc.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.ListPresenceRequest,
@@ -66,7 +64,6 @@ class PresenceServiceStub:
     """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
 
     Errors: none of its own.
-    Retry: safe.
     """
 
 class PresenceServiceAsyncStub:
@@ -81,7 +78,7 @@ class PresenceServiceAsyncStub:
     """SendHeartbeat puts a member online until the TTL has passed, in place of its last heartbeat.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) for a newcomer to a group that has 100,000 members online.
-    Retry: safe. A repeat is one more heartbeat.
+    Retry: A repeat is one more heartbeat.
     """
     EndPresence: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.EndPresenceRequest,
@@ -90,7 +87,7 @@ class PresenceServiceAsyncStub:
     """EndPresence takes a member offline at once.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also undoes a heartbeat sent in between.
+    Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
     """
     GetPresence: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceRequest,
@@ -99,7 +96,6 @@ class PresenceServiceAsyncStub:
     """GetPresence says whether a member is online.
 
     Errors: none of its own.
-    Retry: safe.
     """
     GetPresenceCount: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceCountRequest,
@@ -108,7 +104,6 @@ class PresenceServiceAsyncStub:
     """GetPresenceCount counts the members that are online.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ListPresence: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.ListPresenceRequest,
@@ -117,7 +112,6 @@ class PresenceServiceAsyncStub:
     """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
 
     Errors: none of its own.
-    Retry: safe.
     """
 
 class PresenceServiceServicer(metaclass=abc.ABCMeta):
@@ -134,7 +128,7 @@ class PresenceServiceServicer(metaclass=abc.ABCMeta):
         """SendHeartbeat puts a member online until the TTL has passed, in place of its last heartbeat.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) for a newcomer to a group that has 100,000 members online.
-        Retry: safe. A repeat is one more heartbeat.
+        Retry: A repeat is one more heartbeat.
         """
     @abc.abstractmethod
     def EndPresence(
@@ -145,7 +139,7 @@ class PresenceServiceServicer(metaclass=abc.ABCMeta):
         """EndPresence takes a member offline at once.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also undoes a heartbeat sent in between.
+        Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
         """
     @abc.abstractmethod
     def GetPresence(
@@ -156,7 +150,6 @@ class PresenceServiceServicer(metaclass=abc.ABCMeta):
         """GetPresence says whether a member is online.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def GetPresenceCount(
@@ -167,7 +160,6 @@ class PresenceServiceServicer(metaclass=abc.ABCMeta):
         """GetPresenceCount counts the members that are online.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ListPresence(
@@ -178,7 +170,6 @@ class PresenceServiceServicer(metaclass=abc.ABCMeta):
         """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
 
         Errors: none of its own.
-        Retry: safe.
         """
 
 def add_PresenceServiceServicer_to_server(servicer: PresenceServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -45,7 +45,7 @@ class RateLimitServiceServicer(object):
         nothing and is not remembered, so its repeat is judged afresh.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, an allowed call is charged twice.
+        Retry: Without a request_id, an allowed call is charged twice.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -55,7 +55,6 @@ class RateLimitServiceServicer(object):
         """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -65,7 +64,7 @@ class RateLimitServiceServicer(object):
         """ResetRateLimit makes an allowance whole again.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also forgets the calls in between.
+        Retry: Without a request_id, a repeat also forgets the calls in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

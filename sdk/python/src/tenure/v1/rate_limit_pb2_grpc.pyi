@@ -32,7 +32,7 @@ class RateLimitServiceStub:
     nothing and is not remembered, so its repeat is judged afresh.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, an allowed call is charged twice.
+    Retry: Without a request_id, an allowed call is charged twice.
     """
     PeekRateLimit: grpc.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.PeekRateLimitRequest,
@@ -41,7 +41,6 @@ class RateLimitServiceStub:
     """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetRateLimit: grpc.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.ResetRateLimitRequest,
@@ -50,7 +49,7 @@ class RateLimitServiceStub:
     """ResetRateLimit makes an allowance whole again.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also forgets the calls in between.
+    Retry: Without a request_id, a repeat also forgets the calls in between.
     """
 
 class RateLimitServiceAsyncStub:
@@ -67,7 +66,7 @@ class RateLimitServiceAsyncStub:
     nothing and is not remembered, so its repeat is judged afresh.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, an allowed call is charged twice.
+    Retry: Without a request_id, an allowed call is charged twice.
     """
     PeekRateLimit: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.PeekRateLimitRequest,
@@ -76,7 +75,6 @@ class RateLimitServiceAsyncStub:
     """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
 
     Errors: none of its own.
-    Retry: safe.
     """
     ResetRateLimit: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.ResetRateLimitRequest,
@@ -85,7 +83,7 @@ class RateLimitServiceAsyncStub:
     """ResetRateLimit makes an allowance whole again.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also forgets the calls in between.
+    Retry: Without a request_id, a repeat also forgets the calls in between.
     """
 
 class RateLimitServiceServicer(metaclass=abc.ABCMeta):
@@ -104,7 +102,7 @@ class RateLimitServiceServicer(metaclass=abc.ABCMeta):
         nothing and is not remembered, so its repeat is judged afresh.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, an allowed call is charged twice.
+        Retry: Without a request_id, an allowed call is charged twice.
         """
     @abc.abstractmethod
     def PeekRateLimit(
@@ -115,7 +113,6 @@ class RateLimitServiceServicer(metaclass=abc.ABCMeta):
         """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def ResetRateLimit(
@@ -126,7 +123,7 @@ class RateLimitServiceServicer(metaclass=abc.ABCMeta):
         """ResetRateLimit makes an allowance whole again.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also forgets the calls in between.
+        Retry: Without a request_id, a repeat also forgets the calls in between.
         """
 
 def add_RateLimitServiceServicer_to_server(servicer: RateLimitServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from tenure.v1 import options_pb2 as tenure_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tenure/v1/session.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\x02\n\x07Session\x12\x1d\n\nsession_id\x18\x01 \x01(\tR\tsessionId\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x12\n\x04\x64\x61ta\x18\x03 \x01(\x0cR\x04\x64\x61ta\x12\x18\n\x07version\x18\x04 \x01(\x03R\x07version\x12\x39\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x37\n\tremaining\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\tremaining\x12H\n\x12lifetime_remaining\x18\x07 \x01(\x0b\x32\x19.google.protobuf.DurationR\x11lifetimeRemaining\"\xfa\x01\n\x14\x43reateSessionRequest\x12\x18\n\x07subject\x18\x01 \x01(\tR\x07subject\x12\x12\n\x04\x64\x61ta\x18\x02 \x01(\x0cR\x04\x64\x61ta\x12\x34\n\x08idle_ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07idleTtl\x12<\n\x0cmax_lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\x0bmaxLifetime\x12!\n\x0cmax_sessions\x18\x05 \x01(\x05R\x0bmaxSessions\x12\x1d\n\nrequest_id\x18\x06 \x01(\x0cR\trequestId\"[\n\x15\x43reateSessionResponse\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12,\n\x07session\x18\x02 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"=\n\x11GetSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n\x04peek\x18\x02 \x01(\x08R\x04peek\"B\n\x12GetSessionResponse\x12,\n\x07session\x18\x01 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"y\n\x14UpdateSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n\x04\x64\x61ta\x18\x02 \x01(\x0cR\x04\x64\x61ta\x12\x18\n\x07version\x18\x03 \x01(\x03R\x07version\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"E\n\x15UpdateSessionResponse\x12,\n\x07session\x18\x01 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"\x88\x01\n\x14RotateSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12!\n\x0cmax_sessions\x18\x03 \x01(\x05R\x0bmaxSessions\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"[\n\x15RotateSessionResponse\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12,\n\x07session\x18\x02 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"\x84\x01\n\x14RevokeSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x1d\n\nsession_id\x18\x03 \x01(\tR\tsessionId\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"1\n\x15RevokeSessionResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x08R\x07revoked\"k\n\x13ListSessionsRequest\x12\x18\n\x07subject\x18\x01 \x01(\tR\x07subject\x12\x1b\n\tpage_size\x18\x02 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\"n\n\x14ListSessionsResponse\x12.\n\x08sessions\x18\x01 \x03(\x0b\x32\x12.tenure.v1.SessionR\x08sessions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x7f\n\x18RevokeAllSessionsRequest\x12\x18\n\x07subject\x18\x01 \x01(\tR\x07subject\x12*\n\x11\x65xcept_session_id\x18\x02 \x01(\tR\x0f\x65xceptSessionId\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"5\n\x19RevokeAllSessionsResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x05R\x07revoked2\xdc\x04\n\x0eSessionService\x12R\n\rCreateSession\x12\x1f.tenure.v1.CreateSessionRequest\x1a .tenure.v1.CreateSessionResponse\x12I\n\nGetSession\x12\x1c.tenure.v1.GetSessionRequest\x1a\x1d.tenure.v1.GetSessionResponse\x12R\n\rUpdateSession\x12\x1f.tenure.v1.UpdateSessionRequest\x1a .tenure.v1.UpdateSessionResponse\x12R\n\rRotateSession\x12\x1f.tenure.v1.RotateSessionRequest\x1a .tenure.v1.RotateSessionResponse\x12R\n\rRevokeSession\x12\x1f.tenure.v1.RevokeSessionRequest\x1a .tenure.v1.RevokeSessionResponse\x12O\n\x0cListSessions\x12\x1e.tenure.v1.ListSessionsRequest\x1a\x1f.tenure.v1.ListSessionsResponse\x12^\n\x11RevokeAllSessions\x12#.tenure.v1.RevokeAllSessionsRequest\x1a$.tenure.v1.RevokeAllSessionsResponseBb\n\rdev.tenure.v1B\x0cSessionProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tenure/v1/session.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tenure/v1/options.proto\"\xae\x02\n\x07Session\x12\x1d\n\nsession_id\x18\x01 \x01(\tR\tsessionId\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x12\n\x04\x64\x61ta\x18\x03 \x01(\x0cR\x04\x64\x61ta\x12\x18\n\x07version\x18\x04 \x01(\x03R\x07version\x12\x39\n\ncreated_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x37\n\tremaining\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\tremaining\x12H\n\x12lifetime_remaining\x18\x07 \x01(\x0b\x32\x19.google.protobuf.DurationR\x11lifetimeRemaining\"\xfa\x01\n\x14\x43reateSessionRequest\x12\x18\n\x07subject\x18\x01 \x01(\tR\x07subject\x12\x12\n\x04\x64\x61ta\x18\x02 \x01(\x0cR\x04\x64\x61ta\x12\x34\n\x08idle_ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x07idleTtl\x12<\n\x0cmax_lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationR\x0bmaxLifetime\x12!\n\x0cmax_sessions\x18\x05 \x01(\x05R\x0bmaxSessions\x12\x1d\n\nrequest_id\x18\x06 \x01(\x0cR\trequestId\"[\n\x15\x43reateSessionResponse\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12,\n\x07session\x18\x02 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"=\n\x11GetSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n\x04peek\x18\x02 \x01(\x08R\x04peek\"B\n\x12GetSessionResponse\x12,\n\x07session\x18\x01 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"y\n\x14UpdateSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n\x04\x64\x61ta\x18\x02 \x01(\x0cR\x04\x64\x61ta\x12\x18\n\x07version\x18\x03 \x01(\x03R\x07version\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"E\n\x15UpdateSessionResponse\x12,\n\x07session\x18\x01 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"\x88\x01\n\x14RotateSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12!\n\x0cmax_sessions\x18\x03 \x01(\x05R\x0bmaxSessions\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"[\n\x15RotateSessionResponse\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12,\n\x07session\x18\x02 \x01(\x0b\x32\x12.tenure.v1.SessionR\x07session\"\x84\x01\n\x14RevokeSessionRequest\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x1d\n\nsession_id\x18\x03 \x01(\tR\tsessionId\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"1\n\x15RevokeSessionResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x08R\x07revoked\"k\n\x13ListSessionsRequest\x12\x18\n\x07subject\x18\x01 \x01(\tR\x07subject\x12\x1b\n\tpage_size\x18\x02 \x01(\x05R\x08pageSize\x12\x1d\n\npage_token\x18\x03 \x01(\tR\tpageToken\"n\n\x14ListSessionsResponse\x12.\n\x08sessions\x18\x01 \x03(\x0b\x32\x12.tenure.v1.SessionR\x08sessions\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x7f\n\x18RevokeAllSessionsRequest\x12\x18\n\x07subject\x18\x01 \x01(\tR\x07subject\x12*\n\x11\x65xcept_session_id\x18\x02 \x01(\tR\x0f\x65xceptSessionId\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"5\n\x19RevokeAllSessionsResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x05R\x07revoked2\xe8\x05\n\x0eSessionService\x12\x64\n\rCreateSession\x12\x1f.tenure.v1.CreateSessionRequest\x1a .tenure.v1.CreateSessionResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12[\n\nGetSession\x12\x1c.tenure.v1.GetSessionRequest\x1a\x1d.tenure.v1.GetSessionResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x01\xd0\x83\x1c\x01\xd8\x83\x1c\x01\x12\x64\n\rUpdateSession\x12\x1f.tenure.v1.UpdateSessionRequest\x1a .tenure.v1.UpdateSessionResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12\x64\n\rRotateSession\x12\x1f.tenure.v1.RotateSessionRequest\x1a .tenure.v1.RotateSessionResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12\x64\n\rRevokeSession\x12\x1f.tenure.v1.RevokeSessionRequest\x1a .tenure.v1.RevokeSessionResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x01\xd8\x83\x1c\x01\x12\x61\n\x0cListSessions\x12\x1e.tenure.v1.ListSessionsRequest\x1a\x1f.tenure.v1.ListSessionsResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x01\xd0\x83\x1c\x01\xd8\x83\x1c\x01\x12p\n\x11RevokeAllSessions\x12#.tenure.v1.RevokeAllSessionsRequest\x1a$.tenure.v1.RevokeAllSessionsResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x1a\x0c\xc2\x83\x1c\x08sessionsBb\n\rdev.tenure.v1B\x0cSessionProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,36 +35,52 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tenure.v1.session_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rdev.tenure.v1B\014SessionProtoP\001Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\252\002\tTenure.V1'
-  _globals['_SESSION']._serialized_start=104
-  _globals['_SESSION']._serialized_end=406
-  _globals['_CREATESESSIONREQUEST']._serialized_start=409
-  _globals['_CREATESESSIONREQUEST']._serialized_end=659
-  _globals['_CREATESESSIONRESPONSE']._serialized_start=661
-  _globals['_CREATESESSIONRESPONSE']._serialized_end=752
-  _globals['_GETSESSIONREQUEST']._serialized_start=754
-  _globals['_GETSESSIONREQUEST']._serialized_end=815
-  _globals['_GETSESSIONRESPONSE']._serialized_start=817
-  _globals['_GETSESSIONRESPONSE']._serialized_end=883
-  _globals['_UPDATESESSIONREQUEST']._serialized_start=885
-  _globals['_UPDATESESSIONREQUEST']._serialized_end=1006
-  _globals['_UPDATESESSIONRESPONSE']._serialized_start=1008
-  _globals['_UPDATESESSIONRESPONSE']._serialized_end=1077
-  _globals['_ROTATESESSIONREQUEST']._serialized_start=1080
-  _globals['_ROTATESESSIONREQUEST']._serialized_end=1216
-  _globals['_ROTATESESSIONRESPONSE']._serialized_start=1218
-  _globals['_ROTATESESSIONRESPONSE']._serialized_end=1309
-  _globals['_REVOKESESSIONREQUEST']._serialized_start=1312
-  _globals['_REVOKESESSIONREQUEST']._serialized_end=1444
-  _globals['_REVOKESESSIONRESPONSE']._serialized_start=1446
-  _globals['_REVOKESESSIONRESPONSE']._serialized_end=1495
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=1497
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=1604
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1606
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=1716
-  _globals['_REVOKEALLSESSIONSREQUEST']._serialized_start=1718
-  _globals['_REVOKEALLSESSIONSREQUEST']._serialized_end=1845
-  _globals['_REVOKEALLSESSIONSRESPONSE']._serialized_start=1847
-  _globals['_REVOKEALLSESSIONSRESPONSE']._serialized_end=1900
-  _globals['_SESSIONSERVICE']._serialized_start=1903
-  _globals['_SESSIONSERVICE']._serialized_end=2507
+  _globals['_SESSIONSERVICE']._loaded_options = None
+  _globals['_SESSIONSERVICE']._serialized_options = b'\302\203\034\010sessions'
+  _globals['_SESSIONSERVICE'].methods_by_name['CreateSession']._loaded_options = None
+  _globals['_SESSIONSERVICE'].methods_by_name['CreateSession']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_SESSIONSERVICE'].methods_by_name['GetSession']._loaded_options = None
+  _globals['_SESSIONSERVICE'].methods_by_name['GetSession']._serialized_options = b'\300\203\034\002\310\203\034\001\320\203\034\001\330\203\034\001'
+  _globals['_SESSIONSERVICE'].methods_by_name['UpdateSession']._loaded_options = None
+  _globals['_SESSIONSERVICE'].methods_by_name['UpdateSession']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_SESSIONSERVICE'].methods_by_name['RotateSession']._loaded_options = None
+  _globals['_SESSIONSERVICE'].methods_by_name['RotateSession']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_SESSIONSERVICE'].methods_by_name['RevokeSession']._loaded_options = None
+  _globals['_SESSIONSERVICE'].methods_by_name['RevokeSession']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\001\330\203\034\001'
+  _globals['_SESSIONSERVICE'].methods_by_name['ListSessions']._loaded_options = None
+  _globals['_SESSIONSERVICE'].methods_by_name['ListSessions']._serialized_options = b'\300\203\034\002\310\203\034\001\320\203\034\001\330\203\034\001'
+  _globals['_SESSIONSERVICE'].methods_by_name['RevokeAllSessions']._loaded_options = None
+  _globals['_SESSIONSERVICE'].methods_by_name['RevokeAllSessions']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_SESSION']._serialized_start=129
+  _globals['_SESSION']._serialized_end=431
+  _globals['_CREATESESSIONREQUEST']._serialized_start=434
+  _globals['_CREATESESSIONREQUEST']._serialized_end=684
+  _globals['_CREATESESSIONRESPONSE']._serialized_start=686
+  _globals['_CREATESESSIONRESPONSE']._serialized_end=777
+  _globals['_GETSESSIONREQUEST']._serialized_start=779
+  _globals['_GETSESSIONREQUEST']._serialized_end=840
+  _globals['_GETSESSIONRESPONSE']._serialized_start=842
+  _globals['_GETSESSIONRESPONSE']._serialized_end=908
+  _globals['_UPDATESESSIONREQUEST']._serialized_start=910
+  _globals['_UPDATESESSIONREQUEST']._serialized_end=1031
+  _globals['_UPDATESESSIONRESPONSE']._serialized_start=1033
+  _globals['_UPDATESESSIONRESPONSE']._serialized_end=1102
+  _globals['_ROTATESESSIONREQUEST']._serialized_start=1105
+  _globals['_ROTATESESSIONREQUEST']._serialized_end=1241
+  _globals['_ROTATESESSIONRESPONSE']._serialized_start=1243
+  _globals['_ROTATESESSIONRESPONSE']._serialized_end=1334
+  _globals['_REVOKESESSIONREQUEST']._serialized_start=1337
+  _globals['_REVOKESESSIONREQUEST']._serialized_end=1469
+  _globals['_REVOKESESSIONRESPONSE']._serialized_start=1471
+  _globals['_REVOKESESSIONRESPONSE']._serialized_end=1520
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=1522
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=1629
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1631
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=1741
+  _globals['_REVOKEALLSESSIONSREQUEST']._serialized_start=1743
+  _globals['_REVOKEALLSESSIONSREQUEST']._serialized_end=1870
+  _globals['_REVOKEALLSESSIONSRESPONSE']._serialized_start=1872
+  _globals['_REVOKEALLSESSIONSRESPONSE']._serialized_end=1925
+  _globals['_SESSIONSERVICE']._serialized_start=1928
+  _globals['_SESSIONSERVICE']._serialized_end=2672
 # @@protoc_insertion_point(module_scope)

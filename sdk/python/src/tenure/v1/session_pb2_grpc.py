@@ -62,7 +62,6 @@ class SessionServiceServicer(object):
         """CreateSession starts a session and returns its token, which is stored only as a hash.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,7 +71,6 @@ class SessionServiceServicer(object):
         """GetSession reads a session and restarts its idle TTL.
 
         Errors: NOT_FOUND (SESSION_NOT_FOUND).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -82,7 +80,7 @@ class SessionServiceServicer(object):
         """UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 
         Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-        Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
+        Retry: Without a request_id, a repeat gets STALE_VERSION although the update was made.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -93,7 +91,7 @@ class SessionServiceServicer(object):
         once. The id, data, version and end of life stay; the idle TTL restarts.
 
         Errors: NOT_FOUND (SESSION_NOT_FOUND), FAILED_PRECONDITION (SUBJECT_MISMATCH).
-        Retry: safe with a request_id. Without one, a lost reply loses the session.
+        Retry: Without a request_id, a lost reply loses the session.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -103,7 +101,7 @@ class SessionServiceServicer(object):
         """RevokeSession ends one session.
 
         Errors: none of its own.
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -113,7 +111,6 @@ class SessionServiceServicer(object):
         """ListSessions shows a subject's sessions, oldest first, and slides none of them.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -123,7 +120,7 @@ class SessionServiceServicer(object):
         """RevokeAllSessions ends all of a subject's sessions in one step.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also ends sessions that began in between.
+        Retry: Without a request_id, a repeat also ends sessions that began in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

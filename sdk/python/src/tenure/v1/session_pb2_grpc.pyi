@@ -30,7 +30,6 @@ class SessionServiceStub:
     """CreateSession starts a session and returns its token, which is stored only as a hash.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id.
     """
     GetSession: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.GetSessionRequest,
@@ -39,7 +38,6 @@ class SessionServiceStub:
     """GetSession reads a session and restarts its idle TTL.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND).
-    Retry: safe.
     """
     UpdateSession: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.UpdateSessionRequest,
@@ -48,7 +46,7 @@ class SessionServiceStub:
     """UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-    Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
+    Retry: Without a request_id, a repeat gets STALE_VERSION although the update was made.
     """
     RotateSession: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RotateSessionRequest,
@@ -58,7 +56,7 @@ class SessionServiceStub:
     once. The id, data, version and end of life stay; the idle TTL restarts.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND), FAILED_PRECONDITION (SUBJECT_MISMATCH).
-    Retry: safe with a request_id. Without one, a lost reply loses the session.
+    Retry: Without a request_id, a lost reply loses the session.
     """
     RevokeSession: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RevokeSessionRequest,
@@ -67,7 +65,7 @@ class SessionServiceStub:
     """RevokeSession ends one session.
 
     Errors: none of its own.
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
     ListSessions: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.ListSessionsRequest,
@@ -76,7 +74,6 @@ class SessionServiceStub:
     """ListSessions shows a subject's sessions, oldest first, and slides none of them.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RevokeAllSessions: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RevokeAllSessionsRequest,
@@ -85,7 +82,7 @@ class SessionServiceStub:
     """RevokeAllSessions ends all of a subject's sessions in one step.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also ends sessions that began in between.
+    Retry: Without a request_id, a repeat also ends sessions that began in between.
     """
 
 class SessionServiceAsyncStub:
@@ -100,7 +97,6 @@ class SessionServiceAsyncStub:
     """CreateSession starts a session and returns its token, which is stored only as a hash.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id.
     """
     GetSession: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.GetSessionRequest,
@@ -109,7 +105,6 @@ class SessionServiceAsyncStub:
     """GetSession reads a session and restarts its idle TTL.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND).
-    Retry: safe.
     """
     UpdateSession: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.UpdateSessionRequest,
@@ -118,7 +113,7 @@ class SessionServiceAsyncStub:
     """UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-    Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
+    Retry: Without a request_id, a repeat gets STALE_VERSION although the update was made.
     """
     RotateSession: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RotateSessionRequest,
@@ -128,7 +123,7 @@ class SessionServiceAsyncStub:
     once. The id, data, version and end of life stay; the idle TTL restarts.
 
     Errors: NOT_FOUND (SESSION_NOT_FOUND), FAILED_PRECONDITION (SUBJECT_MISMATCH).
-    Retry: safe with a request_id. Without one, a lost reply loses the session.
+    Retry: Without a request_id, a lost reply loses the session.
     """
     RevokeSession: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RevokeSessionRequest,
@@ -137,7 +132,7 @@ class SessionServiceAsyncStub:
     """RevokeSession ends one session.
 
     Errors: none of its own.
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
     ListSessions: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.ListSessionsRequest,
@@ -146,7 +141,6 @@ class SessionServiceAsyncStub:
     """ListSessions shows a subject's sessions, oldest first, and slides none of them.
 
     Errors: none of its own.
-    Retry: safe.
     """
     RevokeAllSessions: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RevokeAllSessionsRequest,
@@ -155,7 +149,7 @@ class SessionServiceAsyncStub:
     """RevokeAllSessions ends all of a subject's sessions in one step.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also ends sessions that began in between.
+    Retry: Without a request_id, a repeat also ends sessions that began in between.
     """
 
 class SessionServiceServicer(metaclass=abc.ABCMeta):
@@ -172,7 +166,6 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         """CreateSession starts a session and returns its token, which is stored only as a hash.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id.
         """
     @abc.abstractmethod
     def GetSession(
@@ -183,7 +176,6 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         """GetSession reads a session and restarts its idle TTL.
 
         Errors: NOT_FOUND (SESSION_NOT_FOUND).
-        Retry: safe.
         """
     @abc.abstractmethod
     def UpdateSession(
@@ -194,7 +186,7 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         """UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
 
         Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-        Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
+        Retry: Without a request_id, a repeat gets STALE_VERSION although the update was made.
         """
     @abc.abstractmethod
     def RotateSession(
@@ -206,7 +198,7 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         once. The id, data, version and end of life stay; the idle TTL restarts.
 
         Errors: NOT_FOUND (SESSION_NOT_FOUND), FAILED_PRECONDITION (SUBJECT_MISMATCH).
-        Retry: safe with a request_id. Without one, a lost reply loses the session.
+        Retry: Without a request_id, a lost reply loses the session.
         """
     @abc.abstractmethod
     def RevokeSession(
@@ -217,7 +209,7 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         """RevokeSession ends one session.
 
         Errors: none of its own.
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
     @abc.abstractmethod
     def ListSessions(
@@ -228,7 +220,6 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         """ListSessions shows a subject's sessions, oldest first, and slides none of them.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def RevokeAllSessions(
@@ -239,7 +230,7 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         """RevokeAllSessions ends all of a subject's sessions in one step.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also ends sessions that began in between.
+        Retry: Without a request_id, a repeat also ends sessions that began in between.
         """
 
 def add_SessionServiceServicer_to_server(servicer: SessionServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from tenure.v1 import options_pb2 as tenure_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tenure/v1/token.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc7\x01\n\x11IssueTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07payload\x18\x02 \x01(\x0cR\x07payload\x12+\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12\x18\n\x07subject\x18\x04 \x01(\tR\x07subject\x12\x18\n\x07replace\x18\x05 \x01(\x08R\x07replace\x12\x1d\n\nrequest_id\x18\x06 \x01(\x0cR\trequestId\"*\n\x12IssueTokenResponse\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\"d\n\x13\x43onsumeTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x14\n\x05token\x18\x02 \x01(\tR\x05token\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"J\n\x14\x43onsumeTokenResponse\x12\x18\n\x07payload\x18\x01 \x01(\x0cR\x07payload\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\"B\n\x10PeekTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x14\n\x05token\x18\x02 \x01(\tR\x05token\"\x80\x01\n\x11PeekTokenResponse\x12\x18\n\x07payload\x18\x01 \x01(\x0cR\x07payload\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x37\n\tremaining\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\tremaining\"c\n\x12RevokeTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x14\n\x05token\x18\x02 \x01(\tR\x05token\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"/\n\x13RevokeTokenResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x08R\x07revoked\"k\n\x16RevokeAllTokensRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"3\n\x17RevokeAllTokensResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x05R\x07revoked\"\xe7\x01\n\x10IssueCodeRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x16\n\x06\x64igits\x18\x03 \x01(\x05R\x06\x64igits\x12!\n\x0cmax_attempts\x18\x04 \x01(\x05R\x0bmaxAttempts\x12\x18\n\x07payload\x18\x05 \x01(\x0cR\x07payload\x12+\n\x03ttl\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12\x1d\n\nrequest_id\x18\x07 \x01(\x0cR\trequestId\"\'\n\x11IssueCodeResponse\x12\x12\n\x04\x63ode\x18\x01 \x01(\tR\x04\x63ode\"{\n\x12\x43onsumeCodeRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x12\n\x04\x63ode\x18\x03 \x01(\tR\x04\x63ode\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"/\n\x13\x43onsumeCodeResponse\x12\x18\n\x07payload\x18\x01 \x01(\x0cR\x07payload2\xb0\x04\n\x0cTokenService\x12I\n\nIssueToken\x12\x1c.tenure.v1.IssueTokenRequest\x1a\x1d.tenure.v1.IssueTokenResponse\x12O\n\x0c\x43onsumeToken\x12\x1e.tenure.v1.ConsumeTokenRequest\x1a\x1f.tenure.v1.ConsumeTokenResponse\x12\x46\n\tPeekToken\x12\x1b.tenure.v1.PeekTokenRequest\x1a\x1c.tenure.v1.PeekTokenResponse\x12L\n\x0bRevokeToken\x12\x1d.tenure.v1.RevokeTokenRequest\x1a\x1e.tenure.v1.RevokeTokenResponse\x12X\n\x0fRevokeAllTokens\x12!.tenure.v1.RevokeAllTokensRequest\x1a\".tenure.v1.RevokeAllTokensResponse\x12\x46\n\tIssueCode\x12\x1b.tenure.v1.IssueCodeRequest\x1a\x1c.tenure.v1.IssueCodeResponse\x12L\n\x0b\x43onsumeCode\x12\x1d.tenure.v1.ConsumeCodeRequest\x1a\x1e.tenure.v1.ConsumeCodeResponseB`\n\rdev.tenure.v1B\nTokenProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15tenure/v1/token.proto\x12\ttenure.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17tenure/v1/options.proto\"\xc7\x01\n\x11IssueTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07payload\x18\x02 \x01(\x0cR\x07payload\x12+\n\x03ttl\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12\x18\n\x07subject\x18\x04 \x01(\tR\x07subject\x12\x18\n\x07replace\x18\x05 \x01(\x08R\x07replace\x12\x1d\n\nrequest_id\x18\x06 \x01(\x0cR\trequestId\"*\n\x12IssueTokenResponse\x12\x14\n\x05token\x18\x01 \x01(\tR\x05token\"d\n\x13\x43onsumeTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x14\n\x05token\x18\x02 \x01(\tR\x05token\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"J\n\x14\x43onsumeTokenResponse\x12\x18\n\x07payload\x18\x01 \x01(\x0cR\x07payload\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\"B\n\x10PeekTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x14\n\x05token\x18\x02 \x01(\tR\x05token\"\x80\x01\n\x11PeekTokenResponse\x12\x18\n\x07payload\x18\x01 \x01(\x0cR\x07payload\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x37\n\tremaining\x18\x03 \x01(\x0b\x32\x19.google.protobuf.DurationR\tremaining\"c\n\x12RevokeTokenRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x14\n\x05token\x18\x02 \x01(\tR\x05token\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"/\n\x13RevokeTokenResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x08R\x07revoked\"k\n\x16RevokeAllTokensRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x1d\n\nrequest_id\x18\x03 \x01(\x0cR\trequestId\"3\n\x17RevokeAllTokensResponse\x12\x18\n\x07revoked\x18\x01 \x01(\x05R\x07revoked\"\xe7\x01\n\x10IssueCodeRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x16\n\x06\x64igits\x18\x03 \x01(\x05R\x06\x64igits\x12!\n\x0cmax_attempts\x18\x04 \x01(\x05R\x0bmaxAttempts\x12\x18\n\x07payload\x18\x05 \x01(\x0cR\x07payload\x12+\n\x03ttl\x18\x06 \x01(\x0b\x32\x19.google.protobuf.DurationR\x03ttl\x12\x1d\n\nrequest_id\x18\x07 \x01(\x0cR\trequestId\"\'\n\x11IssueCodeResponse\x12\x12\n\x04\x63ode\x18\x01 \x01(\tR\x04\x63ode\"{\n\x12\x43onsumeCodeRequest\x12\x18\n\x07purpose\x18\x01 \x01(\tR\x07purpose\x12\x18\n\x07subject\x18\x02 \x01(\tR\x07subject\x12\x12\n\x04\x63ode\x18\x03 \x01(\tR\x04\x63ode\x12\x1d\n\nrequest_id\x18\x04 \x01(\x0cR\trequestId\"/\n\x13\x43onsumeCodeResponse\x12\x18\n\x07payload\x18\x01 \x01(\x0cR\x07payload2\xba\x05\n\x0cTokenService\x12[\n\nIssueToken\x12\x1c.tenure.v1.IssueTokenRequest\x1a\x1d.tenure.v1.IssueTokenResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12\x61\n\x0c\x43onsumeToken\x12\x1e.tenure.v1.ConsumeTokenRequest\x1a\x1f.tenure.v1.ConsumeTokenResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12X\n\tPeekToken\x12\x1b.tenure.v1.PeekTokenRequest\x1a\x1c.tenure.v1.PeekTokenResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x01\xd0\x83\x1c\x01\xd8\x83\x1c\x01\x12^\n\x0bRevokeToken\x12\x1d.tenure.v1.RevokeTokenRequest\x1a\x1e.tenure.v1.RevokeTokenResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x01\xd8\x83\x1c\x01\x12j\n\x0fRevokeAllTokens\x12!.tenure.v1.RevokeAllTokensRequest\x1a\".tenure.v1.RevokeAllTokensResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12X\n\tIssueCode\x12\x1b.tenure.v1.IssueCodeRequest\x1a\x1c.tenure.v1.IssueCodeResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x12^\n\x0b\x43onsumeCode\x12\x1d.tenure.v1.ConsumeCodeRequest\x1a\x1e.tenure.v1.ConsumeCodeResponse\"\x10\xc0\x83\x1c\x02\xc8\x83\x1c\x02\xd0\x83\x1c\x02\xd8\x83\x1c\x01\x1a\n\xc2\x83\x1c\x06tokensB`\n\rdev.tenure.v1B\nTokenProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,34 +34,50 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tenure.v1.token_pb2', _glob
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rdev.tenure.v1B\nTokenProtoP\001Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\252\002\tTenure.V1'
-  _globals['_ISSUETOKENREQUEST']._serialized_start=69
-  _globals['_ISSUETOKENREQUEST']._serialized_end=268
-  _globals['_ISSUETOKENRESPONSE']._serialized_start=270
-  _globals['_ISSUETOKENRESPONSE']._serialized_end=312
-  _globals['_CONSUMETOKENREQUEST']._serialized_start=314
-  _globals['_CONSUMETOKENREQUEST']._serialized_end=414
-  _globals['_CONSUMETOKENRESPONSE']._serialized_start=416
-  _globals['_CONSUMETOKENRESPONSE']._serialized_end=490
-  _globals['_PEEKTOKENREQUEST']._serialized_start=492
-  _globals['_PEEKTOKENREQUEST']._serialized_end=558
-  _globals['_PEEKTOKENRESPONSE']._serialized_start=561
-  _globals['_PEEKTOKENRESPONSE']._serialized_end=689
-  _globals['_REVOKETOKENREQUEST']._serialized_start=691
-  _globals['_REVOKETOKENREQUEST']._serialized_end=790
-  _globals['_REVOKETOKENRESPONSE']._serialized_start=792
-  _globals['_REVOKETOKENRESPONSE']._serialized_end=839
-  _globals['_REVOKEALLTOKENSREQUEST']._serialized_start=841
-  _globals['_REVOKEALLTOKENSREQUEST']._serialized_end=948
-  _globals['_REVOKEALLTOKENSRESPONSE']._serialized_start=950
-  _globals['_REVOKEALLTOKENSRESPONSE']._serialized_end=1001
-  _globals['_ISSUECODEREQUEST']._serialized_start=1004
-  _globals['_ISSUECODEREQUEST']._serialized_end=1235
-  _globals['_ISSUECODERESPONSE']._serialized_start=1237
-  _globals['_ISSUECODERESPONSE']._serialized_end=1276
-  _globals['_CONSUMECODEREQUEST']._serialized_start=1278
-  _globals['_CONSUMECODEREQUEST']._serialized_end=1401
-  _globals['_CONSUMECODERESPONSE']._serialized_start=1403
-  _globals['_CONSUMECODERESPONSE']._serialized_end=1450
-  _globals['_TOKENSERVICE']._serialized_start=1453
-  _globals['_TOKENSERVICE']._serialized_end=2013
+  _globals['_TOKENSERVICE']._loaded_options = None
+  _globals['_TOKENSERVICE']._serialized_options = b'\302\203\034\006tokens'
+  _globals['_TOKENSERVICE'].methods_by_name['IssueToken']._loaded_options = None
+  _globals['_TOKENSERVICE'].methods_by_name['IssueToken']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_TOKENSERVICE'].methods_by_name['ConsumeToken']._loaded_options = None
+  _globals['_TOKENSERVICE'].methods_by_name['ConsumeToken']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_TOKENSERVICE'].methods_by_name['PeekToken']._loaded_options = None
+  _globals['_TOKENSERVICE'].methods_by_name['PeekToken']._serialized_options = b'\300\203\034\002\310\203\034\001\320\203\034\001\330\203\034\001'
+  _globals['_TOKENSERVICE'].methods_by_name['RevokeToken']._loaded_options = None
+  _globals['_TOKENSERVICE'].methods_by_name['RevokeToken']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\001\330\203\034\001'
+  _globals['_TOKENSERVICE'].methods_by_name['RevokeAllTokens']._loaded_options = None
+  _globals['_TOKENSERVICE'].methods_by_name['RevokeAllTokens']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_TOKENSERVICE'].methods_by_name['IssueCode']._loaded_options = None
+  _globals['_TOKENSERVICE'].methods_by_name['IssueCode']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_TOKENSERVICE'].methods_by_name['ConsumeCode']._loaded_options = None
+  _globals['_TOKENSERVICE'].methods_by_name['ConsumeCode']._serialized_options = b'\300\203\034\002\310\203\034\002\320\203\034\002\330\203\034\001'
+  _globals['_ISSUETOKENREQUEST']._serialized_start=94
+  _globals['_ISSUETOKENREQUEST']._serialized_end=293
+  _globals['_ISSUETOKENRESPONSE']._serialized_start=295
+  _globals['_ISSUETOKENRESPONSE']._serialized_end=337
+  _globals['_CONSUMETOKENREQUEST']._serialized_start=339
+  _globals['_CONSUMETOKENREQUEST']._serialized_end=439
+  _globals['_CONSUMETOKENRESPONSE']._serialized_start=441
+  _globals['_CONSUMETOKENRESPONSE']._serialized_end=515
+  _globals['_PEEKTOKENREQUEST']._serialized_start=517
+  _globals['_PEEKTOKENREQUEST']._serialized_end=583
+  _globals['_PEEKTOKENRESPONSE']._serialized_start=586
+  _globals['_PEEKTOKENRESPONSE']._serialized_end=714
+  _globals['_REVOKETOKENREQUEST']._serialized_start=716
+  _globals['_REVOKETOKENREQUEST']._serialized_end=815
+  _globals['_REVOKETOKENRESPONSE']._serialized_start=817
+  _globals['_REVOKETOKENRESPONSE']._serialized_end=864
+  _globals['_REVOKEALLTOKENSREQUEST']._serialized_start=866
+  _globals['_REVOKEALLTOKENSREQUEST']._serialized_end=973
+  _globals['_REVOKEALLTOKENSRESPONSE']._serialized_start=975
+  _globals['_REVOKEALLTOKENSRESPONSE']._serialized_end=1026
+  _globals['_ISSUECODEREQUEST']._serialized_start=1029
+  _globals['_ISSUECODEREQUEST']._serialized_end=1260
+  _globals['_ISSUECODERESPONSE']._serialized_start=1262
+  _globals['_ISSUECODERESPONSE']._serialized_end=1301
+  _globals['_CONSUMECODEREQUEST']._serialized_start=1303
+  _globals['_CONSUMECODEREQUEST']._serialized_end=1426
+  _globals['_CONSUMECODERESPONSE']._serialized_start=1428
+  _globals['_CONSUMECODERESPONSE']._serialized_end=1475
+  _globals['_TOKENSERVICE']._serialized_start=1478
+  _globals['_TOKENSERVICE']._serialized_end=2176
 # @@protoc_insertion_point(module_scope)

@@ -62,7 +62,6 @@ class TokenServiceServicer(object):
         """IssueToken makes a token, which is stored only as a hash.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,7 +71,7 @@ class TokenServiceServicer(object):
         """ConsumeToken spends a token and returns its payload, to one caller only. A wrong purpose spends nothing.
 
         Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-        Retry: safe with a request_id. Without one, a lost reply loses the payload.
+        Retry: Without a request_id, a lost reply loses the payload.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -82,7 +81,6 @@ class TokenServiceServicer(object):
         """PeekToken reads a token and does not spend it.
 
         Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -92,7 +90,7 @@ class TokenServiceServicer(object):
         """RevokeToken ends a token unused.
 
         Errors: none of its own.
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -102,7 +100,7 @@ class TokenServiceServicer(object):
         """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also ends tokens issued in between.
+        Retry: Without a request_id, a repeat also ends tokens issued in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -112,7 +110,6 @@ class TokenServiceServicer(object):
         """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
 
         Errors: none of its own.
-        Retry: safe with a request_id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -123,7 +120,7 @@ class TokenServiceServicer(object):
         TTL has passed since the last.
 
         Errors: NOT_FOUND (TOKEN_NOT_FOUND, WRONG_CODE), RESOURCE_EXHAUSTED (TOO_MANY_ATTEMPTS).
-        Retry: safe with a request_id. Without one, a wrong guess counts twice, and a lost reply loses the payload.
+        Retry: Without a request_id, a wrong guess counts twice, and a lost reply loses the payload.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

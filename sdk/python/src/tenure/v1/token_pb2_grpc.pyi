@@ -30,7 +30,6 @@ class TokenServiceStub:
     """IssueToken makes a token, which is stored only as a hash.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id.
     """
     ConsumeToken: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.ConsumeTokenRequest,
@@ -39,7 +38,7 @@ class TokenServiceStub:
     """ConsumeToken spends a token and returns its payload, to one caller only. A wrong purpose spends nothing.
 
     Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-    Retry: safe with a request_id. Without one, a lost reply loses the payload.
+    Retry: Without a request_id, a lost reply loses the payload.
     """
     PeekToken: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.PeekTokenRequest,
@@ -48,7 +47,6 @@ class TokenServiceStub:
     """PeekToken reads a token and does not spend it.
 
     Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-    Retry: safe.
     """
     RevokeToken: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.RevokeTokenRequest,
@@ -57,7 +55,7 @@ class TokenServiceStub:
     """RevokeToken ends a token unused.
 
     Errors: none of its own.
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
     RevokeAllTokens: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.RevokeAllTokensRequest,
@@ -66,7 +64,7 @@ class TokenServiceStub:
     """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also ends tokens issued in between.
+    Retry: Without a request_id, a repeat also ends tokens issued in between.
     """
     IssueCode: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.IssueCodeRequest,
@@ -75,7 +73,6 @@ class TokenServiceStub:
     """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
 
     Errors: none of its own.
-    Retry: safe with a request_id.
     """
     ConsumeCode: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.ConsumeCodeRequest,
@@ -85,7 +82,7 @@ class TokenServiceStub:
     TTL has passed since the last.
 
     Errors: NOT_FOUND (TOKEN_NOT_FOUND, WRONG_CODE), RESOURCE_EXHAUSTED (TOO_MANY_ATTEMPTS).
-    Retry: safe with a request_id. Without one, a wrong guess counts twice, and a lost reply loses the payload.
+    Retry: Without a request_id, a wrong guess counts twice, and a lost reply loses the payload.
     """
 
 class TokenServiceAsyncStub:
@@ -100,7 +97,6 @@ class TokenServiceAsyncStub:
     """IssueToken makes a token, which is stored only as a hash.
 
     Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-    Retry: safe with a request_id.
     """
     ConsumeToken: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.ConsumeTokenRequest,
@@ -109,7 +105,7 @@ class TokenServiceAsyncStub:
     """ConsumeToken spends a token and returns its payload, to one caller only. A wrong purpose spends nothing.
 
     Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-    Retry: safe with a request_id. Without one, a lost reply loses the payload.
+    Retry: Without a request_id, a lost reply loses the payload.
     """
     PeekToken: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.PeekTokenRequest,
@@ -118,7 +114,6 @@ class TokenServiceAsyncStub:
     """PeekToken reads a token and does not spend it.
 
     Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-    Retry: safe.
     """
     RevokeToken: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.RevokeTokenRequest,
@@ -127,7 +122,7 @@ class TokenServiceAsyncStub:
     """RevokeToken ends a token unused.
 
     Errors: none of its own.
-    Retry: safe. With a request_id a repeat gets the first answer.
+    Retry: With a request_id a repeat gets the first answer.
     """
     RevokeAllTokens: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.RevokeAllTokensRequest,
@@ -136,7 +131,7 @@ class TokenServiceAsyncStub:
     """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also ends tokens issued in between.
+    Retry: Without a request_id, a repeat also ends tokens issued in between.
     """
     IssueCode: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.IssueCodeRequest,
@@ -145,7 +140,6 @@ class TokenServiceAsyncStub:
     """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
 
     Errors: none of its own.
-    Retry: safe with a request_id.
     """
     ConsumeCode: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.ConsumeCodeRequest,
@@ -155,7 +149,7 @@ class TokenServiceAsyncStub:
     TTL has passed since the last.
 
     Errors: NOT_FOUND (TOKEN_NOT_FOUND, WRONG_CODE), RESOURCE_EXHAUSTED (TOO_MANY_ATTEMPTS).
-    Retry: safe with a request_id. Without one, a wrong guess counts twice, and a lost reply loses the payload.
+    Retry: Without a request_id, a wrong guess counts twice, and a lost reply loses the payload.
     """
 
 class TokenServiceServicer(metaclass=abc.ABCMeta):
@@ -172,7 +166,6 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         """IssueToken makes a token, which is stored only as a hash.
 
         Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-        Retry: safe with a request_id.
         """
     @abc.abstractmethod
     def ConsumeToken(
@@ -183,7 +176,7 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         """ConsumeToken spends a token and returns its payload, to one caller only. A wrong purpose spends nothing.
 
         Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-        Retry: safe with a request_id. Without one, a lost reply loses the payload.
+        Retry: Without a request_id, a lost reply loses the payload.
         """
     @abc.abstractmethod
     def PeekToken(
@@ -194,7 +187,6 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         """PeekToken reads a token and does not spend it.
 
         Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-        Retry: safe.
         """
     @abc.abstractmethod
     def RevokeToken(
@@ -205,7 +197,7 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         """RevokeToken ends a token unused.
 
         Errors: none of its own.
-        Retry: safe. With a request_id a repeat gets the first answer.
+        Retry: With a request_id a repeat gets the first answer.
         """
     @abc.abstractmethod
     def RevokeAllTokens(
@@ -216,7 +208,7 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also ends tokens issued in between.
+        Retry: Without a request_id, a repeat also ends tokens issued in between.
         """
     @abc.abstractmethod
     def IssueCode(
@@ -227,7 +219,6 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
 
         Errors: none of its own.
-        Retry: safe with a request_id.
         """
     @abc.abstractmethod
     def ConsumeCode(
@@ -239,7 +230,7 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         TTL has passed since the last.
 
         Errors: NOT_FOUND (TOKEN_NOT_FOUND, WRONG_CODE), RESOURCE_EXHAUSTED (TOO_MANY_ATTEMPTS).
-        Retry: safe with a request_id. Without one, a wrong guess counts twice, and a lost reply loses the payload.
+        Retry: Without a request_id, a wrong guess counts twice, and a lost reply loses the payload.
         """
 
 def add_TokenServiceServicer_to_server(servicer: TokenServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -42,7 +42,7 @@ class UniqueServiceServicer(object):
         """AddUniques counts members under a name, on one day.
 
         Errors: INVALID_ARGUMENT for a day that is after tomorrow, or whose retention has passed.
-        Retry: safe. Without a day, a repeat after midnight counts the members on the new day too.
+        Retry: Without a day, a repeat after midnight counts the members on the new day too.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -52,7 +52,6 @@ class UniqueServiceServicer(object):
         """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
 
         Errors: none of its own.
-        Retry: safe.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -62,7 +61,7 @@ class UniqueServiceServicer(object):
         """DeleteUniques forgets the members of each of the names on each of the days.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also forgets members added in between.
+        Retry: Without a request_id, a repeat also forgets members added in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -30,7 +30,7 @@ class UniqueServiceStub:
     """AddUniques counts members under a name, on one day.
 
     Errors: INVALID_ARGUMENT for a day that is after tomorrow, or whose retention has passed.
-    Retry: safe. Without a day, a repeat after midnight counts the members on the new day too.
+    Retry: Without a day, a repeat after midnight counts the members on the new day too.
     """
     GetUniqueCount: grpc.UnaryUnaryMultiCallable[
         tenure.v1.unique_pb2.GetUniqueCountRequest,
@@ -39,7 +39,6 @@ class UniqueServiceStub:
     """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
 
     Errors: none of its own.
-    Retry: safe.
     """
     DeleteUniques: grpc.UnaryUnaryMultiCallable[
         tenure.v1.unique_pb2.DeleteUniquesRequest,
@@ -48,7 +47,7 @@ class UniqueServiceStub:
     """DeleteUniques forgets the members of each of the names on each of the days.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also forgets members added in between.
+    Retry: Without a request_id, a repeat also forgets members added in between.
     """
 
 class UniqueServiceAsyncStub:
@@ -63,7 +62,7 @@ class UniqueServiceAsyncStub:
     """AddUniques counts members under a name, on one day.
 
     Errors: INVALID_ARGUMENT for a day that is after tomorrow, or whose retention has passed.
-    Retry: safe. Without a day, a repeat after midnight counts the members on the new day too.
+    Retry: Without a day, a repeat after midnight counts the members on the new day too.
     """
     GetUniqueCount: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.unique_pb2.GetUniqueCountRequest,
@@ -72,7 +71,6 @@ class UniqueServiceAsyncStub:
     """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
 
     Errors: none of its own.
-    Retry: safe.
     """
     DeleteUniques: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.unique_pb2.DeleteUniquesRequest,
@@ -81,7 +79,7 @@ class UniqueServiceAsyncStub:
     """DeleteUniques forgets the members of each of the names on each of the days.
 
     Errors: none of its own.
-    Retry: safe with a request_id. Without one, a repeat also forgets members added in between.
+    Retry: Without a request_id, a repeat also forgets members added in between.
     """
 
 class UniqueServiceServicer(metaclass=abc.ABCMeta):
@@ -98,7 +96,7 @@ class UniqueServiceServicer(metaclass=abc.ABCMeta):
         """AddUniques counts members under a name, on one day.
 
         Errors: INVALID_ARGUMENT for a day that is after tomorrow, or whose retention has passed.
-        Retry: safe. Without a day, a repeat after midnight counts the members on the new day too.
+        Retry: Without a day, a repeat after midnight counts the members on the new day too.
         """
     @abc.abstractmethod
     def GetUniqueCount(
@@ -109,7 +107,6 @@ class UniqueServiceServicer(metaclass=abc.ABCMeta):
         """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
 
         Errors: none of its own.
-        Retry: safe.
         """
     @abc.abstractmethod
     def DeleteUniques(
@@ -120,7 +117,7 @@ class UniqueServiceServicer(metaclass=abc.ABCMeta):
         """DeleteUniques forgets the members of each of the names on each of the days.
 
         Errors: none of its own.
-        Retry: safe with a request_id. Without one, a repeat also forgets members added in between.
+        Retry: Without a request_id, a repeat also forgets members added in between.
         """
 
 def add_UniqueServiceServicer_to_server(servicer: UniqueServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

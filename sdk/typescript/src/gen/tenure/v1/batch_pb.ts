@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/batch.proto.
  */
 export const file_tenure_v1_batch: GenFile = /*@__PURE__*/
-  fileDesc("ChV0ZW51cmUvdjEvYmF0Y2gucHJvdG8SCXRlbnVyZS52MSKBAQoJQmF0Y2hDYWxsEg4KBm1ldGhvZBgBIAEoCRIPCgdyZXF1ZXN0GAIgASgMEioKB3RpbWVvdXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SJwoHaGVhZGVycxgEIAMoCzIWLnRlbnVyZS52MS5CYXRjaEhlYWRlciIpCgtCYXRjaEhlYWRlchILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwiPQoLQmF0Y2hBbnN3ZXISDAoEY2FsbBgBIAEoBRIQCghyZXNwb25zZRgCIAEoDBIOCgZzdGF0dXMYAyABKAwiQwoMQmF0Y2hSZXF1ZXN0EiMKBWNhbGxzGAEgAygLMhQudGVudXJlLnYxLkJhdGNoQ2FsbBIOCgZjYW5jZWwYAiADKAUiOAoNQmF0Y2hSZXNwb25zZRInCgdhbnN3ZXJzGAEgAygLMhYudGVudXJlLnYxLkJhdGNoQW5zd2VyMk4KDEJhdGNoU2VydmljZRI+CgVCYXRjaBIXLnRlbnVyZS52MS5CYXRjaFJlcXVlc3QaGC50ZW51cmUudjEuQmF0Y2hSZXNwb25zZSgBMAFCYAoNZGV2LnRlbnVyZS52MUIKQmF0Y2hQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration]);
+  fileDesc("ChV0ZW51cmUvdjEvYmF0Y2gucHJvdG8SCXRlbnVyZS52MSKBAQoJQmF0Y2hDYWxsEg4KBm1ldGhvZBgBIAEoCRIPCgdyZXF1ZXN0GAIgASgMEioKB3RpbWVvdXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SJwoHaGVhZGVycxgEIAMoCzIWLnRlbnVyZS52MS5CYXRjaEhlYWRlciIpCgtCYXRjaEhlYWRlchILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwiPQoLQmF0Y2hBbnN3ZXISDAoEY2FsbBgBIAEoBRIQCghyZXNwb25zZRgCIAEoDBIOCgZzdGF0dXMYAyABKAwiQwoMQmF0Y2hSZXF1ZXN0EiMKBWNhbGxzGAEgAygLMhQudGVudXJlLnYxLkJhdGNoQ2FsbBIOCgZjYW5jZWwYAiADKAUiOAoNQmF0Y2hSZXNwb25zZRInCgdhbnN3ZXJzGAEgAygLMhYudGVudXJlLnYxLkJhdGNoQW5zd2VyMmAKDEJhdGNoU2VydmljZRJQCgVCYXRjaBIXLnRlbnVyZS52MS5CYXRjaFJlcXVlc3QaGC50ZW51cmUudjEuQmF0Y2hSZXNwb25zZSIQwIMcAciDHALQgxwD2IMcASgBMAFCYAoNZGV2LnRlbnVyZS52MUIKQmF0Y2hQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_tenure_v1_options]);
 
 /**
  * BatchCall is one unary call. Calls are numbered from 0, in the order in which the stream carries them.
@@ -181,7 +182,6 @@ export const BatchService: GenService<{
    *
    * Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
    * has an unknown outcome.
-   * Retry: as for each call.
    *
    * @generated from rpc tenure.v1.BatchService.Batch
    */

@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/cache.proto.
  */
 export const file_tenure_v1_cache: GenFile = /*@__PURE__*/
-  fileDesc("ChV0ZW51cmUvdjEvY2FjaGUucHJvdG8SCXRlbnVyZS52MSKnAQoMQ2FjaGVDb250ZW50Eg0KBXZhbHVlGAEgASgMEg4KBmFic2VudBgCIAEoCBIPCgd2ZXJzaW9uGAMgASgNEiYKA3R0bBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCglleGFjdF90dGwYBSABKAgSLAoJc3RhbGVfdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uImgKCkNhY2hlRW50cnkSDQoFdmFsdWUYASABKAwSDgoGYWJzZW50GAIgASgIEg0KBXN0YWxlGAMgASgIEiwKCXJlbWFpbmluZxgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI1ChRHZXRDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0iPQoVR2V0Q2FjaGVFbnRyeVJlc3BvbnNlEiQKBWVudHJ5GAEgASgLMhUudGVudXJlLnYxLkNhY2hlRW50cnkiYgoUU2V0Q2FjaGVFbnRyeVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIoCgdjb250ZW50GAIgASgLMhcudGVudXJlLnYxLkNhY2hlQ29udGVudBISCgpyZXF1ZXN0X2lkGAMgASgMIhcKFVNldENhY2hlRW50cnlSZXNwb25zZSInChdEZWxldGVDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJIhoKGERlbGV0ZUNhY2hlRW50cnlSZXNwb25zZSKiAQoWRmV0Y2hDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0SLAoJY2xhaW1fdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBHdhaXQYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKcmVxdWVzdF9pZBgFIAEoDCJRChdGZXRjaENhY2hlRW50cnlSZXNwb25zZRIkCgVlbnRyeRgBIAEoCzIVLnRlbnVyZS52MS5DYWNoZUVudHJ5EhAKCGNsYWltX2lkGAIgASgJImEKFUZpbGxDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJEhAKCGNsYWltX2lkGAIgASgJEigKB2NvbnRlbnQYAyABKAsyFy50ZW51cmUudjEuQ2FjaGVDb250ZW50IhgKFkZpbGxDYWNoZUVudHJ5UmVzcG9uc2UiZwoXRXh0ZW5kQ2FjaGVDbGFpbVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghjbGFpbV9pZBgCIAEoCRIsCgljbGFpbV90dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iGgoYRXh0ZW5kQ2FjaGVDbGFpbVJlc3BvbnNlIlQKGEFiYW5kb25DYWNoZUNsYWltUmVxdWVzdBIMCgRuYW1lGAEgASgJEhAKCGNsYWltX2lkGAIgASgJEhgKEGZldGNoX3JlcXVlc3RfaWQYAyABKAwiGwoZQWJhbmRvbkNhY2hlQ2xhaW1SZXNwb25zZTKBBQoMQ2FjaGVTZXJ2aWNlElIKDUdldENhY2hlRW50cnkSHy50ZW51cmUudjEuR2V0Q2FjaGVFbnRyeVJlcXVlc3QaIC50ZW51cmUudjEuR2V0Q2FjaGVFbnRyeVJlc3BvbnNlElIKDVNldENhY2hlRW50cnkSHy50ZW51cmUudjEuU2V0Q2FjaGVFbnRyeVJlcXVlc3QaIC50ZW51cmUudjEuU2V0Q2FjaGVFbnRyeVJlc3BvbnNlElsKEERlbGV0ZUNhY2hlRW50cnkSIi50ZW51cmUudjEuRGVsZXRlQ2FjaGVFbnRyeVJlcXVlc3QaIy50ZW51cmUudjEuRGVsZXRlQ2FjaGVFbnRyeVJlc3BvbnNlElgKD0ZldGNoQ2FjaGVFbnRyeRIhLnRlbnVyZS52MS5GZXRjaENhY2hlRW50cnlSZXF1ZXN0GiIudGVudXJlLnYxLkZldGNoQ2FjaGVFbnRyeVJlc3BvbnNlElUKDkZpbGxDYWNoZUVudHJ5EiAudGVudXJlLnYxLkZpbGxDYWNoZUVudHJ5UmVxdWVzdBohLnRlbnVyZS52MS5GaWxsQ2FjaGVFbnRyeVJlc3BvbnNlElsKEEV4dGVuZENhY2hlQ2xhaW0SIi50ZW51cmUudjEuRXh0ZW5kQ2FjaGVDbGFpbVJlcXVlc3QaIy50ZW51cmUudjEuRXh0ZW5kQ2FjaGVDbGFpbVJlc3BvbnNlEl4KEUFiYW5kb25DYWNoZUNsYWltEiMudGVudXJlLnYxLkFiYW5kb25DYWNoZUNsYWltUmVxdWVzdBokLnRlbnVyZS52MS5BYmFuZG9uQ2FjaGVDbGFpbVJlc3BvbnNlQmAKDWRldi50ZW51cmUudjFCCkNhY2hlUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration]);
+  fileDesc("ChV0ZW51cmUvdjEvY2FjaGUucHJvdG8SCXRlbnVyZS52MSKnAQoMQ2FjaGVDb250ZW50Eg0KBXZhbHVlGAEgASgMEg4KBmFic2VudBgCIAEoCBIPCgd2ZXJzaW9uGAMgASgNEiYKA3R0bBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIRCglleGFjdF90dGwYBSABKAgSLAoJc3RhbGVfdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uImgKCkNhY2hlRW50cnkSDQoFdmFsdWUYASABKAwSDgoGYWJzZW50GAIgASgIEg0KBXN0YWxlGAMgASgIEiwKCXJlbWFpbmluZxgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI1ChRHZXRDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0iPQoVR2V0Q2FjaGVFbnRyeVJlc3BvbnNlEiQKBWVudHJ5GAEgASgLMhUudGVudXJlLnYxLkNhY2hlRW50cnkiYgoUU2V0Q2FjaGVFbnRyeVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIoCgdjb250ZW50GAIgASgLMhcudGVudXJlLnYxLkNhY2hlQ29udGVudBISCgpyZXF1ZXN0X2lkGAMgASgMIhcKFVNldENhY2hlRW50cnlSZXNwb25zZSInChdEZWxldGVDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJIhoKGERlbGV0ZUNhY2hlRW50cnlSZXNwb25zZSKiAQoWRmV0Y2hDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKA0SLAoJY2xhaW1fdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBHdhaXQYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKcmVxdWVzdF9pZBgFIAEoDCJRChdGZXRjaENhY2hlRW50cnlSZXNwb25zZRIkCgVlbnRyeRgBIAEoCzIVLnRlbnVyZS52MS5DYWNoZUVudHJ5EhAKCGNsYWltX2lkGAIgASgJImEKFUZpbGxDYWNoZUVudHJ5UmVxdWVzdBIMCgRuYW1lGAEgASgJEhAKCGNsYWltX2lkGAIgASgJEigKB2NvbnRlbnQYAyABKAsyFy50ZW51cmUudjEuQ2FjaGVDb250ZW50IhgKFkZpbGxDYWNoZUVudHJ5UmVzcG9uc2UiZwoXRXh0ZW5kQ2FjaGVDbGFpbVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghjbGFpbV9pZBgCIAEoCRIsCgljbGFpbV90dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iGgoYRXh0ZW5kQ2FjaGVDbGFpbVJlc3BvbnNlIlQKGEFiYW5kb25DYWNoZUNsYWltUmVxdWVzdBIMCgRuYW1lGAEgASgJEhAKCGNsYWltX2lkGAIgASgJEhgKEGZldGNoX3JlcXVlc3RfaWQYAyABKAwiGwoZQWJhbmRvbkNhY2hlQ2xhaW1SZXNwb25zZTKKBgoMQ2FjaGVTZXJ2aWNlEmQKDUdldENhY2hlRW50cnkSHy50ZW51cmUudjEuR2V0Q2FjaGVFbnRyeVJlcXVlc3QaIC50ZW51cmUudjEuR2V0Q2FjaGVFbnRyeVJlc3BvbnNlIhDAgxwCyIMcAdCDHAHYgxwBEmQKDVNldENhY2hlRW50cnkSHy50ZW51cmUudjEuU2V0Q2FjaGVFbnRyeVJlcXVlc3QaIC50ZW51cmUudjEuU2V0Q2FjaGVFbnRyeVJlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBEm0KEERlbGV0ZUNhY2hlRW50cnkSIi50ZW51cmUudjEuRGVsZXRlQ2FjaGVFbnRyeVJlcXVlc3QaIy50ZW51cmUudjEuRGVsZXRlQ2FjaGVFbnRyeVJlc3BvbnNlIhDAgxwCyIMcAtCDHAHYgxwBEmoKD0ZldGNoQ2FjaGVFbnRyeRIhLnRlbnVyZS52MS5GZXRjaENhY2hlRW50cnlSZXF1ZXN0GiIudGVudXJlLnYxLkZldGNoQ2FjaGVFbnRyeVJlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBEmcKDkZpbGxDYWNoZUVudHJ5EiAudGVudXJlLnYxLkZpbGxDYWNoZUVudHJ5UmVxdWVzdBohLnRlbnVyZS52MS5GaWxsQ2FjaGVFbnRyeVJlc3BvbnNlIhDAgxwCyIMcAtCDHAHYgxwCEm0KEEV4dGVuZENhY2hlQ2xhaW0SIi50ZW51cmUudjEuRXh0ZW5kQ2FjaGVDbGFpbVJlcXVlc3QaIy50ZW51cmUudjEuRXh0ZW5kQ2FjaGVDbGFpbVJlc3BvbnNlIhDAgxwCyIMcAtCDHAHYgxwCEnAKEUFiYW5kb25DYWNoZUNsYWltEiMudGVudXJlLnYxLkFiYW5kb25DYWNoZUNsYWltUmVxdWVzdBokLnRlbnVyZS52MS5BYmFuZG9uQ2FjaGVDbGFpbVJlc3BvbnNlIhDAgxwCyIMcAtCDHAHYgxwCGgnCgxwFY2FjaGVCYAoNZGV2LnRlbnVyZS52MUIKQ2FjaGVQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_tenure_v1_options]);
 
 /**
  * CacheContent is an entry to store.
@@ -486,7 +487,6 @@ export const CacheService: GenService<{
    * GetCacheEntry reads an entry. A miss is no error.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.CacheService.GetCacheEntry
    */
@@ -499,7 +499,7 @@ export const CacheService: GenService<{
    * SetCacheEntry stores an entry, and ends any claim to fill it.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat undoes a set or delete made in between.
+   * Retry: Without a request_id, a repeat undoes a set or delete made in between.
    *
    * @generated from rpc tenure.v1.CacheService.SetCacheEntry
    */
@@ -512,7 +512,6 @@ export const CacheService: GenService<{
    * DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.CacheService.DeleteCacheEntry
    */
@@ -526,7 +525,7 @@ export const CacheService: GenService<{
    * the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a lost claim holds up all callers for its claim_ttl.
+   * Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
    *
    * @generated from rpc tenure.v1.CacheService.FetchCacheEntry
    */
@@ -540,7 +539,7 @@ export const CacheService: GenService<{
    * another since.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe. A repeat changes nothing.
+   * Retry: A repeat changes nothing.
    *
    * @generated from rpc tenure.v1.CacheService.FillCacheEntry
    */
@@ -553,7 +552,6 @@ export const CacheService: GenService<{
    * ExtendCacheClaim keeps a claim while its load goes on. It never shortens one.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.CacheService.ExtendCacheClaim
    */
@@ -566,7 +564,6 @@ export const CacheService: GenService<{
    * AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.CacheService.AbandonCacheClaim
    */

@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/counter.proto.
  */
 export const file_tenure_v1_counter: GenFile = /*@__PURE__*/
-  fileDesc("Chd0ZW51cmUvdjEvY291bnRlci5wcm90bxIJdGVudXJlLnYxIq8BChFBZGRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWRlbHRhGAIgASgDEhAKA21pbhgDIAEoA0gAiAEBEhAKA21heBgEIAEoA0gBiAEBEg0KBWNsYW1wGAUgASgIEiYKA3R0bBgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAcgASgMQgYKBF9taW5CBgoEX21heCJFChJBZGRDb3VudGVyUmVzcG9uc2USDQoFdmFsdWUYASABKAMSDwoHYXBwbGllZBgCIAEoAxIPCgdyZWZ1c2VkGAMgASgIIiMKEkdldENvdW50ZXJzUmVxdWVzdBINCgVuYW1lcxgBIAMoCSIlChNHZXRDb3VudGVyc1Jlc3BvbnNlEg4KBnZhbHVlcxgBIAMoAyI3ChNSZXNldENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIlChRSZXNldENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyJLChhBZGRTaGFyZGVkQ291bnRlclJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVkZWx0YRgCIAEoAxISCgpyZXF1ZXN0X2lkGAMgASgMIhsKGUFkZFNoYXJkZWRDb3VudGVyUmVzcG9uc2UiKAoYR2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkiKgoZR2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyI+ChpSZXNldFNoYXJkZWRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAobUmVzZXRTaGFyZGVkQ291bnRlclJlc3BvbnNlEg0KBXZhbHVlGAEgASgDInMKF0FkZENvdW50ZXJNZW1iZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAQgASgMIjgKGEFkZENvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxINCgVhZGRlZBgCIAEoCCJOChpSZW1vdmVDb3VudGVyTWVtYmVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgMIj0KG1JlbW92ZUNvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxIPCgdyZW1vdmVkGAIgASgIIjwKHEdldENvdW50ZXJNZW1iZXJDb3VudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkiPwodR2V0Q291bnRlck1lbWJlckNvdW50UmVzcG9uc2USDQoFY291bnQYASABKAMSDwoHY291bnRlZBgCIAEoCCI+ChpSZXNldENvdW50ZXJNZW1iZXJzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAobUmVzZXRDb3VudGVyTWVtYmVyc1Jlc3BvbnNlEg0KBWNvdW50GAEgASgDMrUHCg5Db3VudGVyU2VydmljZRJJCgpBZGRDb3VudGVyEhwudGVudXJlLnYxLkFkZENvdW50ZXJSZXF1ZXN0Gh0udGVudXJlLnYxLkFkZENvdW50ZXJSZXNwb25zZRJMCgtHZXRDb3VudGVycxIdLnRlbnVyZS52MS5HZXRDb3VudGVyc1JlcXVlc3QaHi50ZW51cmUudjEuR2V0Q291bnRlcnNSZXNwb25zZRJPCgxSZXNldENvdW50ZXISHi50ZW51cmUudjEuUmVzZXRDb3VudGVyUmVxdWVzdBofLnRlbnVyZS52MS5SZXNldENvdW50ZXJSZXNwb25zZRJeChFBZGRTaGFyZGVkQ291bnRlchIjLnRlbnVyZS52MS5BZGRTaGFyZGVkQ291bnRlclJlcXVlc3QaJC50ZW51cmUudjEuQWRkU2hhcmRlZENvdW50ZXJSZXNwb25zZRJeChFHZXRTaGFyZGVkQ291bnRlchIjLnRlbnVyZS52MS5HZXRTaGFyZGVkQ291bnRlclJlcXVlc3QaJC50ZW51cmUudjEuR2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRJkChNSZXNldFNoYXJkZWRDb3VudGVyEiUudGVudXJlLnYxLlJlc2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0GiYudGVudXJlLnYxLlJlc2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRJbChBBZGRDb3VudGVyTWVtYmVyEiIudGVudXJlLnYxLkFkZENvdW50ZXJNZW1iZXJSZXF1ZXN0GiMudGVudXJlLnYxLkFkZENvdW50ZXJNZW1iZXJSZXNwb25zZRJkChNSZW1vdmVDb3VudGVyTWVtYmVyEiUudGVudXJlLnYxLlJlbW92ZUNvdW50ZXJNZW1iZXJSZXF1ZXN0GiYudGVudXJlLnYxLlJlbW92ZUNvdW50ZXJNZW1iZXJSZXNwb25zZRJqChVHZXRDb3VudGVyTWVtYmVyQ291bnQSJy50ZW51cmUudjEuR2V0Q291bnRlck1lbWJlckNvdW50UmVxdWVzdBooLnRlbnVyZS52MS5HZXRDb3VudGVyTWVtYmVyQ291bnRSZXNwb25zZRJkChNSZXNldENvdW50ZXJNZW1iZXJzEiUudGVudXJlLnYxLlJlc2V0Q291bnRlck1lbWJlcnNSZXF1ZXN0GiYudGVudXJlLnYxLlJlc2V0Q291bnRlck1lbWJlcnNSZXNwb25zZUJiCg1kZXYudGVudXJlLnYxQgxDb3VudGVyUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration]);
+  fileDesc("Chd0ZW51cmUvdjEvY291bnRlci5wcm90bxIJdGVudXJlLnYxIq8BChFBZGRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWRlbHRhGAIgASgDEhAKA21pbhgDIAEoA0gAiAEBEhAKA21heBgEIAEoA0gBiAEBEg0KBWNsYW1wGAUgASgIEiYKA3R0bBgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAcgASgMQgYKBF9taW5CBgoEX21heCJFChJBZGRDb3VudGVyUmVzcG9uc2USDQoFdmFsdWUYASABKAMSDwoHYXBwbGllZBgCIAEoAxIPCgdyZWZ1c2VkGAMgASgIIiMKEkdldENvdW50ZXJzUmVxdWVzdBINCgVuYW1lcxgBIAMoCSIlChNHZXRDb3VudGVyc1Jlc3BvbnNlEg4KBnZhbHVlcxgBIAMoAyI3ChNSZXNldENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIlChRSZXNldENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyJLChhBZGRTaGFyZGVkQ291bnRlclJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVkZWx0YRgCIAEoAxISCgpyZXF1ZXN0X2lkGAMgASgMIhsKGUFkZFNoYXJkZWRDb3VudGVyUmVzcG9uc2UiKAoYR2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkiKgoZR2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZRINCgV2YWx1ZRgBIAEoAyI+ChpSZXNldFNoYXJkZWRDb3VudGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAobUmVzZXRTaGFyZGVkQ291bnRlclJlc3BvbnNlEg0KBXZhbHVlGAEgASgDInMKF0FkZENvdW50ZXJNZW1iZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAQgASgMIjgKGEFkZENvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxINCgVhZGRlZBgCIAEoCCJOChpSZW1vdmVDb3VudGVyTWVtYmVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgMIj0KG1JlbW92ZUNvdW50ZXJNZW1iZXJSZXNwb25zZRINCgVjb3VudBgBIAEoAxIPCgdyZW1vdmVkGAIgASgIIjwKHEdldENvdW50ZXJNZW1iZXJDb3VudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkiPwodR2V0Q291bnRlck1lbWJlckNvdW50UmVzcG9uc2USDQoFY291bnQYASABKAMSDwoHY291bnRlZBgCIAEoCCI+ChpSZXNldENvdW50ZXJNZW1iZXJzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAobUmVzZXRDb3VudGVyTWVtYmVyc1Jlc3BvbnNlEg0KBWNvdW50GAEgASgDMvcICg5Db3VudGVyU2VydmljZRJbCgpBZGRDb3VudGVyEhwudGVudXJlLnYxLkFkZENvdW50ZXJSZXF1ZXN0Gh0udGVudXJlLnYxLkFkZENvdW50ZXJSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJeCgtHZXRDb3VudGVycxIdLnRlbnVyZS52MS5HZXRDb3VudGVyc1JlcXVlc3QaHi50ZW51cmUudjEuR2V0Q291bnRlcnNSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJhCgxSZXNldENvdW50ZXISHi50ZW51cmUudjEuUmVzZXRDb3VudGVyUmVxdWVzdBofLnRlbnVyZS52MS5SZXNldENvdW50ZXJSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJwChFBZGRTaGFyZGVkQ291bnRlchIjLnRlbnVyZS52MS5BZGRTaGFyZGVkQ291bnRlclJlcXVlc3QaJC50ZW51cmUudjEuQWRkU2hhcmRlZENvdW50ZXJSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJwChFHZXRTaGFyZGVkQ291bnRlchIjLnRlbnVyZS52MS5HZXRTaGFyZGVkQ291bnRlclJlcXVlc3QaJC50ZW51cmUudjEuR2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJ2ChNSZXNldFNoYXJkZWRDb3VudGVyEiUudGVudXJlLnYxLlJlc2V0U2hhcmRlZENvdW50ZXJSZXF1ZXN0GiYudGVudXJlLnYxLlJlc2V0U2hhcmRlZENvdW50ZXJSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJtChBBZGRDb3VudGVyTWVtYmVyEiIudGVudXJlLnYxLkFkZENvdW50ZXJNZW1iZXJSZXF1ZXN0GiMudGVudXJlLnYxLkFkZENvdW50ZXJNZW1iZXJSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJ2ChNSZW1vdmVDb3VudGVyTWVtYmVyEiUudGVudXJlLnYxLlJlbW92ZUNvdW50ZXJNZW1iZXJSZXF1ZXN0GiYudGVudXJlLnYxLlJlbW92ZUNvdW50ZXJNZW1iZXJSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJ8ChVHZXRDb3VudGVyTWVtYmVyQ291bnQSJy50ZW51cmUudjEuR2V0Q291bnRlck1lbWJlckNvdW50UmVxdWVzdBooLnRlbnVyZS52MS5HZXRDb3VudGVyTWVtYmVyQ291bnRSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJ2ChNSZXNldENvdW50ZXJNZW1iZXJzEiUudGVudXJlLnYxLlJlc2V0Q291bnRlck1lbWJlcnNSZXF1ZXN0GiYudGVudXJlLnYxLlJlc2V0Q291bnRlck1lbWJlcnNSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARoMwoMcCGNvdW50ZXJzQmIKDWRldi50ZW51cmUudjFCDENvdW50ZXJQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_tenure_v1_options]);
 
 /**
  * The request of AddCounter.
@@ -594,7 +595,7 @@ export const CounterService: GenService<{
    * AddCounter adds to a counter, unless that would leave it outside the bounds. A refused add changes nothing.
    *
    * Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-   * Retry: safe with a request_id. Without one, it adds twice.
+   * Retry: Without a request_id, it adds twice.
    *
    * @generated from rpc tenure.v1.CounterService.AddCounter
    */
@@ -607,7 +608,6 @@ export const CounterService: GenService<{
    * GetCounters reads counters, each at a moment of its own during the call.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.CounterService.GetCounters
    */
@@ -620,7 +620,7 @@ export const CounterService: GenService<{
    * ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a lost reply loses the value.
+   * Retry: Without a request_id, a lost reply loses the value.
    *
    * @generated from rpc tenure.v1.CounterService.ResetCounter
    */
@@ -633,7 +633,7 @@ export const CounterService: GenService<{
    * AddShardedCounter adds to one of a sharded counter's 16 shards, each of which holds -2^59 to 2^59 - 1.
    *
    * Errors: OUT_OF_RANGE (COUNTER_OVERFLOW).
-   * Retry: safe with a request_id. Without one, it adds twice.
+   * Retry: Without a request_id, it adds twice.
    *
    * @generated from rpc tenure.v1.CounterService.AddShardedCounter
    */
@@ -646,7 +646,6 @@ export const CounterService: GenService<{
    * GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.CounterService.GetShardedCounter
    */
@@ -659,7 +658,7 @@ export const CounterService: GenService<{
    * ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a failure loses the value of the shards that were already reset.
+   * Retry: Without a request_id, a failure loses the value of the shards that were already reset.
    *
    * @generated from rpc tenure.v1.CounterService.ResetShardedCounter
    */
@@ -672,7 +671,7 @@ export const CounterService: GenService<{
    * AddCounterMember counts a member, unless it is counted already: a like.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat undoes a removal in between.
+   * Retry: Without a request_id, a repeat undoes a removal in between.
    *
    * @generated from rpc tenure.v1.CounterService.AddCounterMember
    */
@@ -685,7 +684,7 @@ export const CounterService: GenService<{
    * RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat undoes an add in between.
+   * Retry: Without a request_id, a repeat undoes an add in between.
    *
    * @generated from rpc tenure.v1.CounterService.RemoveCounterMember
    */
@@ -698,7 +697,6 @@ export const CounterService: GenService<{
    * GetCounterMemberCount counts the members, and says whether a given one is among them.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.CounterService.GetCounterMemberCount
    */
@@ -711,7 +709,7 @@ export const CounterService: GenService<{
    * ResetCounterMembers counts the members and forgets them in one step.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a lost reply loses the count.
+   * Retry: Without a request_id, a lost reply loses the count.
    *
    * @generated from rpc tenure.v1.CounterService.ResetCounterMembers
    */

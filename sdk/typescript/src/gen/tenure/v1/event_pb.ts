@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/event.proto.
  */
 export const file_tenure_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChV0ZW51cmUvdjEvZXZlbnQucHJvdG8SCXRlbnVyZS52MSJcCgVFdmVudBIQCghldmVudF9pZBgBIAEoCRIPCgdwYXlsb2FkGAIgASgMEjAKDHB1Ymxpc2hlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiUwoNRXZlbnREZWxpdmVyeRIfCgVldmVudBgBIAEoCzIQLnRlbnVyZS52MS5FdmVudBIQCghjbGFpbV9pZBgCIAEoCRIPCgdhdHRlbXB0GAMgASgDInsKCURlYWRFdmVudBIfCgVldmVudBgBIAEoCzIQLnRlbnVyZS52MS5FdmVudBIQCghhdHRlbXB0cxgCIAEoAxIOCgZyZWFzb24YAyABKAkSKwoHZGllZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAioQEKCkV2ZW50R3JvdXASDQoFZ3JvdXAYASABKAkSLAoJY2xhaW1fdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhQKDG1heF9hdHRlbXB0cxgDIAEoAxILCgNsYWcYBCABKAMSDwoHcGVuZGluZxgFIAEoAxIMCgRkZWFkGAYgASgDEhQKDG1pc3NlZF90b3RhbBgHIAEoAyJcChNQdWJsaXNoRXZlbnRSZXF1ZXN0EgwKBG5hbWUYASABKAkSDwoHcGF5bG9hZBgCIAEoDBISCgptYXhfbGVuZ3RoGAMgASgDEhIKCnJlcXVlc3RfaWQYBCABKAwiKAoUUHVibGlzaEV2ZW50UmVzcG9uc2USEAoIZXZlbnRfaWQYASABKAkiWQoRTGlzdEV2ZW50c1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdmcm9tX2lkGAIgASgJEhEKCXBhZ2Vfc2l6ZRgDIAEoBRISCgpwYWdlX3Rva2VuGAQgASgJIl8KEkxpc3RFdmVudHNSZXNwb25zZRIgCgZldmVudHMYASADKAsyEC50ZW51cmUudjEuRXZlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg4KBm1pc3NlZBgDIAEoAyIlChVHZXRFdmVudFN0cmVhbVJlcXVlc3QSDAoEbmFtZRgBIAEoCSJyChZHZXRFdmVudFN0cmVhbVJlc3BvbnNlEg4KBmxlbmd0aBgBIAEoAxIQCghmaXJzdF9pZBgCIAEoCRIPCgdsYXN0X2lkGAMgASgJEiUKBmdyb3VwcxgEIAMoCzIVLnRlbnVyZS52MS5FdmVudEdyb3VwIjwKGERlbGV0ZUV2ZW50U3RyZWFtUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAoZRGVsZXRlRXZlbnRTdHJlYW1SZXNwb25zZRIPCgdkZWxldGVkGAEgASgIIq4BChRTZXRFdmVudEdyb3VwUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEiwKCWNsYWltX3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIUCgxtYXhfYXR0ZW1wdHMYBCABKAMSDwoHZnJvbV9pZBgFIAEoCRIQCghvbmx5X25ldxgGIAEoCBISCgpyZXF1ZXN0X2lkGAcgASgMIigKFVNldEV2ZW50R3JvdXBSZXNwb25zZRIPCgdjcmVhdGVkGAEgASgIIkoKF0RlbGV0ZUV2ZW50R3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIrChhEZWxldGVFdmVudEdyb3VwUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoCCJeChRDb25zdW1lRXZlbnRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhUKDW1heF9pbl9mbGlnaHQYAyABKAMSEgoKcmVxdWVzdF9pZBgEIAEoDCKZAQoVQ29uc3VtZUV2ZW50c1Jlc3BvbnNlEiwKCmRlbGl2ZXJpZXMYASADKAsyGC50ZW51cmUudjEuRXZlbnREZWxpdmVyeRIsCgljbGFpbV90dGwYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGbWlzc2VkGAMgASgDEhQKDG1pc3NlZF90b3RhbBgEIAEoAyJRChZMZWF2ZUV2ZW50R3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSGgoSY29uc3VtZV9yZXF1ZXN0X2lkGAMgASgMIhkKF0xlYXZlRXZlbnRHcm91cFJlc3BvbnNlIkgKF0V4dGVuZEV2ZW50Q2xhaW1SZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSEAoIY2xhaW1faWQYAyABKAkiQgoYRXh0ZW5kRXZlbnRDbGFpbVJlc3BvbnNlEiYKA3R0bBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJIChdBY2tub3dsZWRnZUV2ZW50UmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhAKCGNsYWltX2lkGAMgASgJIhoKGEFja25vd2xlZGdlRXZlbnRSZXNwb25zZSKfAQoQRmFpbEV2ZW50UmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhAKCGNsYWltX2lkGAMgASgJEioKB2JhY2tvZmYYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcmVhc29uGAUgASgJEgwKBGRlYWQYBiABKAgSEgoKcmVxdWVzdF9pZBgHIAEoDCIhChFGYWlsRXZlbnRSZXNwb25zZRIMCgRkZWFkGAEgASgIIlMKHkFja25vd2xlZGdlTWlzc2VkRXZlbnRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhQKDG1pc3NlZF90b3RhbBgDIAEoAyIhCh9BY2tub3dsZWRnZU1pc3NlZEV2ZW50c1Jlc3BvbnNlIlsKFUxpc3REZWFkRXZlbnRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhEKCXBhZ2Vfc2l6ZRgDIAEoBRISCgpwYWdlX3Rva2VuGAQgASgJIlcKFkxpc3REZWFkRXZlbnRzUmVzcG9uc2USJAoGZXZlbnRzGAEgAygLMhQudGVudXJlLnYxLkRlYWRFdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiXAoXUmVxdWV1ZURlYWRFdmVudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVncm91cBgCIAEoCRIQCghldmVudF9pZBgDIAEoCRISCgpyZXF1ZXN0X2lkGAQgASgMIiwKGFJlcXVldWVEZWFkRXZlbnRSZXNwb25zZRIQCghyZXF1ZXVlZBgBIAEoCCJbChZEZWxldGVEZWFkRXZlbnRSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSEAoIZXZlbnRfaWQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoDCIqChdEZWxldGVEZWFkRXZlbnRSZXNwb25zZRIPCgdkZWxldGVkGAEgASgIMsQKCgxFdmVudFNlcnZpY2USTwoMUHVibGlzaEV2ZW50Eh4udGVudXJlLnYxLlB1Ymxpc2hFdmVudFJlcXVlc3QaHy50ZW51cmUudjEuUHVibGlzaEV2ZW50UmVzcG9uc2USSQoKTGlzdEV2ZW50cxIcLnRlbnVyZS52MS5MaXN0RXZlbnRzUmVxdWVzdBodLnRlbnVyZS52MS5MaXN0RXZlbnRzUmVzcG9uc2USVQoOR2V0RXZlbnRTdHJlYW0SIC50ZW51cmUudjEuR2V0RXZlbnRTdHJlYW1SZXF1ZXN0GiEudGVudXJlLnYxLkdldEV2ZW50U3RyZWFtUmVzcG9uc2USXgoRRGVsZXRlRXZlbnRTdHJlYW0SIy50ZW51cmUudjEuRGVsZXRlRXZlbnRTdHJlYW1SZXF1ZXN0GiQudGVudXJlLnYxLkRlbGV0ZUV2ZW50U3RyZWFtUmVzcG9uc2USUgoNU2V0RXZlbnRHcm91cBIfLnRlbnVyZS52MS5TZXRFdmVudEdyb3VwUmVxdWVzdBogLnRlbnVyZS52MS5TZXRFdmVudEdyb3VwUmVzcG9uc2USWwoQRGVsZXRlRXZlbnRHcm91cBIiLnRlbnVyZS52MS5EZWxldGVFdmVudEdyb3VwUmVxdWVzdBojLnRlbnVyZS52MS5EZWxldGVFdmVudEdyb3VwUmVzcG9uc2USVAoNQ29uc3VtZUV2ZW50cxIfLnRlbnVyZS52MS5Db25zdW1lRXZlbnRzUmVxdWVzdBogLnRlbnVyZS52MS5Db25zdW1lRXZlbnRzUmVzcG9uc2UwARJYCg9MZWF2ZUV2ZW50R3JvdXASIS50ZW51cmUudjEuTGVhdmVFdmVudEdyb3VwUmVxdWVzdBoiLnRlbnVyZS52MS5MZWF2ZUV2ZW50R3JvdXBSZXNwb25zZRJbChBFeHRlbmRFdmVudENsYWltEiIudGVudXJlLnYxLkV4dGVuZEV2ZW50Q2xhaW1SZXF1ZXN0GiMudGVudXJlLnYxLkV4dGVuZEV2ZW50Q2xhaW1SZXNwb25zZRJbChBBY2tub3dsZWRnZUV2ZW50EiIudGVudXJlLnYxLkFja25vd2xlZGdlRXZlbnRSZXF1ZXN0GiMudGVudXJlLnYxLkFja25vd2xlZGdlRXZlbnRSZXNwb25zZRJGCglGYWlsRXZlbnQSGy50ZW51cmUudjEuRmFpbEV2ZW50UmVxdWVzdBocLnRlbnVyZS52MS5GYWlsRXZlbnRSZXNwb25zZRJwChdBY2tub3dsZWRnZU1pc3NlZEV2ZW50cxIpLnRlbnVyZS52MS5BY2tub3dsZWRnZU1pc3NlZEV2ZW50c1JlcXVlc3QaKi50ZW51cmUudjEuQWNrbm93bGVkZ2VNaXNzZWRFdmVudHNSZXNwb25zZRJVCg5MaXN0RGVhZEV2ZW50cxIgLnRlbnVyZS52MS5MaXN0RGVhZEV2ZW50c1JlcXVlc3QaIS50ZW51cmUudjEuTGlzdERlYWRFdmVudHNSZXNwb25zZRJbChBSZXF1ZXVlRGVhZEV2ZW50EiIudGVudXJlLnYxLlJlcXVldWVEZWFkRXZlbnRSZXF1ZXN0GiMudGVudXJlLnYxLlJlcXVldWVEZWFkRXZlbnRSZXNwb25zZRJYCg9EZWxldGVEZWFkRXZlbnQSIS50ZW51cmUudjEuRGVsZXRlRGVhZEV2ZW50UmVxdWVzdBoiLnRlbnVyZS52MS5EZWxldGVEZWFkRXZlbnRSZXNwb25zZUJgCg1kZXYudGVudXJlLnYxQgpFdmVudFByb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChV0ZW51cmUvdjEvZXZlbnQucHJvdG8SCXRlbnVyZS52MSJcCgVFdmVudBIQCghldmVudF9pZBgBIAEoCRIPCgdwYXlsb2FkGAIgASgMEjAKDHB1Ymxpc2hlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiUwoNRXZlbnREZWxpdmVyeRIfCgVldmVudBgBIAEoCzIQLnRlbnVyZS52MS5FdmVudBIQCghjbGFpbV9pZBgCIAEoCRIPCgdhdHRlbXB0GAMgASgDInsKCURlYWRFdmVudBIfCgVldmVudBgBIAEoCzIQLnRlbnVyZS52MS5FdmVudBIQCghhdHRlbXB0cxgCIAEoAxIOCgZyZWFzb24YAyABKAkSKwoHZGllZF9hdBgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAioQEKCkV2ZW50R3JvdXASDQoFZ3JvdXAYASABKAkSLAoJY2xhaW1fdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhQKDG1heF9hdHRlbXB0cxgDIAEoAxILCgNsYWcYBCABKAMSDwoHcGVuZGluZxgFIAEoAxIMCgRkZWFkGAYgASgDEhQKDG1pc3NlZF90b3RhbBgHIAEoAyJcChNQdWJsaXNoRXZlbnRSZXF1ZXN0EgwKBG5hbWUYASABKAkSDwoHcGF5bG9hZBgCIAEoDBISCgptYXhfbGVuZ3RoGAMgASgDEhIKCnJlcXVlc3RfaWQYBCABKAwiKAoUUHVibGlzaEV2ZW50UmVzcG9uc2USEAoIZXZlbnRfaWQYASABKAkiWQoRTGlzdEV2ZW50c1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdmcm9tX2lkGAIgASgJEhEKCXBhZ2Vfc2l6ZRgDIAEoBRISCgpwYWdlX3Rva2VuGAQgASgJIl8KEkxpc3RFdmVudHNSZXNwb25zZRIgCgZldmVudHMYASADKAsyEC50ZW51cmUudjEuRXZlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg4KBm1pc3NlZBgDIAEoAyIlChVHZXRFdmVudFN0cmVhbVJlcXVlc3QSDAoEbmFtZRgBIAEoCSJyChZHZXRFdmVudFN0cmVhbVJlc3BvbnNlEg4KBmxlbmd0aBgBIAEoAxIQCghmaXJzdF9pZBgCIAEoCRIPCgdsYXN0X2lkGAMgASgJEiUKBmdyb3VwcxgEIAMoCzIVLnRlbnVyZS52MS5FdmVudEdyb3VwIjwKGERlbGV0ZUV2ZW50U3RyZWFtUmVxdWVzdBIMCgRuYW1lGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAwiLAoZRGVsZXRlRXZlbnRTdHJlYW1SZXNwb25zZRIPCgdkZWxldGVkGAEgASgIIq4BChRTZXRFdmVudEdyb3VwUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEiwKCWNsYWltX3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIUCgxtYXhfYXR0ZW1wdHMYBCABKAMSDwoHZnJvbV9pZBgFIAEoCRIQCghvbmx5X25ldxgGIAEoCBISCgpyZXF1ZXN0X2lkGAcgASgMIigKFVNldEV2ZW50R3JvdXBSZXNwb25zZRIPCgdjcmVhdGVkGAEgASgIIkoKF0RlbGV0ZUV2ZW50R3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIrChhEZWxldGVFdmVudEdyb3VwUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoCCJeChRDb25zdW1lRXZlbnRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhUKDW1heF9pbl9mbGlnaHQYAyABKAMSEgoKcmVxdWVzdF9pZBgEIAEoDCKZAQoVQ29uc3VtZUV2ZW50c1Jlc3BvbnNlEiwKCmRlbGl2ZXJpZXMYASADKAsyGC50ZW51cmUudjEuRXZlbnREZWxpdmVyeRIsCgljbGFpbV90dGwYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGbWlzc2VkGAMgASgDEhQKDG1pc3NlZF90b3RhbBgEIAEoAyJRChZMZWF2ZUV2ZW50R3JvdXBSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSGgoSY29uc3VtZV9yZXF1ZXN0X2lkGAMgASgMIhkKF0xlYXZlRXZlbnRHcm91cFJlc3BvbnNlIkgKF0V4dGVuZEV2ZW50Q2xhaW1SZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSEAoIY2xhaW1faWQYAyABKAkiQgoYRXh0ZW5kRXZlbnRDbGFpbVJlc3BvbnNlEiYKA3R0bBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJIChdBY2tub3dsZWRnZUV2ZW50UmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhAKCGNsYWltX2lkGAMgASgJIhoKGEFja25vd2xlZGdlRXZlbnRSZXNwb25zZSKfAQoQRmFpbEV2ZW50UmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhAKCGNsYWltX2lkGAMgASgJEioKB2JhY2tvZmYYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGcmVhc29uGAUgASgJEgwKBGRlYWQYBiABKAgSEgoKcmVxdWVzdF9pZBgHIAEoDCIhChFGYWlsRXZlbnRSZXNwb25zZRIMCgRkZWFkGAEgASgIIlMKHkFja25vd2xlZGdlTWlzc2VkRXZlbnRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhQKDG1pc3NlZF90b3RhbBgDIAEoAyIhCh9BY2tub3dsZWRnZU1pc3NlZEV2ZW50c1Jlc3BvbnNlIlsKFUxpc3REZWFkRXZlbnRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhEKCXBhZ2Vfc2l6ZRgDIAEoBRISCgpwYWdlX3Rva2VuGAQgASgJIlcKFkxpc3REZWFkRXZlbnRzUmVzcG9uc2USJAoGZXZlbnRzGAEgAygLMhQudGVudXJlLnYxLkRlYWRFdmVudBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiXAoXUmVxdWV1ZURlYWRFdmVudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVncm91cBgCIAEoCRIQCghldmVudF9pZBgDIAEoCRISCgpyZXF1ZXN0X2lkGAQgASgMIiwKGFJlcXVldWVEZWFkRXZlbnRSZXNwb25zZRIQCghyZXF1ZXVlZBgBIAEoCCJbChZEZWxldGVEZWFkRXZlbnRSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSEAoIZXZlbnRfaWQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoDCIqChdEZWxldGVEZWFkRXZlbnRSZXNwb25zZRIPCgdkZWxldGVkGAEgASgIMt8MCgxFdmVudFNlcnZpY2USYQoMUHVibGlzaEV2ZW50Eh4udGVudXJlLnYxLlB1Ymxpc2hFdmVudFJlcXVlc3QaHy50ZW51cmUudjEuUHVibGlzaEV2ZW50UmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESWwoKTGlzdEV2ZW50cxIcLnRlbnVyZS52MS5MaXN0RXZlbnRzUmVxdWVzdBodLnRlbnVyZS52MS5MaXN0RXZlbnRzUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAESZwoOR2V0RXZlbnRTdHJlYW0SIC50ZW51cmUudjEuR2V0RXZlbnRTdHJlYW1SZXF1ZXN0GiEudGVudXJlLnYxLkdldEV2ZW50U3RyZWFtUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAEScAoRRGVsZXRlRXZlbnRTdHJlYW0SIy50ZW51cmUudjEuRGVsZXRlRXZlbnRTdHJlYW1SZXF1ZXN0GiQudGVudXJlLnYxLkRlbGV0ZUV2ZW50U3RyZWFtUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESZAoNU2V0RXZlbnRHcm91cBIfLnRlbnVyZS52MS5TZXRFdmVudEdyb3VwUmVxdWVzdBogLnRlbnVyZS52MS5TZXRFdmVudEdyb3VwUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESbQoQRGVsZXRlRXZlbnRHcm91cBIiLnRlbnVyZS52MS5EZWxldGVFdmVudEdyb3VwUmVxdWVzdBojLnRlbnVyZS52MS5EZWxldGVFdmVudEdyb3VwUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESZgoNQ29uc3VtZUV2ZW50cxIfLnRlbnVyZS52MS5Db25zdW1lRXZlbnRzUmVxdWVzdBogLnRlbnVyZS52MS5Db25zdW1lRXZlbnRzUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAEwARJqCg9MZWF2ZUV2ZW50R3JvdXASIS50ZW51cmUudjEuTGVhdmVFdmVudEdyb3VwUmVxdWVzdBoiLnRlbnVyZS52MS5MZWF2ZUV2ZW50R3JvdXBSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJtChBFeHRlbmRFdmVudENsYWltEiIudGVudXJlLnYxLkV4dGVuZEV2ZW50Q2xhaW1SZXF1ZXN0GiMudGVudXJlLnYxLkV4dGVuZEV2ZW50Q2xhaW1SZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJtChBBY2tub3dsZWRnZUV2ZW50EiIudGVudXJlLnYxLkFja25vd2xlZGdlRXZlbnRSZXF1ZXN0GiMudGVudXJlLnYxLkFja25vd2xlZGdlRXZlbnRSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJYCglGYWlsRXZlbnQSGy50ZW51cmUudjEuRmFpbEV2ZW50UmVxdWVzdBocLnRlbnVyZS52MS5GYWlsRXZlbnRSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcAhKCAQoXQWNrbm93bGVkZ2VNaXNzZWRFdmVudHMSKS50ZW51cmUudjEuQWNrbm93bGVkZ2VNaXNzZWRFdmVudHNSZXF1ZXN0GioudGVudXJlLnYxLkFja25vd2xlZGdlTWlzc2VkRXZlbnRzUmVzcG9uc2UiEMCDHALIgxwC0IMcAdiDHAESZwoOTGlzdERlYWRFdmVudHMSIC50ZW51cmUudjEuTGlzdERlYWRFdmVudHNSZXF1ZXN0GiEudGVudXJlLnYxLkxpc3REZWFkRXZlbnRzUmVzcG9uc2UiEMCDHAPIgxwB0IMcAdiDHAESbQoQUmVxdWV1ZURlYWRFdmVudBIiLnRlbnVyZS52MS5SZXF1ZXVlRGVhZEV2ZW50UmVxdWVzdBojLnRlbnVyZS52MS5SZXF1ZXVlRGVhZEV2ZW50UmVzcG9uc2UiEMCDHAPIgxwC0IMcAtiDHAESagoPRGVsZXRlRGVhZEV2ZW50EiEudGVudXJlLnYxLkRlbGV0ZURlYWRFdmVudFJlcXVlc3QaIi50ZW51cmUudjEuRGVsZXRlRGVhZEV2ZW50UmVzcG9uc2UiEMCDHAPIgxwC0IMcAtiDHAEaCsKDHAZldmVudHNCYAoNZGV2LnRlbnVyZS52MUIKRXZlbnRQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_tenure_v1_options]);
 
 /**
  * What was published.
@@ -1164,7 +1165,7 @@ export const EventService: GenService<{
    * PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat publishes again.
+   * Retry: Without a request_id, a repeat publishes again.
    *
    * @generated from rpc tenure.v1.EventService.PublishEvent
    */
@@ -1177,7 +1178,6 @@ export const EventService: GenService<{
    * ListEvents replays a stream from an id, in order. It needs no group, and changes none.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.EventService.ListEvents
    */
@@ -1190,7 +1190,6 @@ export const EventService: GenService<{
    * GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.EventService.GetEventStream
    */
@@ -1203,7 +1202,7 @@ export const EventService: GenService<{
    * DeleteEventStream removes a stream and its events.
    *
    * Errors: FAILED_PRECONDITION (EVENT_STREAM_IN_USE) while it has groups.
-   * Retry: safe with a request_id. Without one, a repeat also removes events published in between.
+   * Retry: Without a request_id, a repeat also removes events published in between.
    *
    * @generated from rpc tenure.v1.EventService.DeleteEventStream
    */
@@ -1216,7 +1215,7 @@ export const EventService: GenService<{
    * SetEventGroup creates a consumer group. One that exists takes the settings, and keeps its position.
    *
    * Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) if the stream has 100 groups.
-   * Retry: safe with a request_id. Without one, a repeat also undoes a change made in between.
+   * Retry: Without a request_id, a repeat also undoes a change made in between.
    *
    * @generated from rpc tenure.v1.EventService.SetEventGroup
    */
@@ -1229,7 +1228,7 @@ export const EventService: GenService<{
    * DeleteEventGroup removes a group, with its claims and dead letters.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also removes a group made in between.
+   * Retry: Without a request_id, a repeat also removes a group made in between.
    *
    * @generated from rpc tenure.v1.EventService.DeleteEventGroup
    */
@@ -1244,7 +1243,7 @@ export const EventService: GenService<{
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST) if this consumer is found to have let a claim lapse, after which it may
    * call again, or if it has left.
-   * Retry: safe with a request_id, and first sends what the consumer still holds. Without one, those claims lapse.
+   * Retry: A repeat first sends what the consumer still holds. Without a request_id, those claims lapse.
    *
    * @generated from rpc tenure.v1.EventService.ConsumeEvents
    */
@@ -1258,7 +1257,6 @@ export const EventService: GenService<{
    * consume again, use a new request_id.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.EventService.LeaveEventGroup
    */
@@ -1271,7 +1269,6 @@ export const EventService: GenService<{
    * ExtendEventClaim makes a claim last for the group's claim_ttl from now.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.EventService.ExtendEventClaim
    */
@@ -1284,7 +1281,7 @@ export const EventService: GenService<{
    * AcknowledgeEvent ends the group's work on an event. A lapsed claim will do until the event is taken over.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe. A repeat within the replay window gets the first answer.
+   * Retry: A repeat within the replay window gets the first answer.
    *
    * @generated from rpc tenure.v1.EventService.AcknowledgeEvent
    */
@@ -1297,7 +1294,7 @@ export const EventService: GenService<{
    * FailEvent offers an event again after a backoff. After its last attempt it becomes a dead letter.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe with a request_id. Without one, a repeat gets CLAIM_LOST.
+   * Retry: Without a request_id, a repeat gets CLAIM_LOST.
    *
    * @generated from rpc tenure.v1.EventService.FailEvent
    */
@@ -1310,7 +1307,6 @@ export const EventService: GenService<{
    * AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.EventService.AcknowledgeMissedEvents
    */
@@ -1320,11 +1316,9 @@ export const EventService: GenService<{
     output: typeof AcknowledgeMissedEventsResponseSchema;
   },
   /**
-   * ListDeadEvents gives a group's dead letters, in the order in which their events were published. It needs operator
-   * rights.
+   * ListDeadEvents gives a group's dead letters, in the order in which their events were published.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.EventService.ListDeadEvents
    */
@@ -1334,11 +1328,11 @@ export const EventService: GenService<{
     output: typeof ListDeadEventsResponseSchema;
   },
   /**
-   * RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts. It needs operator rights.
+   * RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
    *
    * Errors: FAILED_PRECONDITION (EVENT_TRIMMED) if the stream no longer has it; RESOURCE_EXHAUSTED (LIMIT_REACHED) if
    * the group has 10,000 events pending.
-   * Retry: safe with a request_id. Without one, a repeat also requeues it if it has died again.
+   * Retry: Without a request_id, a repeat also requeues it if it has died again.
    *
    * @generated from rpc tenure.v1.EventService.RequeueDeadEvent
    */
@@ -1348,10 +1342,10 @@ export const EventService: GenService<{
     output: typeof RequeueDeadEventResponseSchema;
   },
   /**
-   * DeleteDeadEvent drops a dead letter. It needs operator rights.
+   * DeleteDeadEvent drops a dead letter.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat says that there was none.
+   * Retry: Without a request_id, a repeat says that there was none.
    *
    * @generated from rpc tenure.v1.EventService.DeleteDeadEvent
    */

@@ -6,13 +6,14 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/flag.proto.
  */
 export const file_tenure_v1_flag: GenFile = /*@__PURE__*/
-  fileDesc("ChR0ZW51cmUvdjEvZmxhZy5wcm90bxIJdGVudXJlLnYxIloKBEZsYWcSDAoEbmFtZRgBIAEoCRIUCgxiYXNpc19wb2ludHMYAiABKAUSLgoKdXBkYXRlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiSAoOU2V0RmxhZ1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIUCgxiYXNpc19wb2ludHMYAiABKAUSEgoKcmVxdWVzdF9pZBgDIAEoDCIwCg9TZXRGbGFnUmVzcG9uc2USHQoEZmxhZxgBIAEoCzIPLnRlbnVyZS52MS5GbGFnIjUKEURlbGV0ZUZsYWdSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIlChJEZWxldGVGbGFnUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoCCIvCg5HZXRGbGFnUmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB3N1YmplY3QYAiABKAkiQQoPR2V0RmxhZ1Jlc3BvbnNlEh0KBGZsYWcYASABKAsyDy50ZW51cmUudjEuRmxhZxIPCgdlbmFibGVkGAIgASgIIiIKEExpc3RGbGFnc1JlcXVlc3QSDgoGcHJlZml4GAEgASgJIjMKEUxpc3RGbGFnc1Jlc3BvbnNlEh4KBWZsYWdzGAEgAygLMg8udGVudXJlLnYxLkZsYWciEwoRV2F0Y2hGbGFnc1JlcXVlc3QiRwoSV2F0Y2hGbGFnc1Jlc3BvbnNlEh4KBWZsYWdzGAEgAygLMg8udGVudXJlLnYxLkZsYWcSEQoJdW5jaGFuZ2VkGAIgASgIIocBCg5TZXRCaXRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEg0KBXVzZXJzGAMgAygDEg0KBXZhbHVlGAQgASgIEiYKA3R0bBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAYgASgMIiIKD1NldEJpdHNSZXNwb25zZRIPCgdjaGFuZ2VkGAEgASgFIjwKDkdldEJpdHNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSDQoFdXNlcnMYAyADKAMiIQoPR2V0Qml0c1Jlc3BvbnNlEg4KBnZhbHVlcxgBIAMoCCIxChJHZXRCaXRDb3VudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVncm91cBgCIAEoCSIkChNHZXRCaXRDb3VudFJlc3BvbnNlEg0KBWNvdW50GAEgASgDIrcBChVDb21iaW5lQml0bWFwc1JlcXVlc3QSLQoJb3BlcmF0aW9uGAEgASgOMhoudGVudXJlLnYxLkJpdG1hcE9wZXJhdGlvbhIPCgdzb3VyY2VzGAIgAygJEg0KBWdyb3VwGAMgASgJEhMKC2Rlc3RpbmF0aW9uGAQgASgJEiYKA3R0bBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAYgASgMIicKFkNvbWJpbmVCaXRtYXBzUmVzcG9uc2USDQoFY291bnQYASABKAMiRgoTRGVsZXRlQml0bWFwUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiJwoURGVsZXRlQml0bWFwUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoCCqEAQoPQml0bWFwT3BlcmF0aW9uEiAKHEJJVE1BUF9PUEVSQVRJT05fVU5TUEVDSUZJRUQQABIYChRCSVRNQVBfT1BFUkFUSU9OX0FORBABEhcKE0JJVE1BUF9PUEVSQVRJT05fT1IQAhIcChhCSVRNQVBfT1BFUkFUSU9OX0FORF9OT1QQAzLrBQoLRmxhZ1NlcnZpY2USQAoHU2V0RmxhZxIZLnRlbnVyZS52MS5TZXRGbGFnUmVxdWVzdBoaLnRlbnVyZS52MS5TZXRGbGFnUmVzcG9uc2USSQoKRGVsZXRlRmxhZxIcLnRlbnVyZS52MS5EZWxldGVGbGFnUmVxdWVzdBodLnRlbnVyZS52MS5EZWxldGVGbGFnUmVzcG9uc2USQAoHR2V0RmxhZxIZLnRlbnVyZS52MS5HZXRGbGFnUmVxdWVzdBoaLnRlbnVyZS52MS5HZXRGbGFnUmVzcG9uc2USRgoJTGlzdEZsYWdzEhsudGVudXJlLnYxLkxpc3RGbGFnc1JlcXVlc3QaHC50ZW51cmUudjEuTGlzdEZsYWdzUmVzcG9uc2USSwoKV2F0Y2hGbGFncxIcLnRlbnVyZS52MS5XYXRjaEZsYWdzUmVxdWVzdBodLnRlbnVyZS52MS5XYXRjaEZsYWdzUmVzcG9uc2UwARJACgdTZXRCaXRzEhkudGVudXJlLnYxLlNldEJpdHNSZXF1ZXN0GhoudGVudXJlLnYxLlNldEJpdHNSZXNwb25zZRJACgdHZXRCaXRzEhkudGVudXJlLnYxLkdldEJpdHNSZXF1ZXN0GhoudGVudXJlLnYxLkdldEJpdHNSZXNwb25zZRJMCgtHZXRCaXRDb3VudBIdLnRlbnVyZS52MS5HZXRCaXRDb3VudFJlcXVlc3QaHi50ZW51cmUudjEuR2V0Qml0Q291bnRSZXNwb25zZRJVCg5Db21iaW5lQml0bWFwcxIgLnRlbnVyZS52MS5Db21iaW5lQml0bWFwc1JlcXVlc3QaIS50ZW51cmUudjEuQ29tYmluZUJpdG1hcHNSZXNwb25zZRJPCgxEZWxldGVCaXRtYXASHi50ZW51cmUudjEuRGVsZXRlQml0bWFwUmVxdWVzdBofLnRlbnVyZS52MS5EZWxldGVCaXRtYXBSZXNwb25zZUJfCg1kZXYudGVudXJlLnYxQglGbGFnUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChR0ZW51cmUvdjEvZmxhZy5wcm90bxIJdGVudXJlLnYxIloKBEZsYWcSDAoEbmFtZRgBIAEoCRIUCgxiYXNpc19wb2ludHMYAiABKAUSLgoKdXBkYXRlZF9hdBgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiSAoOU2V0RmxhZ1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIUCgxiYXNpc19wb2ludHMYAiABKAUSEgoKcmVxdWVzdF9pZBgDIAEoDCIwCg9TZXRGbGFnUmVzcG9uc2USHQoEZmxhZxgBIAEoCzIPLnRlbnVyZS52MS5GbGFnIjUKEURlbGV0ZUZsYWdSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIlChJEZWxldGVGbGFnUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoCCIvCg5HZXRGbGFnUmVxdWVzdBIMCgRuYW1lGAEgASgJEg8KB3N1YmplY3QYAiABKAkiQQoPR2V0RmxhZ1Jlc3BvbnNlEh0KBGZsYWcYASABKAsyDy50ZW51cmUudjEuRmxhZxIPCgdlbmFibGVkGAIgASgIIiIKEExpc3RGbGFnc1JlcXVlc3QSDgoGcHJlZml4GAEgASgJIjMKEUxpc3RGbGFnc1Jlc3BvbnNlEh4KBWZsYWdzGAEgAygLMg8udGVudXJlLnYxLkZsYWciEwoRV2F0Y2hGbGFnc1JlcXVlc3QiRwoSV2F0Y2hGbGFnc1Jlc3BvbnNlEh4KBWZsYWdzGAEgAygLMg8udGVudXJlLnYxLkZsYWcSEQoJdW5jaGFuZ2VkGAIgASgIIocBCg5TZXRCaXRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEg0KBXVzZXJzGAMgAygDEg0KBXZhbHVlGAQgASgIEiYKA3R0bBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAYgASgMIiIKD1NldEJpdHNSZXNwb25zZRIPCgdjaGFuZ2VkGAEgASgFIjwKDkdldEJpdHNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFZ3JvdXAYAiABKAkSDQoFdXNlcnMYAyADKAMiIQoPR2V0Qml0c1Jlc3BvbnNlEg4KBnZhbHVlcxgBIAMoCCIxChJHZXRCaXRDb3VudFJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVncm91cBgCIAEoCSIkChNHZXRCaXRDb3VudFJlc3BvbnNlEg0KBWNvdW50GAEgASgDIrcBChVDb21iaW5lQml0bWFwc1JlcXVlc3QSLQoJb3BlcmF0aW9uGAEgASgOMhoudGVudXJlLnYxLkJpdG1hcE9wZXJhdGlvbhIPCgdzb3VyY2VzGAIgAygJEg0KBWdyb3VwGAMgASgJEhMKC2Rlc3RpbmF0aW9uGAQgASgJEiYKA3R0bBgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAYgASgMIicKFkNvbWJpbmVCaXRtYXBzUmVzcG9uc2USDQoFY291bnQYASABKAMiRgoTRGVsZXRlQml0bWFwUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWdyb3VwGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiJwoURGVsZXRlQml0bWFwUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoCCqEAQoPQml0bWFwT3BlcmF0aW9uEiAKHEJJVE1BUF9PUEVSQVRJT05fVU5TUEVDSUZJRUQQABIYChRCSVRNQVBfT1BFUkFUSU9OX0FORBABEhcKE0JJVE1BUF9PUEVSQVRJT05fT1IQAhIcChhCSVRNQVBfT1BFUkFUSU9OX0FORF9OT1QQAzKqBwoLRmxhZ1NlcnZpY2USUgoHU2V0RmxhZxIZLnRlbnVyZS52MS5TZXRGbGFnUmVxdWVzdBoaLnRlbnVyZS52MS5TZXRGbGFnUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESWwoKRGVsZXRlRmxhZxIcLnRlbnVyZS52MS5EZWxldGVGbGFnUmVxdWVzdBodLnRlbnVyZS52MS5EZWxldGVGbGFnUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESUgoHR2V0RmxhZxIZLnRlbnVyZS52MS5HZXRGbGFnUmVxdWVzdBoaLnRlbnVyZS52MS5HZXRGbGFnUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAESWAoJTGlzdEZsYWdzEhsudGVudXJlLnYxLkxpc3RGbGFnc1JlcXVlc3QaHC50ZW51cmUudjEuTGlzdEZsYWdzUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAESXQoKV2F0Y2hGbGFncxIcLnRlbnVyZS52MS5XYXRjaEZsYWdzUmVxdWVzdBodLnRlbnVyZS52MS5XYXRjaEZsYWdzUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAEwARJSCgdTZXRCaXRzEhkudGVudXJlLnYxLlNldEJpdHNSZXF1ZXN0GhoudGVudXJlLnYxLlNldEJpdHNSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJSCgdHZXRCaXRzEhkudGVudXJlLnYxLkdldEJpdHNSZXF1ZXN0GhoudGVudXJlLnYxLkdldEJpdHNSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJeCgtHZXRCaXRDb3VudBIdLnRlbnVyZS52MS5HZXRCaXRDb3VudFJlcXVlc3QaHi50ZW51cmUudjEuR2V0Qml0Q291bnRSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJnCg5Db21iaW5lQml0bWFwcxIgLnRlbnVyZS52MS5Db21iaW5lQml0bWFwc1JlcXVlc3QaIS50ZW51cmUudjEuQ29tYmluZUJpdG1hcHNSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJhCgxEZWxldGVCaXRtYXASHi50ZW51cmUudjEuRGVsZXRlQml0bWFwUmVxdWVzdBofLnRlbnVyZS52MS5EZWxldGVCaXRtYXBSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARoJwoMcBWZsYWdzQl8KDWRldi50ZW51cmUudjFCCUZsYWdQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_tenure_v1_options]);
 
 /**
  * Flag is on for a share of all subjects.
@@ -665,7 +666,7 @@ export const FlagService: GenService<{
    * SetFlag makes or changes a flag. It works when Redis is out of memory, and the server logs it.
    *
    * Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-   * Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+   * Retry: Without a request_id, a repeat undoes a change made in between.
    *
    * @generated from rpc tenure.v1.FlagService.SetFlag
    */
@@ -678,7 +679,7 @@ export const FlagService: GenService<{
    * DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+   * Retry: Without a request_id, a repeat undoes a change made in between.
    *
    * @generated from rpc tenure.v1.FlagService.DeleteFlag
    */
@@ -691,7 +692,6 @@ export const FlagService: GenService<{
    * GetFlag reads a flag, and says whether it is on for a subject.
    *
    * Errors: NOT_FOUND (FLAG_NOT_FOUND).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.FlagService.GetFlag
    */
@@ -704,7 +704,6 @@ export const FlagService: GenService<{
    * ListFlags gives the flags in the order of their names. They always fit one response.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.FlagService.ListFlags
    */
@@ -718,7 +717,6 @@ export const FlagService: GenService<{
    * that silence means a broken connection. States that last only a moment can be skipped.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.FlagService.WatchFlags
    */
@@ -731,7 +729,7 @@ export const FlagService: GenService<{
    * SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat undoes a change made in between.
+   * Retry: Without a request_id, a repeat undoes a change made in between.
    *
    * @generated from rpc tenure.v1.FlagService.SetBits
    */
@@ -744,7 +742,6 @@ export const FlagService: GenService<{
    * GetBits reads the bits of some users. A bitmap that does not exist has none set.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.FlagService.GetBits
    */
@@ -757,7 +754,6 @@ export const FlagService: GenService<{
    * GetBitCount counts the users in a bitmap.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.FlagService.GetBitCount
    */
@@ -770,7 +766,7 @@ export const FlagService: GenService<{
    * CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id, or without a destination.
+   * Retry: Without a destination, it needs no request_id.
    *
    * @generated from rpc tenure.v1.FlagService.CombineBitmaps
    */
@@ -783,7 +779,7 @@ export const FlagService: GenService<{
    * DeleteBitmap removes a bitmap.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also removes bits set in between.
+   * Retry: Without a request_id, a repeat also removes bits set in between.
    *
    * @generated from rpc tenure.v1.FlagService.DeleteBitmap
    */

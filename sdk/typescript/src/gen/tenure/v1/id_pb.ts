@@ -4,13 +4,14 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/id.proto.
  */
 export const file_tenure_v1_id: GenFile = /*@__PURE__*/
-  fileDesc("ChJ0ZW51cmUvdjEvaWQucHJvdG8SCXRlbnVyZS52MSJWChFSZXNlcnZlSWRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWNvdW50GAIgASgFEhAKCGF0X2xlYXN0GAMgASgDEhIKCnJlcXVlc3RfaWQYBCABKAwiMQoSUmVzZXJ2ZUlkc1Jlc3BvbnNlEg0KBWZpcnN0GAEgASgDEgwKBGxhc3QYAiABKAMiWAoVVGFrZVNob3J0Q29kZXNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFY291bnQYAiABKAUSDgoGbGVuZ3RoGAMgASgFEhIKCnJlcXVlc3RfaWQYBCABKAwiJwoWVGFrZVNob3J0Q29kZXNSZXNwb25zZRINCgVjb2RlcxgBIAMoCTKtAQoJSWRTZXJ2aWNlEkkKClJlc2VydmVJZHMSHC50ZW51cmUudjEuUmVzZXJ2ZUlkc1JlcXVlc3QaHS50ZW51cmUudjEuUmVzZXJ2ZUlkc1Jlc3BvbnNlElUKDlRha2VTaG9ydENvZGVzEiAudGVudXJlLnYxLlRha2VTaG9ydENvZGVzUmVxdWVzdBohLnRlbnVyZS52MS5UYWtlU2hvcnRDb2Rlc1Jlc3BvbnNlQl0KDWRldi50ZW51cmUudjFCB0lkUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw");
+  fileDesc("ChJ0ZW51cmUvdjEvaWQucHJvdG8SCXRlbnVyZS52MSJWChFSZXNlcnZlSWRzUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWNvdW50GAIgASgFEhAKCGF0X2xlYXN0GAMgASgDEhIKCnJlcXVlc3RfaWQYBCABKAwiMQoSUmVzZXJ2ZUlkc1Jlc3BvbnNlEg0KBWZpcnN0GAEgASgDEgwKBGxhc3QYAiABKAMiWAoVVGFrZVNob3J0Q29kZXNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDQoFY291bnQYAiABKAUSDgoGbGVuZ3RoGAMgASgFEhIKCnJlcXVlc3RfaWQYBCABKAwiJwoWVGFrZVNob3J0Q29kZXNSZXNwb25zZRINCgVjb2RlcxgBIAMoCTLaAQoJSWRTZXJ2aWNlElsKClJlc2VydmVJZHMSHC50ZW51cmUudjEuUmVzZXJ2ZUlkc1JlcXVlc3QaHS50ZW51cmUudjEuUmVzZXJ2ZUlkc1Jlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBEmcKDlRha2VTaG9ydENvZGVzEiAudGVudXJlLnYxLlRha2VTaG9ydENvZGVzUmVxdWVzdBohLnRlbnVyZS52MS5UYWtlU2hvcnRDb2Rlc1Jlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBGgfCgxwDaWRzQl0KDWRldi50ZW51cmUudjFCB0lkUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_tenure_v1_options]);
 
 /**
  * The request of ReserveIds.
@@ -156,7 +157,7 @@ export const IdService: GenService<{
    * ReserveIds takes the next block of a sequence. A new sequence begins at 1.
    *
    * Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) if the block would pass the int64 maximum.
-   * Retry: safe with a request_id. Without one, a repeat takes another block and leaves a gap.
+   * Retry: Without a request_id, a repeat takes another block and leaves a gap.
    *
    * @generated from rpc tenure.v1.IdService.ReserveIds
    */
@@ -169,7 +170,7 @@ export const IdService: GenService<{
    * TakeShortCodes takes random codes of the characters 0-9A-Za-z from a pool, which refills itself.
    *
    * Errors: RESOURCE_EXHAUSTED (IDS_EXHAUSTED) once half of all codes of that length are issued.
-   * Retry: safe with a request_id. Without one, a repeat takes other codes, and the first are never used.
+   * Retry: Without a request_id, a repeat takes other codes, and the first are never used.
    *
    * @generated from rpc tenure.v1.IdService.TakeShortCodes
    */

@@ -6,13 +6,14 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/job.proto.
  */
 export const file_tenure_v1_job: GenFile = /*@__PURE__*/
-  fileDesc("ChN0ZW51cmUvdjEvam9iLnByb3RvEgl0ZW51cmUudjEijgEKCkNsYWltZWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSDwoHYXR0ZW1wdBgDIAEoAxIUCgxtYXhfYXR0ZW1wdHMYBCABKAMSEAoIY2xhaW1faWQYBSABKAkSJgoDdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uInkKB0RlYWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSEAoIYXR0ZW1wdHMYAyABKAMSDgoGcmVhc29uGAQgASgJEisKB2RpZWRfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIsMBChJTY2hlZHVsZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSDwoHcGF5bG9hZBgDIAEoDBIoCgVkZWxheRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIqCgZkdWVfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhQKDG1heF9hdHRlbXB0cxgGIAEoAxISCgpyZXF1ZXN0X2lkGAcgASgMIjgKE1NjaGVkdWxlSm9iUmVzcG9uc2USDgoGam9iX2lkGAEgASgJEhEKCWR1cGxpY2F0ZRgCIAEoCCJEChBDYW5jZWxKb2JSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiNwoRQ2FuY2VsSm9iUmVzcG9uc2USIgoFc3RhdGUYASABKA4yEy50ZW51cmUudjEuSm9iU3RhdGUinQEKEENsYWltSm9ic1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghtYXhfam9icxgCIAEoBRIsCgljbGFpbV90dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SJwoEd2FpdBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAUgASgMImMKEUNsYWltSm9ic1Jlc3BvbnNlEiMKBGpvYnMYASADKAsyFS50ZW51cmUudjEuQ2xhaW1lZEpvYhIpCgZ3YWl0ZWQYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24idQoVRXh0ZW5kSm9iQ2xhaW1SZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhAKCGNsYWltX2lkGAMgASgJEiwKCWNsYWltX3R0bBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJAChZFeHRlbmRKb2JDbGFpbVJlc3BvbnNlEiYKA3R0bBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJHChVBY2tub3dsZWRnZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkiGAoWQWNrbm93bGVkZ2VKb2JSZXNwb25zZSKKAQoORmFpbEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkSDgoGcmVhc29uGAQgASgJEioKB2JhY2tvZmYYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDAoEZGVhZBgGIAEoCCIfCg9GYWlsSm9iUmVzcG9uc2USDAoEZGVhZBgBIAEoCCIiChJHZXRKb2JRdWV1ZVJlcXVlc3QSDAoEbmFtZRgBIAEoCSKBAQoTR2V0Sm9iUXVldWVSZXNwb25zZRIPCgdkZWxheWVkGAEgASgDEgsKA2R1ZRgCIAEoAxIPCgdjbGFpbWVkGAMgASgDEgwKBGRlYWQYBCABKAMSLQoKb2xkZXN0X2R1ZRgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJKChNMaXN0RGVhZEpvYnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiUQoUTGlzdERlYWRKb2JzUmVzcG9uc2USIAoEam9icxgBIAMoCzISLnRlbnVyZS52MS5EZWFkSm9iEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJJChVSZXF1ZXVlRGVhZEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIqChZSZXF1ZXVlRGVhZEpvYlJlc3BvbnNlEhAKCHJlcXVldWVkGAEgASgIKnoKCEpvYlN0YXRlEhkKFUpPQl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEUpPQl9TVEFURV9ERUxBWUVEEAESEQoNSk9CX1NUQVRFX0RVRRACEhUKEUpPQl9TVEFURV9DTEFJTUVEEAMSEgoOSk9CX1NUQVRFX0RFQUQQBDLQBQoKSm9iU2VydmljZRJMCgtTY2hlZHVsZUpvYhIdLnRlbnVyZS52MS5TY2hlZHVsZUpvYlJlcXVlc3QaHi50ZW51cmUudjEuU2NoZWR1bGVKb2JSZXNwb25zZRJGCglDYW5jZWxKb2ISGy50ZW51cmUudjEuQ2FuY2VsSm9iUmVxdWVzdBocLnRlbnVyZS52MS5DYW5jZWxKb2JSZXNwb25zZRJGCglDbGFpbUpvYnMSGy50ZW51cmUudjEuQ2xhaW1Kb2JzUmVxdWVzdBocLnRlbnVyZS52MS5DbGFpbUpvYnNSZXNwb25zZRJVCg5FeHRlbmRKb2JDbGFpbRIgLnRlbnVyZS52MS5FeHRlbmRKb2JDbGFpbVJlcXVlc3QaIS50ZW51cmUudjEuRXh0ZW5kSm9iQ2xhaW1SZXNwb25zZRJVCg5BY2tub3dsZWRnZUpvYhIgLnRlbnVyZS52MS5BY2tub3dsZWRnZUpvYlJlcXVlc3QaIS50ZW51cmUudjEuQWNrbm93bGVkZ2VKb2JSZXNwb25zZRJACgdGYWlsSm9iEhkudGVudXJlLnYxLkZhaWxKb2JSZXF1ZXN0GhoudGVudXJlLnYxLkZhaWxKb2JSZXNwb25zZRJMCgtHZXRKb2JRdWV1ZRIdLnRlbnVyZS52MS5HZXRKb2JRdWV1ZVJlcXVlc3QaHi50ZW51cmUudjEuR2V0Sm9iUXVldWVSZXNwb25zZRJPCgxMaXN0RGVhZEpvYnMSHi50ZW51cmUudjEuTGlzdERlYWRKb2JzUmVxdWVzdBofLnRlbnVyZS52MS5MaXN0RGVhZEpvYnNSZXNwb25zZRJVCg5SZXF1ZXVlRGVhZEpvYhIgLnRlbnVyZS52MS5SZXF1ZXVlRGVhZEpvYlJlcXVlc3QaIS50ZW51cmUudjEuUmVxdWV1ZURlYWRKb2JSZXNwb25zZUJeCg1kZXYudGVudXJlLnYxQghKb2JQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChN0ZW51cmUvdjEvam9iLnByb3RvEgl0ZW51cmUudjEijgEKCkNsYWltZWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSDwoHYXR0ZW1wdBgDIAEoAxIUCgxtYXhfYXR0ZW1wdHMYBCABKAMSEAoIY2xhaW1faWQYBSABKAkSJgoDdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uInkKB0RlYWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSEAoIYXR0ZW1wdHMYAyABKAMSDgoGcmVhc29uGAQgASgJEisKB2RpZWRfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIsMBChJTY2hlZHVsZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSDwoHcGF5bG9hZBgDIAEoDBIoCgVkZWxheRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIqCgZkdWVfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhQKDG1heF9hdHRlbXB0cxgGIAEoAxISCgpyZXF1ZXN0X2lkGAcgASgMIjgKE1NjaGVkdWxlSm9iUmVzcG9uc2USDgoGam9iX2lkGAEgASgJEhEKCWR1cGxpY2F0ZRgCIAEoCCJEChBDYW5jZWxKb2JSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiNwoRQ2FuY2VsSm9iUmVzcG9uc2USIgoFc3RhdGUYASABKA4yEy50ZW51cmUudjEuSm9iU3RhdGUinQEKEENsYWltSm9ic1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghtYXhfam9icxgCIAEoBRIsCgljbGFpbV90dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SJwoEd2FpdBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAUgASgMImMKEUNsYWltSm9ic1Jlc3BvbnNlEiMKBGpvYnMYASADKAsyFS50ZW51cmUudjEuQ2xhaW1lZEpvYhIpCgZ3YWl0ZWQYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24idQoVRXh0ZW5kSm9iQ2xhaW1SZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhAKCGNsYWltX2lkGAMgASgJEiwKCWNsYWltX3R0bBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJAChZFeHRlbmRKb2JDbGFpbVJlc3BvbnNlEiYKA3R0bBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJHChVBY2tub3dsZWRnZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkiGAoWQWNrbm93bGVkZ2VKb2JSZXNwb25zZSKKAQoORmFpbEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkSDgoGcmVhc29uGAQgASgJEioKB2JhY2tvZmYYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDAoEZGVhZBgGIAEoCCIfCg9GYWlsSm9iUmVzcG9uc2USDAoEZGVhZBgBIAEoCCIiChJHZXRKb2JRdWV1ZVJlcXVlc3QSDAoEbmFtZRgBIAEoCSKBAQoTR2V0Sm9iUXVldWVSZXNwb25zZRIPCgdkZWxheWVkGAEgASgDEgsKA2R1ZRgCIAEoAxIPCgdjbGFpbWVkGAMgASgDEgwKBGRlYWQYBCABKAMSLQoKb2xkZXN0X2R1ZRgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJKChNMaXN0RGVhZEpvYnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiUQoUTGlzdERlYWRKb2JzUmVzcG9uc2USIAoEam9icxgBIAMoCzISLnRlbnVyZS52MS5EZWFkSm9iEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJJChVSZXF1ZXVlRGVhZEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIqChZSZXF1ZXVlRGVhZEpvYlJlc3BvbnNlEhAKCHJlcXVldWVkGAEgASgIKnoKCEpvYlN0YXRlEhkKFUpPQl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEUpPQl9TVEFURV9ERUxBWUVEEAESEQoNSk9CX1NUQVRFX0RVRRACEhUKEUpPQl9TVEFURV9DTEFJTUVEEAMSEgoOSk9CX1NUQVRFX0RFQUQQBDL8BgoKSm9iU2VydmljZRJeCgtTY2hlZHVsZUpvYhIdLnRlbnVyZS52MS5TY2hlZHVsZUpvYlJlcXVlc3QaHi50ZW51cmUudjEuU2NoZWR1bGVKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJYCglDYW5jZWxKb2ISGy50ZW51cmUudjEuQ2FuY2VsSm9iUmVxdWVzdBocLnRlbnVyZS52MS5DYW5jZWxKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJYCglDbGFpbUpvYnMSGy50ZW51cmUudjEuQ2xhaW1Kb2JzUmVxdWVzdBocLnRlbnVyZS52MS5DbGFpbUpvYnNSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJnCg5FeHRlbmRKb2JDbGFpbRIgLnRlbnVyZS52MS5FeHRlbmRKb2JDbGFpbVJlcXVlc3QaIS50ZW51cmUudjEuRXh0ZW5kSm9iQ2xhaW1SZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJnCg5BY2tub3dsZWRnZUpvYhIgLnRlbnVyZS52MS5BY2tub3dsZWRnZUpvYlJlcXVlc3QaIS50ZW51cmUudjEuQWNrbm93bGVkZ2VKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJSCgdGYWlsSm9iEhkudGVudXJlLnYxLkZhaWxKb2JSZXF1ZXN0GhoudGVudXJlLnYxLkZhaWxKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJeCgtHZXRKb2JRdWV1ZRIdLnRlbnVyZS52MS5HZXRKb2JRdWV1ZVJlcXVlc3QaHi50ZW51cmUudjEuR2V0Sm9iUXVldWVSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJhCgxMaXN0RGVhZEpvYnMSHi50ZW51cmUudjEuTGlzdERlYWRKb2JzUmVxdWVzdBofLnRlbnVyZS52MS5MaXN0RGVhZEpvYnNSZXNwb25zZSIQwIMcA8iDHAHQgxwB2IMcARJnCg5SZXF1ZXVlRGVhZEpvYhIgLnRlbnVyZS52MS5SZXF1ZXVlRGVhZEpvYlJlcXVlc3QaIS50ZW51cmUudjEuUmVxdWV1ZURlYWRKb2JSZXNwb25zZSIQwIMcA8iDHALQgxwC2IMcARoIwoMcBGpvYnNCXgoNZGV2LnRlbnVyZS52MUIISm9iUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_tenure_v1_options]);
 
 /**
  * ClaimedJob is a job that the caller holds.
@@ -782,7 +783,7 @@ export const JobService: GenService<{
    * ScheduleJob adds a job, unless the queue has one with that id.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat can add the job again.
+   * Retry: Without a request_id, a repeat can add the job again.
    *
    * @generated from rpc tenure.v1.JobService.ScheduleJob
    */
@@ -795,7 +796,7 @@ export const JobService: GenService<{
    * CancelJob removes a job in any state. A worker that holds it loses its claim.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also removes a job that was given the same id in between.
+   * Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
    *
    * @generated from rpc tenure.v1.JobService.CancelJob
    */
@@ -809,8 +810,8 @@ export const JobService: GenService<{
    * claim of a job is one of its attempts.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id: a repeat gets those of the first answer's jobs that it still holds. Without one, the
-   * jobs of a lost answer wait out their claim_ttl and lose an attempt.
+   * Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
+   * answer wait out their claim_ttl and lose an attempt.
    *
    * @generated from rpc tenure.v1.JobService.ClaimJobs
    */
@@ -823,7 +824,6 @@ export const JobService: GenService<{
    * ExtendJobClaim keeps a claim while the work goes on. It never shortens one.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.JobService.ExtendJobClaim
    */
@@ -836,7 +836,7 @@ export const JobService: GenService<{
    * AcknowledgeJob removes a job whose work is done.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe. A repeat within the replay window gets the first answer.
+   * Retry: A repeat within the replay window gets the first answer.
    *
    * @generated from rpc tenure.v1.JobService.AcknowledgeJob
    */
@@ -849,7 +849,7 @@ export const JobService: GenService<{
    * FailJob ends an attempt. The job is due again after a backoff, or is dead if that was its last attempt.
    *
    * Errors: FAILED_PRECONDITION (CLAIM_LOST).
-   * Retry: safe. A repeat within the replay window gets the first answer.
+   * Retry: A repeat within the replay window gets the first answer.
    *
    * @generated from rpc tenure.v1.JobService.FailJob
    */
@@ -862,7 +862,6 @@ export const JobService: GenService<{
    * GetJobQueue counts a queue's jobs by their state.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.JobService.GetJobQueue
    */
@@ -872,11 +871,9 @@ export const JobService: GenService<{
     output: typeof GetJobQueueResponseSchema;
   },
   /**
-   * ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once. It needs
-   * operator rights.
+   * ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.JobService.ListDeadJobs
    */
@@ -886,10 +883,10 @@ export const JobService: GenService<{
     output: typeof ListDeadJobsResponseSchema;
   },
   /**
-   * RequeueDeadJob makes a dead job due now, with all its attempts. It needs operator rights.
+   * RequeueDeadJob makes a dead job due now, with all its attempts.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also requeues the job if it has died again.
+   * Retry: Without a request_id, a repeat also requeues the job if it has died again.
    *
    * @generated from rpc tenure.v1.JobService.RequeueDeadJob
    */

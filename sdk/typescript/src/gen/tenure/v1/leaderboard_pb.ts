@@ -6,13 +6,14 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/leaderboard.proto.
  */
 export const file_tenure_v1_leaderboard: GenFile = /*@__PURE__*/
-  fileDesc("Cht0ZW51cmUvdjEvbGVhZGVyYm9hcmQucHJvdG8SCXRlbnVyZS52MSJCChNMZWFkZXJib2FyZFN0YW5kaW5nEg4KBm1lbWJlchgBIAEoCRINCgVzY29yZRgCIAEoARIMCgRyYW5rGAMgASgDIqEBChJVcGRhdGVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSDQoFc2NvcmUYAyABKAESIgoEbW9kZRgEIAEoDjIULnRlbnVyZS52MS5TY29yZU1vZGUSJgoDdHRsGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYBiABKAwiWAoTVXBkYXRlU2NvcmVSZXNwb25zZRIwCghzdGFuZGluZxgBIAEoCzIeLnRlbnVyZS52MS5MZWFkZXJib2FyZFN0YW5kaW5nEg8KB2NoYW5nZWQYAiABKAgiMgoSR2V0U3RhbmRpbmdSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJIlgKE0dldFN0YW5kaW5nUmVzcG9uc2USMAoIc3RhbmRpbmcYASABKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIPCgdtZW1iZXJzGAIgASgDIkYKFEdldE5laWdoYm91cnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEhAKCGRpc3RhbmNlGAMgASgFIkoKFUdldE5laWdoYm91cnNSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZyJLChRMaXN0U3RhbmRpbmdzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJInQKFUxpc3RTdGFuZGluZ3NSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDwoHbWVtYmVycxgDIAEoAyJGChJSZW1vdmVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCImChNSZW1vdmVTY29yZVJlc3BvbnNlEg8KB3JlbW92ZWQYASABKAgiPAoYRGVsZXRlTGVhZGVyYm9hcmRSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIsChlEZWxldGVMZWFkZXJib2FyZFJlc3BvbnNlEg8KB2RlbGV0ZWQYASABKAgqZAoJU2NvcmVNb2RlEhoKFlNDT1JFX01PREVfVU5TUEVDSUZJRUQQABISCg5TQ09SRV9NT0RFX1NFVBABEhIKDlNDT1JFX01PREVfQUREEAISEwoPU0NPUkVfTU9ERV9CRVNUEAMyhgQKEkxlYWRlcmJvYXJkU2VydmljZRJMCgtVcGRhdGVTY29yZRIdLnRlbnVyZS52MS5VcGRhdGVTY29yZVJlcXVlc3QaHi50ZW51cmUudjEuVXBkYXRlU2NvcmVSZXNwb25zZRJMCgtHZXRTdGFuZGluZxIdLnRlbnVyZS52MS5HZXRTdGFuZGluZ1JlcXVlc3QaHi50ZW51cmUudjEuR2V0U3RhbmRpbmdSZXNwb25zZRJSCg1HZXROZWlnaGJvdXJzEh8udGVudXJlLnYxLkdldE5laWdoYm91cnNSZXF1ZXN0GiAudGVudXJlLnYxLkdldE5laWdoYm91cnNSZXNwb25zZRJSCg1MaXN0U3RhbmRpbmdzEh8udGVudXJlLnYxLkxpc3RTdGFuZGluZ3NSZXF1ZXN0GiAudGVudXJlLnYxLkxpc3RTdGFuZGluZ3NSZXNwb25zZRJMCgtSZW1vdmVTY29yZRIdLnRlbnVyZS52MS5SZW1vdmVTY29yZVJlcXVlc3QaHi50ZW51cmUudjEuUmVtb3ZlU2NvcmVSZXNwb25zZRJeChFEZWxldGVMZWFkZXJib2FyZBIjLnRlbnVyZS52MS5EZWxldGVMZWFkZXJib2FyZFJlcXVlc3QaJC50ZW51cmUudjEuRGVsZXRlTGVhZGVyYm9hcmRSZXNwb25zZUJmCg1kZXYudGVudXJlLnYxQhBMZWFkZXJib2FyZFByb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration]);
+  fileDesc("Cht0ZW51cmUvdjEvbGVhZGVyYm9hcmQucHJvdG8SCXRlbnVyZS52MSJCChNMZWFkZXJib2FyZFN0YW5kaW5nEg4KBm1lbWJlchgBIAEoCRINCgVzY29yZRgCIAEoARIMCgRyYW5rGAMgASgDIqEBChJVcGRhdGVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSDQoFc2NvcmUYAyABKAESIgoEbW9kZRgEIAEoDjIULnRlbnVyZS52MS5TY29yZU1vZGUSJgoDdHRsGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJlcXVlc3RfaWQYBiABKAwiWAoTVXBkYXRlU2NvcmVSZXNwb25zZRIwCghzdGFuZGluZxgBIAEoCzIeLnRlbnVyZS52MS5MZWFkZXJib2FyZFN0YW5kaW5nEg8KB2NoYW5nZWQYAiABKAgiMgoSR2V0U3RhbmRpbmdSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJIlgKE0dldFN0YW5kaW5nUmVzcG9uc2USMAoIc3RhbmRpbmcYASABKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIPCgdtZW1iZXJzGAIgASgDIkYKFEdldE5laWdoYm91cnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGbWVtYmVyGAIgASgJEhAKCGRpc3RhbmNlGAMgASgFIkoKFUdldE5laWdoYm91cnNSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZyJLChRMaXN0U3RhbmRpbmdzUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJInQKFUxpc3RTdGFuZGluZ3NSZXNwb25zZRIxCglzdGFuZGluZ3MYASADKAsyHi50ZW51cmUudjEuTGVhZGVyYm9hcmRTdGFuZGluZxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDwoHbWVtYmVycxgDIAEoAyJGChJSZW1vdmVTY29yZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCImChNSZW1vdmVTY29yZVJlc3BvbnNlEg8KB3JlbW92ZWQYASABKAgiPAoYRGVsZXRlTGVhZGVyYm9hcmRSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCIsChlEZWxldGVMZWFkZXJib2FyZFJlc3BvbnNlEg8KB2RlbGV0ZWQYASABKAgqZAoJU2NvcmVNb2RlEhoKFlNDT1JFX01PREVfVU5TUEVDSUZJRUQQABISCg5TQ09SRV9NT0RFX1NFVBABEhIKDlNDT1JFX01PREVfQUREEAISEwoPU0NPUkVfTU9ERV9CRVNUEAMyhAUKEkxlYWRlcmJvYXJkU2VydmljZRJeCgtVcGRhdGVTY29yZRIdLnRlbnVyZS52MS5VcGRhdGVTY29yZVJlcXVlc3QaHi50ZW51cmUudjEuVXBkYXRlU2NvcmVSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJeCgtHZXRTdGFuZGluZxIdLnRlbnVyZS52MS5HZXRTdGFuZGluZ1JlcXVlc3QaHi50ZW51cmUudjEuR2V0U3RhbmRpbmdSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJkCg1HZXROZWlnaGJvdXJzEh8udGVudXJlLnYxLkdldE5laWdoYm91cnNSZXF1ZXN0GiAudGVudXJlLnYxLkdldE5laWdoYm91cnNSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJkCg1MaXN0U3RhbmRpbmdzEh8udGVudXJlLnYxLkxpc3RTdGFuZGluZ3NSZXF1ZXN0GiAudGVudXJlLnYxLkxpc3RTdGFuZGluZ3NSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJeCgtSZW1vdmVTY29yZRIdLnRlbnVyZS52MS5SZW1vdmVTY29yZVJlcXVlc3QaHi50ZW51cmUudjEuUmVtb3ZlU2NvcmVSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJwChFEZWxldGVMZWFkZXJib2FyZBIjLnRlbnVyZS52MS5EZWxldGVMZWFkZXJib2FyZFJlcXVlc3QaJC50ZW51cmUudjEuRGVsZXRlTGVhZGVyYm9hcmRSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARoQwoMcDGxlYWRlcmJvYXJkc0JmCg1kZXYudGVudXJlLnYxQhBMZWFkZXJib2FyZFByb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_tenure_v1_options]);
 
 /**
  * LeaderboardStanding is a member's place on a leaderboard.
@@ -473,7 +474,7 @@ export const LeaderboardService: GenService<{
    * UpdateScore sets a member's score, adds to it, or keeps the better of the two.
    *
    * Errors: OUT_OF_RANGE (SCORE_OVERFLOW).
-   * Retry: safe with a request_id. Without one, a repeat adds again, or undoes a change made in between.
+   * Retry: Without a request_id, a repeat adds again, or undoes a change made in between.
    *
    * @generated from rpc tenure.v1.LeaderboardService.UpdateScore
    */
@@ -486,7 +487,6 @@ export const LeaderboardService: GenService<{
    * GetStanding reads a member's rank and score in one step.
    *
    * Errors: NOT_FOUND (NOT_RANKED).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.LeaderboardService.GetStanding
    */
@@ -499,7 +499,6 @@ export const LeaderboardService: GenService<{
    * GetNeighbours reads a member and those ranked next to it in one step.
    *
    * Errors: NOT_FOUND (NOT_RANKED).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.LeaderboardService.GetNeighbours
    */
@@ -513,7 +512,6 @@ export const LeaderboardService: GenService<{
    * member whose rank changes between two pages can be missed, or listed twice.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.LeaderboardService.ListStandings
    */
@@ -526,7 +524,7 @@ export const LeaderboardService: GenService<{
    * RemoveScore takes a member off a leaderboard.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also removes a score given in between.
+   * Retry: Without a request_id, a repeat also removes a score given in between.
    *
    * @generated from rpc tenure.v1.LeaderboardService.RemoveScore
    */
@@ -539,7 +537,7 @@ export const LeaderboardService: GenService<{
    * DeleteLeaderboard removes all members.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also removes the scores given in between.
+   * Retry: Without a request_id, a repeat also removes the scores given in between.
    *
    * @generated from rpc tenure.v1.LeaderboardService.DeleteLeaderboard
    */

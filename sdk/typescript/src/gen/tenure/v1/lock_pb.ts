@@ -6,13 +6,14 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/lock.proto.
  */
 export const file_tenure_v1_lock: GenFile = /*@__PURE__*/
-  fileDesc("ChR0ZW51cmUvdjEvbG9jay5wcm90bxIJdGVudXJlLnYxIl4KBUxlYXNlEgwKBG5hbWUYASABKAkSEAoIbGVhc2VfaWQYAiABKAkSDQoFZmVuY2UYAyABKAMSJgoDdHRsGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIqwBCgpMb2NrSG9sZGVyEg0KBW93bmVyGAEgASgJEhAKCG1ldGFkYXRhGAIgASgMEg0KBWZlbmNlGAMgASgDEi8KC2FjcXVpcmVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCglyZW1haW5pbmcYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDwoHcmV2b2tlZBgGIAEoCCKKAQoJTG9ja1N0YXRlEgwKBG5hbWUYASABKAkSJgoHaG9sZGVycxgCIAMoCzIVLnRlbnVyZS52MS5Mb2NrSG9sZGVyEg8KB3dhaXRlcnMYAyABKAUSIQoEbW9kZRgEIAEoDjITLnRlbnVyZS52MS5Mb2NrTW9kZRITCgttYXhfaG9sZGVycxgFIAEoBSLgAQoSQWNxdWlyZUxvY2tSZXF1ZXN0EgwKBG5hbWUYASABKAkSJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBHdhaXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDQoFb3duZXIYBCABKAkSEAoIbWV0YWRhdGEYBSABKAwSIQoEbW9kZRgGIAEoDjITLnRlbnVyZS52MS5Mb2NrTW9kZRITCgttYXhfaG9sZGVycxgHIAEoBRISCgpyZXF1ZXN0X2lkGAggASgMImEKE0FjcXVpcmVMb2NrUmVzcG9uc2USHwoFbGVhc2UYASABKAsyEC50ZW51cmUudjEuTGVhc2USKQoGd2FpdGVkGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIloKEFJlbmV3TG9ja1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghsZWFzZV9pZBgCIAEoCRImCgN0dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iNAoRUmVuZXdMb2NrUmVzcG9uc2USHwoFbGVhc2UYASABKAsyEC50ZW51cmUudjEuTGVhc2UiSAoSUmVsZWFzZUxvY2tSZXF1ZXN0EgwKBG5hbWUYASABKAkSEAoIbGVhc2VfaWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCI3ChNSZWxlYXNlTG9ja1Jlc3BvbnNlEhAKCHJlbGVhc2VkGAEgASgIEg4KBnJlc2VudBgCIAEoCCIeCg5HZXRMb2NrUmVxdWVzdBIMCgRuYW1lGAEgASgJIoIBCg9HZXRMb2NrUmVzcG9uc2USJgoHaG9sZGVycxgBIAMoCzIVLnRlbnVyZS52MS5Mb2NrSG9sZGVyEg8KB3dhaXRlcnMYAiABKAUSIQoEbW9kZRgDIAEoDjITLnRlbnVyZS52MS5Mb2NrTW9kZRITCgttYXhfaG9sZGVycxgEIAEoBSJJChBMaXN0TG9ja3NSZXF1ZXN0Eg4KBnByZWZpeBgBIAEoCRIRCglwYWdlX3NpemUYAiABKAUSEgoKcGFnZV90b2tlbhgDIAEoCSJRChFMaXN0TG9ja3NSZXNwb25zZRIjCgVsb2NrcxgBIAMoCzIULnRlbnVyZS52MS5Mb2NrU3RhdGUSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiAKEFdhdGNoTG9ja1JlcXVlc3QSDAoEbmFtZRgBIAEoCSI3ChFXYXRjaExvY2tSZXNwb25zZRIiCgRsb2NrGAEgASgLMhQudGVudXJlLnYxLkxvY2tTdGF0ZSJjChFSZXZva2VMb2NrUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWZlbmNlGAIgASgDEg0KBWZvcmNlGAMgASgIEg4KBnJlYXNvbhgEIAEoCRISCgpyZXF1ZXN0X2lkGAUgASgMIiUKElJldm9rZUxvY2tSZXNwb25zZRIPCgdyZXZva2VkGAEgASgIKlQKCExvY2tNb2RlEhkKFUxPQ0tfTU9ERV9VTlNQRUNJRklFRBAAEhcKE0xPQ0tfTU9ERV9FWENMVVNJVkUQARIUChBMT0NLX01PREVfU0hBUkVEEAIykAQKC0xvY2tTZXJ2aWNlEkwKC0FjcXVpcmVMb2NrEh0udGVudXJlLnYxLkFjcXVpcmVMb2NrUmVxdWVzdBoeLnRlbnVyZS52MS5BY3F1aXJlTG9ja1Jlc3BvbnNlEkYKCVJlbmV3TG9jaxIbLnRlbnVyZS52MS5SZW5ld0xvY2tSZXF1ZXN0GhwudGVudXJlLnYxLlJlbmV3TG9ja1Jlc3BvbnNlEkwKC1JlbGVhc2VMb2NrEh0udGVudXJlLnYxLlJlbGVhc2VMb2NrUmVxdWVzdBoeLnRlbnVyZS52MS5SZWxlYXNlTG9ja1Jlc3BvbnNlEkAKB0dldExvY2sSGS50ZW51cmUudjEuR2V0TG9ja1JlcXVlc3QaGi50ZW51cmUudjEuR2V0TG9ja1Jlc3BvbnNlEkYKCUxpc3RMb2NrcxIbLnRlbnVyZS52MS5MaXN0TG9ja3NSZXF1ZXN0GhwudGVudXJlLnYxLkxpc3RMb2Nrc1Jlc3BvbnNlEkgKCVdhdGNoTG9jaxIbLnRlbnVyZS52MS5XYXRjaExvY2tSZXF1ZXN0GhwudGVudXJlLnYxLldhdGNoTG9ja1Jlc3BvbnNlMAESSQoKUmV2b2tlTG9jaxIcLnRlbnVyZS52MS5SZXZva2VMb2NrUmVxdWVzdBodLnRlbnVyZS52MS5SZXZva2VMb2NrUmVzcG9uc2VCXwoNZGV2LnRlbnVyZS52MUIJTG9ja1Byb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChR0ZW51cmUvdjEvbG9jay5wcm90bxIJdGVudXJlLnYxIl4KBUxlYXNlEgwKBG5hbWUYASABKAkSEAoIbGVhc2VfaWQYAiABKAkSDQoFZmVuY2UYAyABKAMSJgoDdHRsGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIqwBCgpMb2NrSG9sZGVyEg0KBW93bmVyGAEgASgJEhAKCG1ldGFkYXRhGAIgASgMEg0KBWZlbmNlGAMgASgDEi8KC2FjcXVpcmVkX2F0GAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCglyZW1haW5pbmcYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDwoHcmV2b2tlZBgGIAEoCCKKAQoJTG9ja1N0YXRlEgwKBG5hbWUYASABKAkSJgoHaG9sZGVycxgCIAMoCzIVLnRlbnVyZS52MS5Mb2NrSG9sZGVyEg8KB3dhaXRlcnMYAyABKAUSIQoEbW9kZRgEIAEoDjITLnRlbnVyZS52MS5Mb2NrTW9kZRITCgttYXhfaG9sZGVycxgFIAEoBSLgAQoSQWNxdWlyZUxvY2tSZXF1ZXN0EgwKBG5hbWUYASABKAkSJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEicKBHdhaXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDQoFb3duZXIYBCABKAkSEAoIbWV0YWRhdGEYBSABKAwSIQoEbW9kZRgGIAEoDjITLnRlbnVyZS52MS5Mb2NrTW9kZRITCgttYXhfaG9sZGVycxgHIAEoBRISCgpyZXF1ZXN0X2lkGAggASgMImEKE0FjcXVpcmVMb2NrUmVzcG9uc2USHwoFbGVhc2UYASABKAsyEC50ZW51cmUudjEuTGVhc2USKQoGd2FpdGVkGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIloKEFJlbmV3TG9ja1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghsZWFzZV9pZBgCIAEoCRImCgN0dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iNAoRUmVuZXdMb2NrUmVzcG9uc2USHwoFbGVhc2UYASABKAsyEC50ZW51cmUudjEuTGVhc2UiSAoSUmVsZWFzZUxvY2tSZXF1ZXN0EgwKBG5hbWUYASABKAkSEAoIbGVhc2VfaWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCI3ChNSZWxlYXNlTG9ja1Jlc3BvbnNlEhAKCHJlbGVhc2VkGAEgASgIEg4KBnJlc2VudBgCIAEoCCIeCg5HZXRMb2NrUmVxdWVzdBIMCgRuYW1lGAEgASgJIoIBCg9HZXRMb2NrUmVzcG9uc2USJgoHaG9sZGVycxgBIAMoCzIVLnRlbnVyZS52MS5Mb2NrSG9sZGVyEg8KB3dhaXRlcnMYAiABKAUSIQoEbW9kZRgDIAEoDjITLnRlbnVyZS52MS5Mb2NrTW9kZRITCgttYXhfaG9sZGVycxgEIAEoBSJJChBMaXN0TG9ja3NSZXF1ZXN0Eg4KBnByZWZpeBgBIAEoCRIRCglwYWdlX3NpemUYAiABKAUSEgoKcGFnZV90b2tlbhgDIAEoCSJRChFMaXN0TG9ja3NSZXNwb25zZRIjCgVsb2NrcxgBIAMoCzIULnRlbnVyZS52MS5Mb2NrU3RhdGUSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiAKEFdhdGNoTG9ja1JlcXVlc3QSDAoEbmFtZRgBIAEoCSI3ChFXYXRjaExvY2tSZXNwb25zZRIiCgRsb2NrGAEgASgLMhQudGVudXJlLnYxLkxvY2tTdGF0ZSJjChFSZXZva2VMb2NrUmVxdWVzdBIMCgRuYW1lGAEgASgJEg0KBWZlbmNlGAIgASgDEg0KBWZvcmNlGAMgASgIEg4KBnJlYXNvbhgEIAEoCRISCgpyZXF1ZXN0X2lkGAUgASgMIiUKElJldm9rZUxvY2tSZXNwb25zZRIPCgdyZXZva2VkGAEgASgIKlQKCExvY2tNb2RlEhkKFUxPQ0tfTU9ERV9VTlNQRUNJRklFRBAAEhcKE0xPQ0tfTU9ERV9FWENMVVNJVkUQARIUChBMT0NLX01PREVfU0hBUkVEEAIymQUKC0xvY2tTZXJ2aWNlEl4KC0FjcXVpcmVMb2NrEh0udGVudXJlLnYxLkFjcXVpcmVMb2NrUmVxdWVzdBoeLnRlbnVyZS52MS5BY3F1aXJlTG9ja1Jlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBElgKCVJlbmV3TG9jaxIbLnRlbnVyZS52MS5SZW5ld0xvY2tSZXF1ZXN0GhwudGVudXJlLnYxLlJlbmV3TG9ja1Jlc3BvbnNlIhDAgxwCyIMcAtCDHAHYgxwCEl4KC1JlbGVhc2VMb2NrEh0udGVudXJlLnYxLlJlbGVhc2VMb2NrUmVxdWVzdBoeLnRlbnVyZS52MS5SZWxlYXNlTG9ja1Jlc3BvbnNlIhDAgxwCyIMcAtCDHAHYgxwCElIKB0dldExvY2sSGS50ZW51cmUudjEuR2V0TG9ja1JlcXVlc3QaGi50ZW51cmUudjEuR2V0TG9ja1Jlc3BvbnNlIhDAgxwCyIMcAdCDHAHYgxwBElgKCUxpc3RMb2NrcxIbLnRlbnVyZS52MS5MaXN0TG9ja3NSZXF1ZXN0GhwudGVudXJlLnYxLkxpc3RMb2Nrc1Jlc3BvbnNlIhDAgxwDyIMcAdCDHAHYgxwBEloKCVdhdGNoTG9jaxIbLnRlbnVyZS52MS5XYXRjaExvY2tSZXF1ZXN0GhwudGVudXJlLnYxLldhdGNoTG9ja1Jlc3BvbnNlIhDAgxwCyIMcAdCDHAHYgxwBMAESWwoKUmV2b2tlTG9jaxIcLnRlbnVyZS52MS5SZXZva2VMb2NrUmVxdWVzdBodLnRlbnVyZS52MS5SZXZva2VMb2NrUmVzcG9uc2UiEMCDHAPIgxwC0IMcAdiDHAEaCcKDHAVsb2Nrc0JfCg1kZXYudGVudXJlLnYxQglMb2NrUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_tenure_v1_options]);
 
 /**
  * Lease is the right to a lock for a time.
@@ -662,8 +663,8 @@ export const LockService: GenService<{
    *
    * Errors: ABORTED (LOCK_HELD, ACQUIRE_WITHDRAWN), FAILED_PRECONDITION (MAX_HOLDERS_MISMATCH, BRIDGE_MISMATCH),
    * RESOURCE_EXHAUSTED (LIMIT_REACHED).
-   * Retry: safe with a request_id. A repeat keeps its place in the queue, or gets the same lease with the TTL it has
-   * left. A caller that sent a request_id and gives up should call ReleaseLock with it, in case it won.
+   * Retry: A repeat keeps its place in the queue, or gets the same lease with the TTL it has left. A caller that sent a
+   * request_id and gives up should call ReleaseLock with it, in case it won.
    *
    * @generated from rpc tenure.v1.LockService.AcquireLock
    */
@@ -676,7 +677,6 @@ export const LockService: GenService<{
    * RenewLock makes a live lease last at least `ttl` from now. It never revives or shortens one, and keeps the fence.
    *
    * Errors: FAILED_PRECONDITION (LEASE_LOST, BRIDGE_MISMATCH).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.LockService.RenewLock
    */
@@ -689,7 +689,7 @@ export const LockService: GenService<{
    * ReleaseLock ends a lease and wakes the next waiter.
    *
    * Errors: none of its own.
-   * Retry: safe. A repeat gives `released: false`.
+   * Retry: A repeat gives `released: false`.
    *
    * @generated from rpc tenure.v1.LockService.ReleaseLock
    */
@@ -702,7 +702,6 @@ export const LockService: GenService<{
    * GetLock shows who holds a lock and how many wait. A free lock has no holders.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.LockService.GetLock
    */
@@ -712,11 +711,10 @@ export const LockService: GenService<{
     output: typeof GetLockResponseSchema;
   },
   /**
-   * ListLocks pages through held locks, in no order. It needs operator rights. A lock that is held throughout appears
-   * at least once, and a page can be empty before the end.
+   * ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
+   * can be empty before the end.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.LockService.ListLocks
    */
@@ -730,7 +728,7 @@ export const LockService: GenService<{
    * can be skipped.
    *
    * Errors: none of its own.
-   * Retry: safe. Watch again after UNAVAILABLE, and the current state comes first.
+   * Retry: Watch again after UNAVAILABLE, and the current state comes first.
    *
    * @generated from rpc tenure.v1.LockService.WatchLock
    */
@@ -740,11 +738,10 @@ export const LockService: GenService<{
     output: typeof WatchLockResponseSchema;
   },
   /**
-   * RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends. It needs
-   * operator rights.
+   * RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
    *
    * Errors: none of its own.
-   * Retry: safe. With a request_id a repeat gets the first answer.
+   * Retry: With a request_id a repeat gets the first answer.
    *
    * @generated from rpc tenure.v1.LockService.RevokeLock
    */

@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/presence.proto.
  */
 export const file_tenure_v1_presence: GenFile = /*@__PURE__*/
-  fileDesc("Chh0ZW51cmUvdjEvcHJlc2VuY2UucHJvdG8SCXRlbnVyZS52MSJMCgxPbmxpbmVNZW1iZXISDgoGbWVtYmVyGAEgASgJEiwKCXJlbWFpbmluZxgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJcChRTZW5kSGVhcnRiZWF0UmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRImCgN0dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iFwoVU2VuZEhlYXJ0YmVhdFJlc3BvbnNlIkYKEkVuZFByZXNlbmNlUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgMIiMKE0VuZFByZXNlbmNlUmVzcG9uc2USDAoEbGVmdBgBIAEoCCIyChJHZXRQcmVzZW5jZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkiUwoTR2V0UHJlc2VuY2VSZXNwb25zZRIOCgZvbmxpbmUYASABKAgSLAoJcmVtYWluaW5nGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIicKF0dldFByZXNlbmNlQ291bnRSZXF1ZXN0EgwKBG5hbWUYASABKAkiKQoYR2V0UHJlc2VuY2VDb3VudFJlc3BvbnNlEg0KBWNvdW50GAEgASgFIloKE0xpc3RQcmVzZW5jZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZwcmVmaXgYAiABKAkSEQoJcGFnZV9zaXplGAMgASgFEhIKCnBhZ2VfdG9rZW4YBCABKAkiWQoUTGlzdFByZXNlbmNlUmVzcG9uc2USKAoHbWVtYmVycxgBIAMoCzIXLnRlbnVyZS52MS5PbmxpbmVNZW1iZXISFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJMq8DCg9QcmVzZW5jZVNlcnZpY2USUgoNU2VuZEhlYXJ0YmVhdBIfLnRlbnVyZS52MS5TZW5kSGVhcnRiZWF0UmVxdWVzdBogLnRlbnVyZS52MS5TZW5kSGVhcnRiZWF0UmVzcG9uc2USTAoLRW5kUHJlc2VuY2USHS50ZW51cmUudjEuRW5kUHJlc2VuY2VSZXF1ZXN0Gh4udGVudXJlLnYxLkVuZFByZXNlbmNlUmVzcG9uc2USTAoLR2V0UHJlc2VuY2USHS50ZW51cmUudjEuR2V0UHJlc2VuY2VSZXF1ZXN0Gh4udGVudXJlLnYxLkdldFByZXNlbmNlUmVzcG9uc2USWwoQR2V0UHJlc2VuY2VDb3VudBIiLnRlbnVyZS52MS5HZXRQcmVzZW5jZUNvdW50UmVxdWVzdBojLnRlbnVyZS52MS5HZXRQcmVzZW5jZUNvdW50UmVzcG9uc2USTwoMTGlzdFByZXNlbmNlEh4udGVudXJlLnYxLkxpc3RQcmVzZW5jZVJlcXVlc3QaHy50ZW51cmUudjEuTGlzdFByZXNlbmNlUmVzcG9uc2VCYwoNZGV2LnRlbnVyZS52MUINUHJlc2VuY2VQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration]);
+  fileDesc("Chh0ZW51cmUvdjEvcHJlc2VuY2UucHJvdG8SCXRlbnVyZS52MSJMCgxPbmxpbmVNZW1iZXISDgoGbWVtYmVyGAEgASgJEiwKCXJlbWFpbmluZxgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJcChRTZW5kSGVhcnRiZWF0UmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRImCgN0dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iFwoVU2VuZEhlYXJ0YmVhdFJlc3BvbnNlIkYKEkVuZFByZXNlbmNlUmVxdWVzdBIMCgRuYW1lGAEgASgJEg4KBm1lbWJlchgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgMIiMKE0VuZFByZXNlbmNlUmVzcG9uc2USDAoEbGVmdBgBIAEoCCIyChJHZXRQcmVzZW5jZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZtZW1iZXIYAiABKAkiUwoTR2V0UHJlc2VuY2VSZXNwb25zZRIOCgZvbmxpbmUYASABKAgSLAoJcmVtYWluaW5nGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIicKF0dldFByZXNlbmNlQ291bnRSZXF1ZXN0EgwKBG5hbWUYASABKAkiKQoYR2V0UHJlc2VuY2VDb3VudFJlc3BvbnNlEg0KBWNvdW50GAEgASgFIloKE0xpc3RQcmVzZW5jZVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZwcmVmaXgYAiABKAkSEQoJcGFnZV9zaXplGAMgASgFEhIKCnBhZ2VfdG9rZW4YBCABKAkiWQoUTGlzdFByZXNlbmNlUmVzcG9uc2USKAoHbWVtYmVycxgBIAMoCzIXLnRlbnVyZS52MS5PbmxpbmVNZW1iZXISFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJMpcECg9QcmVzZW5jZVNlcnZpY2USZAoNU2VuZEhlYXJ0YmVhdBIfLnRlbnVyZS52MS5TZW5kSGVhcnRiZWF0UmVxdWVzdBogLnRlbnVyZS52MS5TZW5kSGVhcnRiZWF0UmVzcG9uc2UiEMCDHALIgxwC0IMcAdiDHAESXgoLRW5kUHJlc2VuY2USHS50ZW51cmUudjEuRW5kUHJlc2VuY2VSZXF1ZXN0Gh4udGVudXJlLnYxLkVuZFByZXNlbmNlUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESXgoLR2V0UHJlc2VuY2USHS50ZW51cmUudjEuR2V0UHJlc2VuY2VSZXF1ZXN0Gh4udGVudXJlLnYxLkdldFByZXNlbmNlUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAESbQoQR2V0UHJlc2VuY2VDb3VudBIiLnRlbnVyZS52MS5HZXRQcmVzZW5jZUNvdW50UmVxdWVzdBojLnRlbnVyZS52MS5HZXRQcmVzZW5jZUNvdW50UmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAESYQoMTGlzdFByZXNlbmNlEh4udGVudXJlLnYxLkxpc3RQcmVzZW5jZVJlcXVlc3QaHy50ZW51cmUudjEuTGlzdFByZXNlbmNlUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAEaDMKDHAhwcmVzZW5jZUJjCg1kZXYudGVudXJlLnYxQg1QcmVzZW5jZVByb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_tenure_v1_options]);
 
 /**
  * A member that is online.
@@ -327,7 +328,7 @@ export const PresenceService: GenService<{
    * SendHeartbeat puts a member online until the TTL has passed, in place of its last heartbeat.
    *
    * Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED) for a newcomer to a group that has 100,000 members online.
-   * Retry: safe. A repeat is one more heartbeat.
+   * Retry: A repeat is one more heartbeat.
    *
    * @generated from rpc tenure.v1.PresenceService.SendHeartbeat
    */
@@ -340,7 +341,7 @@ export const PresenceService: GenService<{
    * EndPresence takes a member offline at once.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also undoes a heartbeat sent in between.
+   * Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
    *
    * @generated from rpc tenure.v1.PresenceService.EndPresence
    */
@@ -353,7 +354,6 @@ export const PresenceService: GenService<{
    * GetPresence says whether a member is online.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.PresenceService.GetPresence
    */
@@ -366,7 +366,6 @@ export const PresenceService: GenService<{
    * GetPresenceCount counts the members that are online.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.PresenceService.GetPresenceCount
    */
@@ -379,7 +378,6 @@ export const PresenceService: GenService<{
    * ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.PresenceService.ListPresence
    */

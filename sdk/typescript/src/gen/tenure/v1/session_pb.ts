@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/session.proto.
  */
 export const file_tenure_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("Chd0ZW51cmUvdjEvc2Vzc2lvbi5wcm90bxIJdGVudXJlLnYxIuIBCgdTZXNzaW9uEhIKCnNlc3Npb25faWQYASABKAkSDwoHc3ViamVjdBgCIAEoCRIMCgRkYXRhGAMgASgMEg8KB3ZlcnNpb24YBCABKAMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoJcmVtYWluaW5nGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjUKEmxpZmV0aW1lX3JlbWFpbmluZxgHIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiK9AQoUQ3JlYXRlU2Vzc2lvblJlcXVlc3QSDwoHc3ViamVjdBgBIAEoCRIMCgRkYXRhGAIgASgMEisKCGlkbGVfdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDG1heF9saWZldGltZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIUCgxtYXhfc2Vzc2lvbnMYBSABKAUSEgoKcmVxdWVzdF9pZBgGIAEoDCJLChVDcmVhdGVTZXNzaW9uUmVzcG9uc2USDQoFdG9rZW4YASABKAkSIwoHc2Vzc2lvbhgCIAEoCzISLnRlbnVyZS52MS5TZXNzaW9uIjAKEUdldFNlc3Npb25SZXF1ZXN0Eg0KBXRva2VuGAEgASgJEgwKBHBlZWsYAiABKAgiOQoSR2V0U2Vzc2lvblJlc3BvbnNlEiMKB3Nlc3Npb24YASABKAsyEi50ZW51cmUudjEuU2Vzc2lvbiJYChRVcGRhdGVTZXNzaW9uUmVxdWVzdBINCgV0b2tlbhgBIAEoCRIMCgRkYXRhGAIgASgMEg8KB3ZlcnNpb24YAyABKAMSEgoKcmVxdWVzdF9pZBgEIAEoDCI8ChVVcGRhdGVTZXNzaW9uUmVzcG9uc2USIwoHc2Vzc2lvbhgBIAEoCzISLnRlbnVyZS52MS5TZXNzaW9uImAKFFJvdGF0ZVNlc3Npb25SZXF1ZXN0Eg0KBXRva2VuGAEgASgJEg8KB3N1YmplY3QYAiABKAkSFAoMbWF4X3Nlc3Npb25zGAMgASgFEhIKCnJlcXVlc3RfaWQYBCABKAwiSwoVUm90YXRlU2Vzc2lvblJlc3BvbnNlEg0KBXRva2VuGAEgASgJEiMKB3Nlc3Npb24YAiABKAsyEi50ZW51cmUudjEuU2Vzc2lvbiJeChRSZXZva2VTZXNzaW9uUmVxdWVzdBINCgV0b2tlbhgBIAEoCRIPCgdzdWJqZWN0GAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoDCIoChVSZXZva2VTZXNzaW9uUmVzcG9uc2USDwoHcmV2b2tlZBgBIAEoCCJNChNMaXN0U2Vzc2lvbnNSZXF1ZXN0Eg8KB3N1YmplY3QYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiVQoUTGlzdFNlc3Npb25zUmVzcG9uc2USJAoIc2Vzc2lvbnMYASADKAsyEi50ZW51cmUudjEuU2Vzc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiWgoYUmV2b2tlQWxsU2Vzc2lvbnNSZXF1ZXN0Eg8KB3N1YmplY3QYASABKAkSGQoRZXhjZXB0X3Nlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIsChlSZXZva2VBbGxTZXNzaW9uc1Jlc3BvbnNlEg8KB3Jldm9rZWQYASABKAUy3AQKDlNlc3Npb25TZXJ2aWNlElIKDUNyZWF0ZVNlc3Npb24SHy50ZW51cmUudjEuQ3JlYXRlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEkkKCkdldFNlc3Npb24SHC50ZW51cmUudjEuR2V0U2Vzc2lvblJlcXVlc3QaHS50ZW51cmUudjEuR2V0U2Vzc2lvblJlc3BvbnNlElIKDVVwZGF0ZVNlc3Npb24SHy50ZW51cmUudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuVXBkYXRlU2Vzc2lvblJlc3BvbnNlElIKDVJvdGF0ZVNlc3Npb24SHy50ZW51cmUudjEuUm90YXRlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuUm90YXRlU2Vzc2lvblJlc3BvbnNlElIKDVJldm9rZVNlc3Npb24SHy50ZW51cmUudjEuUmV2b2tlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuUmV2b2tlU2Vzc2lvblJlc3BvbnNlEk8KDExpc3RTZXNzaW9ucxIeLnRlbnVyZS52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0Gh8udGVudXJlLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlEl4KEVJldm9rZUFsbFNlc3Npb25zEiMudGVudXJlLnYxLlJldm9rZUFsbFNlc3Npb25zUmVxdWVzdBokLnRlbnVyZS52MS5SZXZva2VBbGxTZXNzaW9uc1Jlc3BvbnNlQmIKDWRldi50ZW51cmUudjFCDFNlc3Npb25Qcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("Chd0ZW51cmUvdjEvc2Vzc2lvbi5wcm90bxIJdGVudXJlLnYxIuIBCgdTZXNzaW9uEhIKCnNlc3Npb25faWQYASABKAkSDwoHc3ViamVjdBgCIAEoCRIMCgRkYXRhGAMgASgMEg8KB3ZlcnNpb24YBCABKAMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoJcmVtYWluaW5nGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjUKEmxpZmV0aW1lX3JlbWFpbmluZxgHIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiK9AQoUQ3JlYXRlU2Vzc2lvblJlcXVlc3QSDwoHc3ViamVjdBgBIAEoCRIMCgRkYXRhGAIgASgMEisKCGlkbGVfdHRsGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDG1heF9saWZldGltZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIUCgxtYXhfc2Vzc2lvbnMYBSABKAUSEgoKcmVxdWVzdF9pZBgGIAEoDCJLChVDcmVhdGVTZXNzaW9uUmVzcG9uc2USDQoFdG9rZW4YASABKAkSIwoHc2Vzc2lvbhgCIAEoCzISLnRlbnVyZS52MS5TZXNzaW9uIjAKEUdldFNlc3Npb25SZXF1ZXN0Eg0KBXRva2VuGAEgASgJEgwKBHBlZWsYAiABKAgiOQoSR2V0U2Vzc2lvblJlc3BvbnNlEiMKB3Nlc3Npb24YASABKAsyEi50ZW51cmUudjEuU2Vzc2lvbiJYChRVcGRhdGVTZXNzaW9uUmVxdWVzdBINCgV0b2tlbhgBIAEoCRIMCgRkYXRhGAIgASgMEg8KB3ZlcnNpb24YAyABKAMSEgoKcmVxdWVzdF9pZBgEIAEoDCI8ChVVcGRhdGVTZXNzaW9uUmVzcG9uc2USIwoHc2Vzc2lvbhgBIAEoCzISLnRlbnVyZS52MS5TZXNzaW9uImAKFFJvdGF0ZVNlc3Npb25SZXF1ZXN0Eg0KBXRva2VuGAEgASgJEg8KB3N1YmplY3QYAiABKAkSFAoMbWF4X3Nlc3Npb25zGAMgASgFEhIKCnJlcXVlc3RfaWQYBCABKAwiSwoVUm90YXRlU2Vzc2lvblJlc3BvbnNlEg0KBXRva2VuGAEgASgJEiMKB3Nlc3Npb24YAiABKAsyEi50ZW51cmUudjEuU2Vzc2lvbiJeChRSZXZva2VTZXNzaW9uUmVxdWVzdBINCgV0b2tlbhgBIAEoCRIPCgdzdWJqZWN0GAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoDCIoChVSZXZva2VTZXNzaW9uUmVzcG9uc2USDwoHcmV2b2tlZBgBIAEoCCJNChNMaXN0U2Vzc2lvbnNSZXF1ZXN0Eg8KB3N1YmplY3QYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiVQoUTGlzdFNlc3Npb25zUmVzcG9uc2USJAoIc2Vzc2lvbnMYASADKAsyEi50ZW51cmUudjEuU2Vzc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiWgoYUmV2b2tlQWxsU2Vzc2lvbnNSZXF1ZXN0Eg8KB3N1YmplY3QYASABKAkSGQoRZXhjZXB0X3Nlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIsChlSZXZva2VBbGxTZXNzaW9uc1Jlc3BvbnNlEg8KB3Jldm9rZWQYASABKAUy6AUKDlNlc3Npb25TZXJ2aWNlEmQKDUNyZWF0ZVNlc3Npb24SHy50ZW51cmUudjEuQ3JlYXRlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuQ3JlYXRlU2Vzc2lvblJlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBElsKCkdldFNlc3Npb24SHC50ZW51cmUudjEuR2V0U2Vzc2lvblJlcXVlc3QaHS50ZW51cmUudjEuR2V0U2Vzc2lvblJlc3BvbnNlIhDAgxwCyIMcAdCDHAHYgxwBEmQKDVVwZGF0ZVNlc3Npb24SHy50ZW51cmUudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuVXBkYXRlU2Vzc2lvblJlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBEmQKDVJvdGF0ZVNlc3Npb24SHy50ZW51cmUudjEuUm90YXRlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuUm90YXRlU2Vzc2lvblJlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBEmQKDVJldm9rZVNlc3Npb24SHy50ZW51cmUudjEuUmV2b2tlU2Vzc2lvblJlcXVlc3QaIC50ZW51cmUudjEuUmV2b2tlU2Vzc2lvblJlc3BvbnNlIhDAgxwCyIMcAtCDHAHYgxwBEmEKDExpc3RTZXNzaW9ucxIeLnRlbnVyZS52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0Gh8udGVudXJlLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlIhDAgxwCyIMcAdCDHAHYgxwBEnAKEVJldm9rZUFsbFNlc3Npb25zEiMudGVudXJlLnYxLlJldm9rZUFsbFNlc3Npb25zUmVxdWVzdBokLnRlbnVyZS52MS5SZXZva2VBbGxTZXNzaW9uc1Jlc3BvbnNlIhDAgxwCyIMcAtCDHALYgxwBGgzCgxwIc2Vzc2lvbnNCYgoNZGV2LnRlbnVyZS52MUIMU2Vzc2lvblByb3RvUAFaNWdpdGh1Yi5jb20vdGVudXJlLWRldi90ZW51cmUvcHJvdG8vdGVudXJlL3YxO3RlbnVyZXYxqgIJVGVudXJlLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_tenure_v1_options]);
 
 /**
  * Session is a session without its token.
@@ -536,7 +537,6 @@ export const SessionService: GenService<{
    * CreateSession starts a session and returns its token, which is stored only as a hash.
    *
    * Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-   * Retry: safe with a request_id.
    *
    * @generated from rpc tenure.v1.SessionService.CreateSession
    */
@@ -549,7 +549,6 @@ export const SessionService: GenService<{
    * GetSession reads a session and restarts its idle TTL.
    *
    * Errors: NOT_FOUND (SESSION_NOT_FOUND).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.SessionService.GetSession
    */
@@ -562,7 +561,7 @@ export const SessionService: GenService<{
    * UpdateSession replaces the data if the version is still current, and restarts the idle TTL.
    *
    * Errors: NOT_FOUND (SESSION_NOT_FOUND), ABORTED (STALE_VERSION).
-   * Retry: safe with a request_id. Without one, a repeat gets STALE_VERSION although the update was made.
+   * Retry: Without a request_id, a repeat gets STALE_VERSION although the update was made.
    *
    * @generated from rpc tenure.v1.SessionService.UpdateSession
    */
@@ -576,7 +575,7 @@ export const SessionService: GenService<{
    * once. The id, data, version and end of life stay; the idle TTL restarts.
    *
    * Errors: NOT_FOUND (SESSION_NOT_FOUND), FAILED_PRECONDITION (SUBJECT_MISMATCH).
-   * Retry: safe with a request_id. Without one, a lost reply loses the session.
+   * Retry: Without a request_id, a lost reply loses the session.
    *
    * @generated from rpc tenure.v1.SessionService.RotateSession
    */
@@ -589,7 +588,7 @@ export const SessionService: GenService<{
    * RevokeSession ends one session.
    *
    * Errors: none of its own.
-   * Retry: safe. With a request_id a repeat gets the first answer.
+   * Retry: With a request_id a repeat gets the first answer.
    *
    * @generated from rpc tenure.v1.SessionService.RevokeSession
    */
@@ -602,7 +601,6 @@ export const SessionService: GenService<{
    * ListSessions shows a subject's sessions, oldest first, and slides none of them.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.SessionService.ListSessions
    */
@@ -615,7 +613,7 @@ export const SessionService: GenService<{
    * RevokeAllSessions ends all of a subject's sessions in one step.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also ends sessions that began in between.
+   * Retry: Without a request_id, a repeat also ends sessions that began in between.
    *
    * @generated from rpc tenure.v1.SessionService.RevokeAllSessions
    */

@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/token.proto.
  */
 export const file_tenure_v1_token: GenFile = /*@__PURE__*/
-  fileDesc("ChV0ZW51cmUvdjEvdG9rZW4ucHJvdG8SCXRlbnVyZS52MSKTAQoRSXNzdWVUb2tlblJlcXVlc3QSDwoHcHVycG9zZRgBIAEoCRIPCgdwYXlsb2FkGAIgASgMEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIPCgdzdWJqZWN0GAQgASgJEg8KB3JlcGxhY2UYBSABKAgSEgoKcmVxdWVzdF9pZBgGIAEoDCIjChJJc3N1ZVRva2VuUmVzcG9uc2USDQoFdG9rZW4YASABKAkiSQoTQ29uc3VtZVRva2VuUmVxdWVzdBIPCgdwdXJwb3NlGAEgASgJEg0KBXRva2VuGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiOAoUQ29uc3VtZVRva2VuUmVzcG9uc2USDwoHcGF5bG9hZBgBIAEoDBIPCgdzdWJqZWN0GAIgASgJIjIKEFBlZWtUb2tlblJlcXVlc3QSDwoHcHVycG9zZRgBIAEoCRINCgV0b2tlbhgCIAEoCSJjChFQZWVrVG9rZW5SZXNwb25zZRIPCgdwYXlsb2FkGAEgASgMEg8KB3N1YmplY3QYAiABKAkSLAoJcmVtYWluaW5nGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkgKElJldm9rZVRva2VuUmVxdWVzdBIPCgdwdXJwb3NlGAEgASgJEg0KBXRva2VuGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiJgoTUmV2b2tlVG9rZW5SZXNwb25zZRIPCgdyZXZva2VkGAEgASgIIk4KFlJldm9rZUFsbFRva2Vuc1JlcXVlc3QSDwoHcHVycG9zZRgBIAEoCRIPCgdzdWJqZWN0GAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiKgoXUmV2b2tlQWxsVG9rZW5zUmVzcG9uc2USDwoHcmV2b2tlZBgBIAEoBSKnAQoQSXNzdWVDb2RlUmVxdWVzdBIPCgdwdXJwb3NlGAEgASgJEg8KB3N1YmplY3QYAiABKAkSDgoGZGlnaXRzGAMgASgFEhQKDG1heF9hdHRlbXB0cxgEIAEoBRIPCgdwYXlsb2FkGAUgASgMEiYKA3R0bBgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAcgASgMIiEKEUlzc3VlQ29kZVJlc3BvbnNlEgwKBGNvZGUYASABKAkiWAoSQ29uc3VtZUNvZGVSZXF1ZXN0Eg8KB3B1cnBvc2UYASABKAkSDwoHc3ViamVjdBgCIAEoCRIMCgRjb2RlGAMgASgJEhIKCnJlcXVlc3RfaWQYBCABKAwiJgoTQ29uc3VtZUNvZGVSZXNwb25zZRIPCgdwYXlsb2FkGAEgASgMMrAECgxUb2tlblNlcnZpY2USSQoKSXNzdWVUb2tlbhIcLnRlbnVyZS52MS5Jc3N1ZVRva2VuUmVxdWVzdBodLnRlbnVyZS52MS5Jc3N1ZVRva2VuUmVzcG9uc2USTwoMQ29uc3VtZVRva2VuEh4udGVudXJlLnYxLkNvbnN1bWVUb2tlblJlcXVlc3QaHy50ZW51cmUudjEuQ29uc3VtZVRva2VuUmVzcG9uc2USRgoJUGVla1Rva2VuEhsudGVudXJlLnYxLlBlZWtUb2tlblJlcXVlc3QaHC50ZW51cmUudjEuUGVla1Rva2VuUmVzcG9uc2USTAoLUmV2b2tlVG9rZW4SHS50ZW51cmUudjEuUmV2b2tlVG9rZW5SZXF1ZXN0Gh4udGVudXJlLnYxLlJldm9rZVRva2VuUmVzcG9uc2USWAoPUmV2b2tlQWxsVG9rZW5zEiEudGVudXJlLnYxLlJldm9rZUFsbFRva2Vuc1JlcXVlc3QaIi50ZW51cmUudjEuUmV2b2tlQWxsVG9rZW5zUmVzcG9uc2USRgoJSXNzdWVDb2RlEhsudGVudXJlLnYxLklzc3VlQ29kZVJlcXVlc3QaHC50ZW51cmUudjEuSXNzdWVDb2RlUmVzcG9uc2USTAoLQ29uc3VtZUNvZGUSHS50ZW51cmUudjEuQ29uc3VtZUNvZGVSZXF1ZXN0Gh4udGVudXJlLnYxLkNvbnN1bWVDb2RlUmVzcG9uc2VCYAoNZGV2LnRlbnVyZS52MUIKVG9rZW5Qcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration]);
+  fileDesc("ChV0ZW51cmUvdjEvdG9rZW4ucHJvdG8SCXRlbnVyZS52MSKTAQoRSXNzdWVUb2tlblJlcXVlc3QSDwoHcHVycG9zZRgBIAEoCRIPCgdwYXlsb2FkGAIgASgMEiYKA3R0bBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIPCgdzdWJqZWN0GAQgASgJEg8KB3JlcGxhY2UYBSABKAgSEgoKcmVxdWVzdF9pZBgGIAEoDCIjChJJc3N1ZVRva2VuUmVzcG9uc2USDQoFdG9rZW4YASABKAkiSQoTQ29uc3VtZVRva2VuUmVxdWVzdBIPCgdwdXJwb3NlGAEgASgJEg0KBXRva2VuGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiOAoUQ29uc3VtZVRva2VuUmVzcG9uc2USDwoHcGF5bG9hZBgBIAEoDBIPCgdzdWJqZWN0GAIgASgJIjIKEFBlZWtUb2tlblJlcXVlc3QSDwoHcHVycG9zZRgBIAEoCRINCgV0b2tlbhgCIAEoCSJjChFQZWVrVG9rZW5SZXNwb25zZRIPCgdwYXlsb2FkGAEgASgMEg8KB3N1YmplY3QYAiABKAkSLAoJcmVtYWluaW5nGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkgKElJldm9rZVRva2VuUmVxdWVzdBIPCgdwdXJwb3NlGAEgASgJEg0KBXRva2VuGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiJgoTUmV2b2tlVG9rZW5SZXNwb25zZRIPCgdyZXZva2VkGAEgASgIIk4KFlJldm9rZUFsbFRva2Vuc1JlcXVlc3QSDwoHcHVycG9zZRgBIAEoCRIPCgdzdWJqZWN0GAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiKgoXUmV2b2tlQWxsVG9rZW5zUmVzcG9uc2USDwoHcmV2b2tlZBgBIAEoBSKnAQoQSXNzdWVDb2RlUmVxdWVzdBIPCgdwdXJwb3NlGAEgASgJEg8KB3N1YmplY3QYAiABKAkSDgoGZGlnaXRzGAMgASgFEhQKDG1heF9hdHRlbXB0cxgEIAEoBRIPCgdwYXlsb2FkGAUgASgMEiYKA3R0bBgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAcgASgMIiEKEUlzc3VlQ29kZVJlc3BvbnNlEgwKBGNvZGUYASABKAkiWAoSQ29uc3VtZUNvZGVSZXF1ZXN0Eg8KB3B1cnBvc2UYASABKAkSDwoHc3ViamVjdBgCIAEoCRIMCgRjb2RlGAMgASgJEhIKCnJlcXVlc3RfaWQYBCABKAwiJgoTQ29uc3VtZUNvZGVSZXNwb25zZRIPCgdwYXlsb2FkGAEgASgMMroFCgxUb2tlblNlcnZpY2USWwoKSXNzdWVUb2tlbhIcLnRlbnVyZS52MS5Jc3N1ZVRva2VuUmVxdWVzdBodLnRlbnVyZS52MS5Jc3N1ZVRva2VuUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESYQoMQ29uc3VtZVRva2VuEh4udGVudXJlLnYxLkNvbnN1bWVUb2tlblJlcXVlc3QaHy50ZW51cmUudjEuQ29uc3VtZVRva2VuUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESWAoJUGVla1Rva2VuEhsudGVudXJlLnYxLlBlZWtUb2tlblJlcXVlc3QaHC50ZW51cmUudjEuUGVla1Rva2VuUmVzcG9uc2UiEMCDHALIgxwB0IMcAdiDHAESXgoLUmV2b2tlVG9rZW4SHS50ZW51cmUudjEuUmV2b2tlVG9rZW5SZXF1ZXN0Gh4udGVudXJlLnYxLlJldm9rZVRva2VuUmVzcG9uc2UiEMCDHALIgxwC0IMcAdiDHAESagoPUmV2b2tlQWxsVG9rZW5zEiEudGVudXJlLnYxLlJldm9rZUFsbFRva2Vuc1JlcXVlc3QaIi50ZW51cmUudjEuUmV2b2tlQWxsVG9rZW5zUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESWAoJSXNzdWVDb2RlEhsudGVudXJlLnYxLklzc3VlQ29kZVJlcXVlc3QaHC50ZW51cmUudjEuSXNzdWVDb2RlUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAESXgoLQ29uc3VtZUNvZGUSHS50ZW51cmUudjEuQ29uc3VtZUNvZGVSZXF1ZXN0Gh4udGVudXJlLnYxLkNvbnN1bWVDb2RlUmVzcG9uc2UiEMCDHALIgxwC0IMcAtiDHAEaCsKDHAZ0b2tlbnNCYAoNZGV2LnRlbnVyZS52MUIKVG9rZW5Qcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_tenure_v1_options]);
 
 /**
  * The request of IssueToken.
@@ -487,7 +488,6 @@ export const TokenService: GenService<{
    * IssueToken makes a token, which is stored only as a hash.
    *
    * Errors: RESOURCE_EXHAUSTED (LIMIT_REACHED).
-   * Retry: safe with a request_id.
    *
    * @generated from rpc tenure.v1.TokenService.IssueToken
    */
@@ -500,7 +500,7 @@ export const TokenService: GenService<{
    * ConsumeToken spends a token and returns its payload, to one caller only. A wrong purpose spends nothing.
    *
    * Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-   * Retry: safe with a request_id. Without one, a lost reply loses the payload.
+   * Retry: Without a request_id, a lost reply loses the payload.
    *
    * @generated from rpc tenure.v1.TokenService.ConsumeToken
    */
@@ -513,7 +513,6 @@ export const TokenService: GenService<{
    * PeekToken reads a token and does not spend it.
    *
    * Errors: NOT_FOUND (TOKEN_NOT_FOUND).
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.TokenService.PeekToken
    */
@@ -526,7 +525,7 @@ export const TokenService: GenService<{
    * RevokeToken ends a token unused.
    *
    * Errors: none of its own.
-   * Retry: safe. With a request_id a repeat gets the first answer.
+   * Retry: With a request_id a repeat gets the first answer.
    *
    * @generated from rpc tenure.v1.TokenService.RevokeToken
    */
@@ -539,7 +538,7 @@ export const TokenService: GenService<{
    * RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also ends tokens issued in between.
+   * Retry: Without a request_id, a repeat also ends tokens issued in between.
    *
    * @generated from rpc tenure.v1.TokenService.RevokeAllTokens
    */
@@ -552,7 +551,6 @@ export const TokenService: GenService<{
    * IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id.
    *
    * @generated from rpc tenure.v1.TokenService.IssueCode
    */
@@ -566,7 +564,7 @@ export const TokenService: GenService<{
    * TTL has passed since the last.
    *
    * Errors: NOT_FOUND (TOKEN_NOT_FOUND, WRONG_CODE), RESOURCE_EXHAUSTED (TOO_MANY_ATTEMPTS).
-   * Retry: safe with a request_id. Without one, a wrong guess counts twice, and a lost reply loses the payload.
+   * Retry: Without a request_id, a wrong guess counts twice, and a lost reply loses the payload.
    *
    * @generated from rpc tenure.v1.TokenService.ConsumeCode
    */

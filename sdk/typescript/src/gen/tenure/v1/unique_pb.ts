@@ -6,13 +6,14 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import { file_tenure_v1_options } from "./options_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file tenure/v1/unique.proto.
  */
 export const file_tenure_v1_unique: GenFile = /*@__PURE__*/
-  fileDesc("ChZ0ZW51cmUvdjEvdW5pcXVlLnByb3RvEgl0ZW51cmUudjEibQoRQWRkVW5pcXVlc1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdtZW1iZXJzGAIgAygJEgsKA2RheRgDIAEoCRIsCglyZXRlbnRpb24YBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iIQoSQWRkVW5pcXVlc1Jlc3BvbnNlEgsKA2RheRgBIAEoCSI0ChVHZXRVbmlxdWVDb3VudFJlcXVlc3QSDQoFbmFtZXMYASADKAkSDAoEZGF5cxgCIAMoCSInChZHZXRVbmlxdWVDb3VudFJlc3BvbnNlEg0KBWNvdW50GAEgASgDIkcKFERlbGV0ZVVuaXF1ZXNSZXF1ZXN0Eg0KBW5hbWVzGAEgAygJEgwKBGRheXMYAiADKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIoChVEZWxldGVVbmlxdWVzUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoAzKFAgoNVW5pcXVlU2VydmljZRJJCgpBZGRVbmlxdWVzEhwudGVudXJlLnYxLkFkZFVuaXF1ZXNSZXF1ZXN0Gh0udGVudXJlLnYxLkFkZFVuaXF1ZXNSZXNwb25zZRJVCg5HZXRVbmlxdWVDb3VudBIgLnRlbnVyZS52MS5HZXRVbmlxdWVDb3VudFJlcXVlc3QaIS50ZW51cmUudjEuR2V0VW5pcXVlQ291bnRSZXNwb25zZRJSCg1EZWxldGVVbmlxdWVzEh8udGVudXJlLnYxLkRlbGV0ZVVuaXF1ZXNSZXF1ZXN0GiAudGVudXJlLnYxLkRlbGV0ZVVuaXF1ZXNSZXNwb25zZUJhCg1kZXYudGVudXJlLnYxQgtVbmlxdWVQcm90b1ABWjVnaXRodWIuY29tL3RlbnVyZS1kZXYvdGVudXJlL3Byb3RvL3RlbnVyZS92MTt0ZW51cmV2MaoCCVRlbnVyZS5WMWIGcHJvdG8z", [file_google_protobuf_duration]);
+  fileDesc("ChZ0ZW51cmUvdjEvdW5pcXVlLnByb3RvEgl0ZW51cmUudjEibQoRQWRkVW5pcXVlc1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIPCgdtZW1iZXJzGAIgAygJEgsKA2RheRgDIAEoCRIsCglyZXRlbnRpb24YBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iIQoSQWRkVW5pcXVlc1Jlc3BvbnNlEgsKA2RheRgBIAEoCSI0ChVHZXRVbmlxdWVDb3VudFJlcXVlc3QSDQoFbmFtZXMYASADKAkSDAoEZGF5cxgCIAMoCSInChZHZXRVbmlxdWVDb3VudFJlc3BvbnNlEg0KBWNvdW50GAEgASgDIkcKFERlbGV0ZVVuaXF1ZXNSZXF1ZXN0Eg0KBW5hbWVzGAEgAygJEgwKBGRheXMYAiADKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIoChVEZWxldGVVbmlxdWVzUmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoAzLIAgoNVW5pcXVlU2VydmljZRJbCgpBZGRVbmlxdWVzEhwudGVudXJlLnYxLkFkZFVuaXF1ZXNSZXF1ZXN0Gh0udGVudXJlLnYxLkFkZFVuaXF1ZXNSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcARJnCg5HZXRVbmlxdWVDb3VudBIgLnRlbnVyZS52MS5HZXRVbmlxdWVDb3VudFJlcXVlc3QaIS50ZW51cmUudjEuR2V0VW5pcXVlQ291bnRSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJkCg1EZWxldGVVbmlxdWVzEh8udGVudXJlLnYxLkRlbGV0ZVVuaXF1ZXNSZXF1ZXN0GiAudGVudXJlLnYxLkRlbGV0ZVVuaXF1ZXNSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARoLwoMcB3VuaXF1ZXNCYQoNZGV2LnRlbnVyZS52MUILVW5pcXVlUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_tenure_v1_options]);
 
 /**
  * The request of AddUniques.
@@ -193,7 +194,7 @@ export const UniqueService: GenService<{
    * AddUniques counts members under a name, on one day.
    *
    * Errors: INVALID_ARGUMENT for a day that is after tomorrow, or whose retention has passed.
-   * Retry: safe. Without a day, a repeat after midnight counts the members on the new day too.
+   * Retry: Without a day, a repeat after midnight counts the members on the new day too.
    *
    * @generated from rpc tenure.v1.UniqueService.AddUniques
    */
@@ -206,7 +207,6 @@ export const UniqueService: GenService<{
    * GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
    *
    * Errors: none of its own.
-   * Retry: safe.
    *
    * @generated from rpc tenure.v1.UniqueService.GetUniqueCount
    */
@@ -219,7 +219,7 @@ export const UniqueService: GenService<{
    * DeleteUniques forgets the members of each of the names on each of the days.
    *
    * Errors: none of its own.
-   * Retry: safe with a request_id. Without one, a repeat also forgets members added in between.
+   * Retry: Without a request_id, a repeat also forgets members added in between.
    *
    * @generated from rpc tenure.v1.UniqueService.DeleteUniques
    */
