@@ -117,6 +117,93 @@ linters:
             - $gostd
             - github.com/tenure-dev/tenure/internal/engine
             - github.com/tenure-dev/tenure/internal/store
+        # Handlers reach Redis only through the primitives.
+        service:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/service/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - google.golang.org/grpc
+            - google.golang.org/protobuf
+            - google.golang.org/genproto/googleapis/rpc/errdetails
+            - github.com/prometheus/client_golang
+            - github.com/tenure-dev/tenure/proto
+            - github.com/tenure-dev/tenure/internal/auth
+            - github.com/tenure-dev/tenure/internal/store
+            - github.com/tenure-dev/tenure/internal/validate
+            - github.com/tenure-dev/tenure/lockmgr
+            - github.com/tenure-dev/tenure/idempotency
+            - github.com/tenure-dev/tenure/session
+            - github.com/tenure-dev/tenure/tokens
+            - github.com/tenure-dev/tenure/recipes
+        auth:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/auth/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - google.golang.org/grpc/metadata
+            - google.golang.org/protobuf
+            - github.com/tenure-dev/tenure/proto
+            - github.com/tenure-dev/tenure/internal/reload
+            - github.com/tenure-dev/tenure/internal/store
+            - github.com/tenure-dev/tenure/internal/validate
+        batch:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/batch/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - google.golang.org/grpc
+            - google.golang.org/protobuf
+            - github.com/tenure-dev/tenure/proto
+            - github.com/tenure-dev/tenure/internal/auth
+            - github.com/tenure-dev/tenure/internal/validate
+        # A program that embeds the server must not have to compile OpenTelemetry's SDK and exporters.
+        telemetry:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/telemetry/*.go"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/prometheus/client_golang
+            - go.opentelemetry.io/otel/attribute
+            - go.opentelemetry.io/otel/codes
+            - go.opentelemetry.io/otel/propagation
+            - go.opentelemetry.io/otel/trace
+            - google.golang.org/genproto/googleapis/rpc/code
+            - google.golang.org/grpc
+            - github.com/tenure-dev/tenure/proto
+        otlp:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/telemetry/otlp/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - go.opentelemetry.io/otel
+        reload:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/reload/*.go"
+            - "!$test"
+          allow:
+            - $gostd
+            - golang.org/x/text
+        supervise:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/supervise/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - golang.org/x/sys/unix
+            - golang.org/x/term
         # The server assembles all the rest.
         server:
           list-mode: lax
@@ -128,6 +215,10 @@ linters:
               desc: the server does not use the SDK
             - pkg: github.com/redis/go-redis
               desc: only the engine and the bridge use go-redis
+            - pkg: github.com/tenure-dev/tenure/internal/telemetry/otlp
+              desc: only the command sets up exporters
+            - pkg: go.opentelemetry.io/otel/exporters
+              desc: only the command sets up exporters
         # The command and the test helper reach no primitive directly.
         entry-points:
           list-mode: lax
@@ -139,9 +230,12 @@ linters:
             - github.com/tenure-dev/tenure/server$
             - github.com/tenure-dev/tenure/internal
             - github.com/tenure-dev/tenure/client
+            - github.com/redis/go-redis/v9/logging
           deny:
             - pkg: github.com/tenure-dev/tenure
               desc: only server, client and internal may be imported from this module
+            - pkg: github.com/redis/go-redis
+              desc: only the engine and the bridge use go-redis
         # The tests of every package import the rig.
         rig:
           list-mode: lax

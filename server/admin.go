@@ -5,15 +5,13 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"net/netip"
-
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
 // Admin serves /metrics, /livez, /readyz and /debug/pprof/. It goes on working during and after Shutdown.
 func (s *Server) Admin() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
-	// Restarting a server does nothing for a Redis that is down, so this ignores it.
+	mux.Handle("GET /metrics", s.telemetry.Handler())
+	// Restarting a server does not help when Redis is down, so liveness ignores Redis.
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.readyz)
 	// pprof's cmdline is left out, because --redis can hold a password.
@@ -24,26 +22,27 @@ func (s *Server) Admin() http.Handler {
 }
 
 func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
-	if err := s.health.problem(); err != nil {
+	if err := s.problem(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")
 }
 
-// forOperators guards a handler. The admin address has no TLS, so a key must never have a reason to cross a network.
+// forOperators admits only an operator's key. The admin address has no TLS, so it also admits only callers on loopback:
+// nobody then has a reason to send a key across a network.
 func (s *Server) forOperators(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if peer, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !peer.Addr().IsLoopback() {
 			http.Error(w, "profiles are served only over loopback", http.StatusForbidden)
 			return
 		}
-		key, err := s.keys.find(r.Header.Values("Authorization"))
+		key, err := s.keys.Find(r.Header.Values("Authorization"))
 		switch {
 		case err != nil:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, err.Error(), http.StatusUnauthorized)
-		case key.rights&operator == 0:
+		case !key.IsOperator():
 			http.Error(w, "profiles need operator rights", http.StatusForbidden)
 		default:
 			next(w, r)

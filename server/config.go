@@ -5,25 +5,15 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/tenure-dev/tenure/internal/engine"
-	"github.com/tenure-dev/tenure/internal/store"
 )
 
-// The values that zero fields of Config and RedisConfig stand for.
-const (
-	DefaultRedisTimeout = engine.DefaultTimeout
-	DefaultReplayWindow = store.DefaultReplayWindow
-	DefaultMaxInFlight  = engine.DefaultMaxInFlight
-	DefaultMaxWaiters   = store.DefaultMaxWaiters
-)
-
-// Config describes one instance. The zero value serves anybody from the embedded store, without TLS.
+// Config describes one instance. The zero value serves anybody from the embedded store, without TLS. A limit that is
+// zero has the default of the matching flag of "tenure serve".
 type Config struct {
 	Redis RedisConfig
 	// TLS secures callers' connections.
 	TLS TLSConfig
-	// KeysFile lists the API keys, as AddKey writes them, and is read again when it changes. Empty
+	// KeysFile lists the API keys, as "tenure key new" writes them, and is read again when it changes. Empty
 	// lets anybody call anything.
 	KeysFile string
 	// Bridges gives, by namespace, the prefix of the plain key that each lease also holds for bsm/redislock.
@@ -39,7 +29,7 @@ type Config struct {
 	MaxInFlight int
 	// MaxWaiters bounds the calls that are blocked on a lock or an operation, and the watches.
 	MaxWaiters int
-	// DisableBatching refuses BatchService, so that SDKs make every call plainly.
+	// DisableBatching refuses BatchService, so that SDKs send every call as an RPC of its own.
 	DisableBatching bool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger

@@ -6,11 +6,12 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/doctor"
 	"github.com/tenure-dev/tenure/internal/engine"
+	"github.com/tenure-dev/tenure/internal/reload"
 )
 
 // Diagnose reads a deployment, and judges it for servers that are started with the same config. It changes nothing.
 func Diagnose(ctx context.Context, config RedisConfig) (*doctor.Diagnosis, error) {
-	engineConfig, err := config.watch(&files{log: slog.New(slog.DiscardHandler)})
+	engineConfig, err := config.engineConfig(new(reload.Watcher), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}

@@ -5,85 +5,35 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"strings"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tenure-dev/tenure/internal/auth"
+	"github.com/tenure-dev/tenure/internal/service"
+	"github.com/tenure-dev/tenure/internal/telemetry"
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
-// method is what the interceptors know of an RPC, worked out before the first call.
-type method struct {
-	name  string // such as AcquireLock
-	path  string // such as /tenure.v1.LockService/AcquireLock
-	needs rights
-	// audited marks a change that is logged when an operator makes it. Methods that only operators can call log their
-	// own, with the details.
-	audited bool
-	// gate, if set, can refuse a caller who has the rights.
-	gate func() error
-	meters
-}
-
-// describeMethods must follow the registration of all services.
-func (s *Server) describeMethods() {
-	s.methods = map[string]*method{"": {name: "unknown", needs: closed, meters: s.metrics.meters("unknown")}}
-	for service, info := range s.grpc.GetServiceInfo() {
-		for _, rpc := range info.Methods {
-			m := &method{name: rpc.Name, path: "/" + service + "/" + rpc.Name, meters: s.metrics.meters(rpc.Name)}
-			m.needs, m.gate = needsOf(service, m.path), s.gates[service]
-			m.audited = m.needs&^anyKey != public && m.needs&operator == 0 && !onlyReads(rpc.Name)
-			s.methods[m.path] = m
-		}
-	}
-}
-
-func onlyReads(method string) bool {
-	for _, verb := range []string{"Get", "List", "Peek", "Watch"} {
-		if strings.HasPrefix(method, verb) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *Server) method(path string) *method {
-	if m := s.methods[path]; m != nil {
-		return m
-	}
-	return s.methods[""]
-}
-
-// unary is the whole way from gRPC to a handler and back. It is one function because every call pays for it.
+// unary surrounds every unary call, whether it comes alone or in a batch. It admits the caller, runs the handler, and
+// records the result. Every call pays for it, so it is one function and not a chain of interceptors.
 func (s *Server) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
-	m, start := s.method(info.FullMethod), time.Now()
-	ctx, span := s.startSpan(ctx, m)
-	waits := asksToWait(request)
-	if waits {
-		m.open().Inc()
+	m, kind := s.method(info.FullMethod), telemetry.Immediate
+	if asksToWait(request) {
+		kind = telemetry.Waiting
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = s.panicked(m, cause)
-		}
-		err = s.conclude(ctx, m, span, err)
-		if waits {
-			m.open().Dec()
-			m.wait().Observe(time.Since(start).Seconds())
-		} else {
-			m.latency().Observe(time.Since(start).Seconds())
-		}
-	}()
-	if ctx, err = s.enter(ctx, m); err != nil {
+	ctx, call := m.telemetry.Start(ctx, kind)
+	defer func() { err = s.finish(ctx, m, call, err, recover()) }()
+	if ctx, err = s.admit(ctx, m); err != nil {
 		return nil, err
 	}
 	return handler(ctx, request)
 }
 
-// enter gives the context for a method's handler, unless the call is refused.
-func (s *Server) enter(ctx context.Context, m *method) (context.Context, error) {
-	ctx, err := s.admit(ctx, m.needs)
+// admit returns the context for a method's handler, unless the call is refused.
+func (s *Server) admit(ctx context.Context, m *method) (context.Context, error) {
+	ctx, err := s.keys.Admit(ctx, m.needs)
 	if err == nil && m.gate != nil {
 		err = m.gate()
 	}
@@ -95,35 +45,28 @@ func asksToWait(request any) bool {
 	return ok && (r.GetWait().GetSeconds() > 0 || r.GetWait().GetNanos() > 0)
 }
 
-// stream is unary's counterpart. It also ends the stream when its key goes.
-func (s *Server) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
+// stream does for a stream what unary does for a call. It also ends the stream when its key is removed or changed.
+func (s *Server) stream(handlers any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
 	m := s.method(info.FullMethod)
-	ctx, span := s.startSpan(stream.Context(), m)
-	m.open().Inc()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = s.panicked(m, cause)
-		}
-		err = s.conclude(ctx, m, span, err)
-		m.open().Dec()
-	}()
-	if ctx, err = s.enter(ctx, m); err != nil {
+	ctx, call := m.telemetry.Start(stream.Context(), telemetry.Stream)
+	defer func() { err = s.finish(ctx, m, call, err, recover()) }()
+	if ctx, err = s.admit(ctx, m); err != nil {
 		return err
 	}
-	if m.needs == public {
-		return handler(service, stream)
+	if m.needs == auth.Public {
+		return handler(handlers, stream)
 	}
-	key := callerOf(ctx).key
-	keyed, cancel := context.WithCancel(ctx)
+	key := auth.CallerOf(ctx).Key
+	whileValid, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(key.life, cancel)()
-	if err = handler(service, boundStream{stream, keyed}); key.life.Err() != nil {
-		return context.Cause(key.life)
+	defer context.AfterFunc(key.Valid, cancel)()
+	if err = handler(handlers, boundStream{stream, whileValid}); key.Valid.Err() != nil {
+		return context.Cause(key.Valid)
 	}
 	return err
 }
 
-// boundStream is a stream with another context, after whose end it yields no more requests.
+// boundStream is a stream with another context. Once that context has ended, the stream delivers no more requests.
 type boundStream struct {
 	grpc.ServerStream
 	ctx context.Context
@@ -138,32 +81,34 @@ func (s boundStream) RecvMsg(request any) error {
 	return s.ctx.Err()
 }
 
-// panicked logs a handler's panic. Only the runtime's own messages are shown, as any other value could be a secret.
-func (s *Server) panicked(m *method, cause any) error {
-	what := fmt.Sprintf("a value of type %T", cause)
-	if err, ok := cause.(runtime.Error); ok {
-		what = err.Error()
+// finish records how a call ended, and returns the error that its caller sees.
+func (s *Server) finish(ctx context.Context, m *method, call telemetry.Call, err error, panicked any) error {
+	if panicked != nil {
+		s.logPanic(m, panicked)
+		err = service.ErrInternal
 	}
-	s.log.Error("call panicked", "method", m.name, "panic", what, "stack", string(debug.Stack()))
-	return errInternal
-}
-
-// conclude records how a call ended, and gives the error for its caller.
-func (s *Server) conclude(ctx context.Context, m *method, span span, err error) error {
 	var result *status.Status // nil is OK
-	reason := noReason
-	if err == nil {
-		m.succeeded.Inc()
-	} else {
-		result, reason = s.toStatus(ctx, m.name, err)
-		s.metrics.failed(m.name, result.Code(), reason)
+	var reason tenurev1.ErrorReason
+	if err != nil {
+		result, reason = service.Status(ctx, s.log, m.name, err)
 	}
-	if m.audited && s.keys != nil {
-		if c := callerOf(ctx); c != nil && c.key.rights&operator != 0 {
-			s.log.InfoContext(ctx, "operator call", "key", c.key.name, "namespace", string(c.namespace),
+	namespace := ""
+	if c := auth.CallerOf(ctx); c != nil {
+		namespace = string(c.Namespace)
+		if m.audited && s.keys != nil && c.Key.IsOperator() {
+			s.log.InfoContext(ctx, "operator call", "key", c.Key.Name(), "namespace", namespace,
 				"method", m.name, "code", result.Code().String())
 		}
 	}
-	span.end(ctx, result.Code(), reason)
+	call.End(namespace, result.Code(), reason)
 	return result.Err()
+}
+
+// logPanic shows a panic's value only if it comes from the runtime, because any other value could hold a secret.
+func (s *Server) logPanic(m *method, value any) {
+	what := fmt.Sprintf("a value of type %T", value)
+	if err, ok := value.(runtime.Error); ok {
+		what = err.Error()
+	}
+	s.log.Error("call panicked", "method", m.name, "panic", what, "stack", string(debug.Stack()))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/tenure-dev/tenure/internal/auth"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
@@ -68,16 +68,6 @@ func TestAServiceWithoutRightsIsClosedEvenWithoutKeys(t *testing.T) {
 	}
 }
 
-func TestEveryReasonHasARow(t *testing.T) {
-	missing := maps.Clone(tenurev1.ErrorReason_name)
-	delete(missing, int32(noReason))
-	delete(missing, int32(tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT)) // It is a type, not a sentinel.
-	for _, row := range statuses {
-		delete(missing, int32(row.reason))
-	}
-	require.Empty(t, missing)
-}
-
 func TestProfilesAreNotServedBeyondLoopback(t *testing.T) {
 	s, _ := newLoggedServer(t, Config{})
 	for peer, want := range map[string]int{"192.0.2.1:1": http.StatusForbidden, "[::1]:1": http.StatusOK} {
@@ -90,7 +80,7 @@ func TestProfilesAreNotServedBeyondLoopback(t *testing.T) {
 
 func BenchmarkInterceptor(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "keys")
-	key, err := AddKey(path, Key{Name: "app", Namespace: "shop", Services: ServiceNames()})
+	key, err := auth.AddKey(path, auth.KeySpec{Name: "app", Namespace: "shop", Services: auth.ServiceNames()})
 	require.NoError(b, err)
 	s, _ := newLoggedServer(b, Config{KeysFile: path})
 	ctx := metadata.NewIncomingContext(b.Context(), metadata.Pairs("authorization", "Bearer "+key))

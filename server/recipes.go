@@ -1,43 +1,111 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"google.golang.org/grpc"
-
-	"github.com/tenure-dev/tenure/internal/store"
-	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/internal/doctor"
+	"github.com/tenure-dev/tenure/internal/service"
 )
 
-// recipe is a service beyond the core. An operator can turn it off, or give it a Redis of its own.
-type recipe struct {
-	name    string // in flags and key files
-	service *grpc.ServiceDesc
-	// mayEvict says that the recipe keeps its promises on a Redis that evicts.
-	mayEvict bool
-	// handler makes the service on the store that it is to use. It is not called for a recipe that is off.
-	handler func(*Server, *store.Store) any
+// RecipeNames lists the recipes that an operator can turn off, or give a Redis.
+func RecipeNames() []string { return slices.Sorted(slices.Values(recipeList(service.Recipes).names())) }
+
+type recipeList []service.Definition
+
+func (l recipeList) names() (names []string) {
+	for _, r := range l {
+		names = append(names, r.Name())
+	}
+	return names
 }
 
-var recipes = []recipe{
-	{"counters", &tenurev1.CounterService_ServiceDesc, false, newCounterService},
-	{"ratelimits", &tenurev1.RateLimitService_ServiceDesc, false, newRateLimitService},
-	{"cache", &tenurev1.CacheService_ServiceDesc, true, newCacheService},
-	{"flags", &tenurev1.FlagService_ServiceDesc, false, newFlagService},
-	{"ids", &tenurev1.IdService_ServiceDesc, false, newIDService},
-	{"presence", &tenurev1.PresenceService_ServiceDesc, false, newPresenceService},
-	{"jobs", &tenurev1.JobService_ServiceDesc, false, newJobService},
-	{"leaderboards", &tenurev1.LeaderboardService_ServiceDesc, false, newLeaderboardService},
-	{"events", &tenurev1.EventService_ServiceDesc, false, newEventService},
-	{"uniques", &tenurev1.UniqueService_ServiceDesc, false, newUniqueService},
+func (l recipeList) String() string { return strings.Join(l.names(), " and ") }
+
+// checkRecipes refuses settings that contradict each other. An unknown name may be part of a URL with a password, so no
+// error quotes one.
+func (c Config) checkRecipes() error {
+	for _, name := range slices.Concat(c.DisabledRecipes, slices.Collect(maps.Keys(c.RecipeRedis))) {
+		if !slices.Contains(RecipeNames(), name) {
+			return fmt.Errorf("a recipe's name must be one of %s", strings.Join(RecipeNames(), ", "))
+		}
+	}
+	for name, redis := range c.RecipeRedis {
+		switch url := strings.TrimSpace(redis.URL); {
+		case slices.Contains(c.DisabledRecipes, name):
+			return fmt.Errorf("the recipe %s is turned off, and also given a Redis", name)
+		case url == "":
+			return fmt.Errorf("the recipe %s has settings for a Redis of its own, but no --recipe-redis URL", name)
+		case url == strings.TrimSpace(c.Redis.URL):
+			return fmt.Errorf("--recipe-redis gives %s the URL of --redis, which is what it uses without the flag", name)
+		case redis.AllowEviction:
+			return fmt.Errorf("AllowEviction is set for the recipe %s, which decides that by itself", name)
+		}
+	}
+	return nil
 }
 
-// inBackground runs a recipe's own work. Its context ends when the drain begins, and the stores stay open until it
-// returns.
-func (s *Server) inBackground(work func(ctx context.Context)) {
-	s.background.Go(func() { work(s.life) })
+// openRecipeDeployments opens one deployment for each URL that recipes are given.
+func (s *Server) openRecipeDeployments(ctx context.Context, config Config) error {
+	byURL := map[string]recipeList{}
+	for _, r := range service.Recipes {
+		if redis, ok := config.RecipeRedis[r.Name()]; ok {
+			url := strings.TrimSpace(redis.URL)
+			byURL[url] = append(byURL[url], r)
+		}
+	}
+	for _, url := range slices.Sorted(maps.Keys(byURL)) {
+		redis, err := config.sharedRedis(byURL[url])
+		if err == nil {
+			err = s.openDeployment(ctx, config, redis, byURL[url])
+		}
+		if err != nil {
+			return fmt.Errorf("the Redis of %s: %w", byURL[url], err)
+		}
+	}
+	return nil
 }
 
-// addMetric makes metrics that /metrics serves. No label of theirs may be one that a caller chooses.
-func (s *Server) addMetric() promauto.Factory { return promauto.With(s.metrics.registry) }
+// sharedRedis merges the settings of recipes that have the same URL. Only the time-out is inherited from the main Redis,
+// whose password must not be sent to another.
+func (c Config) sharedRedis(recipes recipeList) (RedisConfig, error) {
+	merged := RedisConfig{URL: c.RecipeRedis[recipes[0].Name()].URL, AllowEviction: true}
+	for _, r := range recipes {
+		own := c.RecipeRedis[r.Name()]
+		if own.MinReplicas != nil && merged.MinReplicas != nil && *own.MinReplicas == *merged.MinReplicas {
+			own.MinReplicas = nil
+		}
+		if !merge(&merged.MinReplicas, own.MinReplicas) || !merge(&merged.Timeout, own.Timeout) ||
+			!merge(&merged.PasswordFile, own.PasswordFile) || !merge(&merged.CAFile, own.CAFile) ||
+			!merge(&merged.CertFile, own.CertFile) || !merge(&merged.KeyFile, own.KeyFile) {
+			return merged, errors.New("they share one URL, so their other settings for it must not differ")
+		}
+		merged.AllowEviction = merged.AllowEviction && r.AllowEviction
+	}
+	merged.Timeout = cmp.Or(merged.Timeout, c.Redis.Timeout)
+	return merged, nil
+}
+
+// merge fills in a setting, and reports whether it agrees with what was there.
+func merge[T comparable](setting *T, value T) bool {
+	var unset T
+	*setting = cmp.Or(*setting, value)
+	return value == unset || value == *setting
+}
+
+// withRecipeFlags rewords the doctor's refusals, which name the flags of the main Redis, for a recipe's own.
+func withRecipeFlags(err error) error {
+	switch {
+	case errors.Is(err, doctor.ErrChooseReplicas):
+		return errors.New("it has replicas, and a failover can forget what was acknowledged, so --recipe-min-replicas " +
+			"NAME=NUMBER must say how many of them hold each answer; 0 accepts the loss")
+	case errors.Is(err, doctor.ErrEvicts):
+		return errors.New("its maxmemory-policy must be noeviction: only a Redis that serves the cache alone may evict")
+	}
+	return err
+}

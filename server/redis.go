@@ -3,67 +3,50 @@ package server
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"strings"
-	"sync/atomic"
+	"log/slog"
 
 	"github.com/tenure-dev/tenure/internal/doctor"
 	"github.com/tenure-dev/tenure/internal/engine"
+	"github.com/tenure-dev/tenure/internal/reload"
 )
 
 func (c RedisConfig) settings() doctor.Settings {
 	return doctor.Settings{MinReplicas: c.MinReplicas, AllowEviction: c.AllowEviction}
 }
 
-// watch gives a configuration whose client certificate and password follow their files.
-func (c RedisConfig) watch(f *files) (engine.Config, error) {
-	config := engine.Config{
-		URL: c.URL, MinReplicas: *cmp.Or(c.MinReplicas, new(0)), Timeout: c.Timeout, Logger: f.log,
-	}
+// engineConfig returns a configuration whose client certificate and password follow their files.
+func (c RedisConfig) engineConfig(files *reload.Watcher, log *slog.Logger) (engine.Config, error) {
+	config := engine.Config{URL: c.URL, MinReplicas: *cmp.Or(c.MinReplicas, new(0)), Timeout: c.Timeout, Logger: log}
 	hasTLS := c.CAFile != "" || c.CertFile != "" || c.KeyFile != ""
 	if c.URL == "" && (hasTLS || c.PasswordFile != "") {
 		return config, errors.New("a password or TLS file for Redis needs --redis")
 	}
 	var tlsErr, passwordErr error
 	if hasTLS {
-		config.TLS, tlsErr = c.watchTLS(f)
+		config.TLS, tlsErr = c.watchTLS(files)
 	}
 	if c.PasswordFile != "" {
-		config.Password, passwordErr = watchPassword(f, c.PasswordFile)
+		config.Password, passwordErr = files.Password("Redis password", c.PasswordFile)
 	}
 	return config, errors.Join(tlsErr, passwordErr)
 }
 
-func (c RedisConfig) watchTLS(f *files) (func(*tls.Config), error) {
+func (c RedisConfig) watchTLS(files *reload.Watcher) (func(*tls.Config), error) {
 	if (c.CertFile == "") != (c.KeyFile == "") {
 		return nil, errors.New("a client certificate for Redis needs both --redis-cert and --redis-key")
 	}
-	var authorities atomic.Pointer[x509.CertPool]
-	if c.CAFile != "" {
-		// These do not reload: a TLS client has no hook for its roots, short of verifying peers by itself.
-		if err := new(files).add("Redis authorities", setAuthorities(&authorities), c.CAFile); err != nil {
-			return nil, err
-		}
+	// Go's TLS client has no hook for changing its roots, so the authorities are read once, by a Watcher that never runs.
+	authorities, err := new(reload.Watcher).Authorities("Redis authorities", c.CAFile)
+	if err != nil {
+		return nil, err
 	}
 	if c.CertFile == "" {
-		return func(config *tls.Config) { config.RootCAs = authorities.Load() }, nil
+		return func(config *tls.Config) { config.RootCAs = authorities() }, nil
 	}
-	certificate, err := watchCertificate(f, "Redis client certificate", c.CertFile, c.KeyFile)
+	certificate, err := files.Certificate("Redis client certificate", c.CertFile, c.KeyFile)
 	return func(config *tls.Config) {
-		config.RootCAs = authorities.Load()
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate.Load(), nil }
+		config.RootCAs = authorities()
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate(), nil }
 	}, err
-}
-
-func watchPassword(f *files, path string) (func() string, error) {
-	var current atomic.Pointer[string]
-	return func() string { return *current.Load() }, f.add("Redis password", func(texts [][]byte) error {
-		password := strings.TrimSpace(string(texts[0]))
-		if password == "" || strings.ContainsAny(password, "\r\n") {
-			return errors.New("it must hold the password on one line, and nothing else")
-		}
-		current.Store(&password)
-		return nil
-	}, path)
 }

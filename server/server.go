@@ -1,4 +1,5 @@
-// Package server serves Tenure's primitives over gRPC.
+// Package server assembles a Tenure instance, which serves the primitives over gRPC. "tenure serve" runs one, and any Go
+// program can embed one.
 package server
 
 import (
@@ -9,40 +10,33 @@ import (
 	"net"
 	"sync"
 
-	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
-	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
 
+	"github.com/tenure-dev/tenure/internal/auth"
+	"github.com/tenure-dev/tenure/internal/batch"
 	"github.com/tenure-dev/tenure/internal/bridge"
-	"github.com/tenure-dev/tenure/internal/doctor"
-	"github.com/tenure-dev/tenure/internal/engine"
-	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/reload"
+	"github.com/tenure-dev/tenure/internal/telemetry"
 	"github.com/tenure-dev/tenure/lockmgr"
-	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // Server is one instance. It holds no durable state, so any number can share a Redis.
 type Server struct {
-	log    *slog.Logger
-	engine *engine.Engine
-	store  *store.Store
-	locks  *lockmgr.Manager
+	log         *slog.Logger
+	files       reload.Watcher
+	keys        *auth.Keyring // nil admits anybody
+	deployments []*deployment // the main Redis first
+	locks       *lockmgr.Manager
 
-	recipeStores []*recipeStore
-	// gates has the services that do not follow the main Redis. Each says why its calls are refused now, if they are.
+	grpc      *grpc.Server
+	batch     *batch.Service
+	health    *healthService
+	telemetry *telemetry.Telemetry
+	methods   map[string]*method // by path
+	// gates has an entry, by full name, for each service that does not use the main Redis: a recipe that is off, or has a
+	// Redis of its own. The function says why its calls are refused now, if they are.
 	gates map[string]func() error
-
-	grpc    *grpc.Server
-	methods map[string]*method // by path
-	workers workers
-	files   *files
-	keys    *keyring
-	health  *healthService
-	metrics *metrics
-	tracer  trace.Tracer // nil turns tracing off
 
 	life       context.Context // ends when the drain begins
 	drain      context.CancelFunc
@@ -55,81 +49,82 @@ type Server struct {
 // New connects to Redis, and refuses a deployment that would break Tenure's promises. End the Server with Shutdown.
 func New(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{log: cmp.Or(config.Logger, slog.Default())}
-	s.files = &files{log: s.log}
-	if config.TracerProvider != nil {
-		s.tracer = config.TracerProvider.Tracer("github.com/tenure-dev/tenure/server")
-	}
 	if err := config.checkRecipes(); err != nil {
 		return nil, err
 	}
-	transport, err := config.TLS.credentials(s.files)
+	transport, err := config.TLS.credentials(&s.files)
 	if err != nil {
 		return nil, err
 	}
-	if s.keys, err = watchKeys(s.files, config.KeysFile); err != nil {
+	if s.keys, err = auth.WatchKeys(&s.files, config.KeysFile); err != nil {
 		return nil, err
 	}
-	if err := s.openStore(ctx, config); err != nil {
+	if err := s.connect(ctx, config); err != nil {
+		s.closeEngines()
 		return nil, err
 	}
+
 	s.life, s.drain = context.WithCancel(context.Background())
 	s.halted, s.halt = context.WithCancel(context.Background())
-	s.assemble(transport, config)
-	s.checkRedis(ctx)
-	s.background.Go(s.followRedis)
-	s.followRecipeStores()
-	s.background.Go(func() { s.files.run(s.life) })
+	s.health = &healthService{Server: health.NewServer(), draining: s.life}
+	s.telemetry = telemetry.New(config.TracerProvider, s.readings())
+	s.batch = batch.New(s.unary)
+	s.grpc = grpc.NewServer(append(transportOptions(),
+		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
+	s.registerServices(config)
+	s.describeMethods()
+
+	s.mainRedis().check(ctx)
+	for _, d := range s.deployments {
+		s.publishHealth(d)
+		// Each has a goroutine, so that a Redis that does not answer delays no other's check.
+		s.background.Go(func() { d.monitor(s.life, s.publishHealth) })
+	}
+	s.background.Go(func() { s.files.Run(s.life, s.log) })
 	return s, nil
 }
 
-func (s *Server) openStore(ctx context.Context, config Config) error {
-	c, err := s.configureStore(config.Redis, config)
-	if err != nil {
+// connect opens every deployment, and the lock manager on the main one.
+func (s *Server) connect(ctx context.Context, config Config) error {
+	if err := s.openDeployment(ctx, config, config.Redis, nil); err != nil {
 		return err
 	}
-	if s.engine, err = engine.New(c); err != nil {
-		return err
-	}
-	s.store = s.engine.Store()
-	s.locks = lockmgr.New(s.store)
-	if err = doctor.Vet(ctx, s.engine, config.Redis.settings(), s.log); err == nil {
-		err = s.locks.Bridge(ctx, bridge.New(s.store), config.Bridges)
-	}
+	mainStore := s.mainRedis().engine.Store()
+	s.locks = lockmgr.New(mainStore)
+	err := s.locks.Bridge(ctx, bridge.New(mainStore), config.Bridges)
 	if err == nil {
-		err = s.openRecipeStores(ctx, config)
+		err = s.openRecipeDeployments(ctx, config)
 	}
 	if err != nil {
 		s.locks.Close()
-		s.closeStores()
 	}
 	return err
 }
 
-// configureStore gives one Redis's store the instance's limits.
-func (s *Server) configureStore(redis RedisConfig, config Config) (engine.Config, error) {
-	if config.ReplayWindow < 0 || config.MaxInFlight < 0 || config.MaxWaiters < 0 || redis.Timeout < 0 {
-		return engine.Config{}, errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
+func (s *Server) mainRedis() *deployment { return s.deployments[0] }
+
+func (s *Server) closeEngines() {
+	for _, d := range s.deployments {
+		d.engine.Close()
 	}
-	c, err := redis.watch(s.files)
-	c.Store.ReplayWindow, c.MaxInFlight, c.Store.MaxWaiters = config.ReplayWindow, config.MaxInFlight, config.MaxWaiters
-	return c, err
 }
 
-func (s *Server) assemble(transport credentials.TransportCredentials, config Config) {
-	s.health = &healthService{Server: health.NewServer(), draining: s.life}
-	s.metrics = s.newMetrics()
-	s.grpc = grpc.NewServer(append(transportOptions(),
-		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
-	s.workers = startWorkers()
-	batches := &batchService{grpc: s.grpc, intercept: s.unary, routes: map[string]route{}, workers: s.workers}
-	s.registerServices(batches)
-	s.registerRecipes(batches, config.DisabledRecipes)
-	if !config.DisableBatching {
-		tenurev1.RegisterBatchServiceServer(s.grpc, batches)
+func (s *Server) readings() telemetry.Readings {
+	total := func(figure func(*deployment) int64) func() int64 {
+		return func() (sum int64) {
+			for _, d := range s.deployments {
+				sum += figure(d)
+			}
+			return sum
+		}
 	}
-	healthv1.RegisterHealthServer(s.grpc, s.health)
-	reflection.Register(s.grpc)
-	s.describeMethods()
+	return telemetry.Readings{
+		LockWaiters: func() int64 { return int64(s.locks.Waiters()) },
+		Replays:     total(func(d *deployment) int64 { return d.engine.Store().Replays() }),
+		RedisErrors: total(func(d *deployment) int64 { return d.engine.Failures() }),
+		BadFiles:    s.files.Failed,
+		Ready:       func() bool { return s.problem() == nil },
+	}
 }
 
 // Serve answers gRPC calls on listener, and closes it. It returns nil after Shutdown.
@@ -146,25 +141,25 @@ func (s *Server) Serve(listener net.Listener) error {
 func (s *Server) Shutdown(ctx context.Context) (err error) {
 	s.shutdown.Do(func() {
 		s.health.Shutdown()
-		for _, e := range s.engines() {
-			e.Store().Drain()
+		for _, d := range s.deployments {
+			d.engine.Store().Drain()
 		}
 		s.drain()
 
-		closeStore := sync.OnceFunc(s.closeStores)
+		closeEngines := sync.OnceFunc(s.closeEngines)
 		inTime := context.AfterFunc(ctx, func() {
 			s.halt()
-			closeStore()
+			closeEngines()
 			s.grpc.Stop()
 		})
 		s.grpc.GracefulStop()
-		s.workers.stop()
+		s.batch.Close()
 		s.background.Wait()
 		s.locks.Close()
 		if !inTime() {
 			err = ctx.Err()
 		}
-		closeStore()
+		closeEngines()
 	})
 	return err
 }

@@ -1,18 +1,58 @@
 package server
 
 import (
-	"google.golang.org/grpc"
+	"context"
+	"fmt"
+	"slices"
 
-	"github.com/tenure-dev/tenure/idempotency"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/tenure-dev/tenure/internal/bridge"
+	"github.com/tenure-dev/tenure/internal/service"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
-	"github.com/tenure-dev/tenure/session"
-	"github.com/tenure-dev/tenure/tokens"
 )
 
-// registerServices joins each service to its primitive.
-func (s *Server) registerServices(r grpc.ServiceRegistrar) {
-	tenurev1.RegisterLockServiceServer(r, &lockService{locks: s.locks, log: s.log})
-	tenurev1.RegisterIdempotencyServiceServer(r, &idempotencyService{operations: idempotency.New(s.store), log: s.log})
-	tenurev1.RegisterSessionServiceServer(r, &sessionService{sessions: session.New(s.store)})
-	tenurev1.RegisterTokenServiceServer(r, &tokenService{tokens: tokens.New(s.store)})
+// registerServices gives every service to gRPC, and Tenure's own to the batch service too.
+func (s *Server) registerServices(config Config) {
+	s.gates = map[string]func() error{}
+	for _, def := range slices.Concat(service.Core, service.Recipes) {
+		var handlers any
+		if name := def.Name(); slices.Contains(config.DisabledRecipes, name) {
+			// The service is registered without handlers, so that its calls reach the gate and are refused with a reason.
+			s.gates[def.Desc.ServiceName] = func() error { return fmt.Errorf("%w %s", service.ErrRecipeDisabled, name) }
+			s.health.SetServingStatus(def.Desc.ServiceName, healthv1.HealthCheckResponse_NOT_SERVING)
+		} else {
+			d := s.deploymentOf(name)
+			if !d.isMain() {
+				s.gates[def.Desc.ServiceName] = d.checkVetted
+			}
+			handlers = def.New(s.serviceEnv(d))
+		}
+		s.grpc.RegisterService(def.Desc, handlers)
+		s.batch.RegisterService(def.Desc, handlers)
+	}
+	if !config.DisableBatching {
+		tenurev1.RegisterBatchServiceServer(s.grpc, s.batch)
+	}
+	healthv1.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+}
+
+// deploymentOf returns the Redis of the service with a short name.
+func (s *Server) deploymentOf(name string) *deployment {
+	for _, d := range s.deployments {
+		if slices.Contains(d.recipes.names(), name) {
+			return d
+		}
+	}
+	return s.mainRedis()
+}
+
+func (s *Server) serviceEnv(d *deployment) service.Env {
+	return service.Env{
+		Store: d.engine.Store(), KeyLocks: bridge.New(d.engine.Store()), Locks: s.locks,
+		Log: s.log, Metrics: s.telemetry.Factory(),
+		Go: func(work func(context.Context)) { s.background.Go(func() { work(s.life) }) },
+	}
 }

@@ -2,11 +2,17 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"net"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/tenure-dev/tenure/internal/reload"
 )
 
 const handshakeTimeout = 5 * time.Second
@@ -15,22 +21,53 @@ func transportOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		// Callers may ping every 10 s. The slack is for two pings that the network brings closer together.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		// A waiter whose host has vanished must not keep its place in a queue.
-		// Clients look for new instances only when a connection ends, hence the age. Open calls outlast it, and are
-		// then watched by TCP's keepalive alone.
+		// The server pings idle connections, so that a waiter whose host has vanished loses its place in a queue. It also
+		// closes each connection after about 2 minutes. The client then resolves the name again, and finds new instances.
+		// Open calls keep their old connection, which only TCP's keepalive watches from then on.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 15 * time.Second, MaxConnectionAge: 2 * time.Minute}),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxHeaderListSize(64 << 10),
-		// Fixed windows save the pings that measure a link. A stream's holds the largest valid request.
+		// With fixed flow-control windows, gRPC sends no pings to measure the link. A stream's window fits any valid request.
 		grpc.StaticStreamWindowSize(2 << 20),
 		grpc.StaticConnWindowSize(16 << 20),
-		// A worker's stack has already grown. When all are busy or blocked, a call gets a goroutine of its own.
+		// Reused goroutines need not grow their stacks again. When all are busy or blocked, a call gets a new one.
 		grpc.NumStreamWorkers(256),
 	}
 }
 
-// haltingListener closes its newest connections when a drain runs out of time. gRPC's Stop does not, but waits for
-// every handshake to finish or time out.
+// credentials secure each new connection with what the files hold at that moment.
+func (c TLSConfig) credentials(files *reload.Watcher) (credentials.TransportCredentials, error) {
+	if c == (TLSConfig{}) {
+		return insecure.NewCredentials(), nil
+	}
+	if c.CertFile == "" || c.KeyFile == "" {
+		return nil, errors.New("TLS for callers needs both --tls-cert and --tls-key")
+	}
+	certificate, err := files.Certificate("TLS certificate", c.CertFile, c.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	authorities, err := files.Authorities("client authorities", c.ClientCAFile)
+	if err != nil {
+		return nil, err
+	}
+	clientAuth := tls.NoClientCert
+	if c.ClientCAFile != "" {
+		clientAuth = tls.RequireAndVerifyClientCert
+	}
+	return credentials.NewTLS(&tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return &tls.Config{
+			Certificates: []tls.Certificate{*certificate()},
+			ClientAuth:   clientAuth,
+			ClientCAs:    authorities(),
+			// A resumed session would skip the check of the caller's certificate against the present authorities.
+			SessionTicketsDisabled: true,
+		}, nil
+	}}), nil
+}
+
+// haltingListener closes the connections that may still be in their handshake when a drain runs out of time. gRPC's
+// Stop would wait for each handshake to finish or time out.
 type haltingListener struct {
 	net.Listener
 	halted context.Context

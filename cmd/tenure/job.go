@@ -12,25 +12,19 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-)
 
-var forwardedSignals = []os.Signal{
-	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2,
-}
+	"github.com/tenure-dev/tenure/internal/supervise"
+)
 
 // job is a command that may run only while a lease lasts. An operation's claim is such a lease too.
 type job struct {
-	path    string
-	args    []string
-	ttl     time.Duration
-	grace   time.Duration // from SIGTERM to SIGKILL
-	skipOK  bool
-	signals chan os.Signal
+	supervise.Command
+	skipOK bool
 }
 
 func (j *job) addFlags(f *pflag.FlagSet) {
-	f.DurationVar(&j.ttl, "ttl", 30*time.Second, "how long others must wait if this host dies; renewed while the command runs")
-	f.DurationVar(&j.grace, "grace", 10*time.Second, "time from SIGTERM to SIGKILL when the command must stop; at most a sixth of --ttl is used")
+	f.DurationVar(&j.TTL, "ttl", 30*time.Second, "how long others must wait if this host dies; renewed while the command runs")
+	f.DurationVar(&j.Grace, "grace", 10*time.Second, "time from SIGTERM to SIGKILL when the command must stop; at most a sixth of --ttl is used")
 	f.BoolVar(&j.skipOK, "skip-ok", false, "exit with 0 and say nothing if the command is skipped as busy or already done")
 }
 
@@ -44,20 +38,20 @@ func nameThenCommand(cmd *cobra.Command, args []string) error {
 
 // prepare finds every fault that it can before anybody is kept waiting.
 func (j *job) prepare(args []string) (err error) {
-	if j.ttl <= 0 || j.grace < 0 {
+	if j.TTL <= 0 || j.Grace < 0 {
 		return usageError(errors.New("--ttl must be more than 0, and --grace cannot be negative"))
 	}
 	// Renewal begins with two thirds of the TTL left. This leaves it more time to succeed than the command has to stop.
-	j.grace = min(j.grace, j.ttl/6)
-	j.args = args
-	if j.path, err = exec.LookPath(args[0]); err != nil {
+	j.Grace = min(j.Grace, j.TTL/6)
+	j.Args, j.Warn = args, warn
+	if j.Path, err = exec.LookPath(args[0]); err != nil {
 		return cannotRun(args[0], err)
 	}
-	j.signals = make(chan os.Signal, len(forwardedSignals))
-	for _, sig := range forwardedSignals {
+	j.Signals = make(chan os.Signal, len(supervise.ForwardedSignals))
+	for _, sig := range supervise.ForwardedSignals {
 		// What nohup ignores must stay ignored for the command.
 		if !signal.Ignored(sig) {
-			signal.Notify(j.signals, sig)
+			signal.Notify(j.Signals, sig)
 		}
 	}
 	return nil
@@ -72,7 +66,7 @@ func (j *job) interruptible(ctx context.Context) (_ context.Context, endWait fun
 	go func() {
 		defer close(done)
 		select {
-		case sig := <-j.signals:
+		case sig := <-j.Signals:
 			cancel(&exitError{code: exitSignal + int(sig.(syscall.Signal))})
 		case <-waiting.Done():
 		}

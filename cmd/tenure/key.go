@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenure-dev/tenure/server"
+	"github.com/tenure-dev/tenure/internal/auth"
 )
 
 func newKeyCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func newKeyCommand() *cobra.Command {
 func newKeyNewCommand() *cobra.Command {
 	var (
 		path string
-		key  server.Key
+		key  auth.KeySpec
 	)
 	cmd := &cobra.Command{
 		Use:   "new NAME",
@@ -33,7 +33,7 @@ func newKeyNewCommand() *cobra.Command {
 				return usageError(errors.New("--keys-file is required"))
 			}
 			key.Name = args[0]
-			secret, err := server.AddKey(path, key)
+			secret, err := auth.AddKey(path, key)
 			if err != nil {
 				return err
 			}
@@ -45,7 +45,7 @@ func newKeyNewCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringVar(&path, "keys-file", "", "`file` to add to; it is created if need be")
 	f.StringVar(&key.Namespace, "namespace", "default", "the `namespace` that the key reaches")
-	f.StringSliceVar(&key.Services, "services", server.ServiceNames(), "the `services` that the key may call")
+	f.StringSliceVar(&key.Services, "services", auth.ServiceNames(), "the `services` that the key may call")
 	f.BoolVar(&key.Operator, "operator", false, "also allow listing, revoking locks, deleting operations, profiling and every namespace")
 	return cmd
 }

@@ -46,7 +46,7 @@ func newLockRunCommand() *cobra.Command {
 		if err := cmp.Or(checkWait(r.options.Wait), r.prepare(args[1:])); err != nil {
 			return err
 		}
-		r.options.TTL, r.noWait = r.ttl, f.Changed("wait") && r.options.Wait == 0
+		r.options.TTL, r.noWait = r.TTL, f.Changed("wait") && r.options.Wait == 0
 		return r.run(ctx, c, args[0])
 	})
 }
@@ -73,7 +73,7 @@ func (r *lockRun) run(ctx context.Context, c *client.Client, name string) error 
 	case errors.Is(unlocked, client.ErrLeaseLost):
 		return &exitError{code: exitLost, err: fmt.Errorf("the command exited with %d, but %s", code, describe(unlocked))}
 	case unlocked != nil:
-		warn("lock %q may stay taken for up to %s: %s", name, r.ttl, describe(unlocked))
+		warn("lock %q may stay taken for up to %s: %s", name, r.TTL, describe(unlocked))
 	}
 	return exitWith(code)
 }

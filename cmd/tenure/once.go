@@ -48,7 +48,7 @@ func (r *onceRun) run(ctx context.Context, c *client.Client, args []string) erro
 	if err := cmp.Or(checkWait(r.options.Wait), r.prepare(args[1:])); err != nil {
 		return err
 	}
-	r.options.ClaimTTL, r.options.NoWait, r.options.Fingerprint = r.ttl, r.options.Wait == 0, []byte(r.fingerprint)
+	r.options.ClaimTTL, r.options.NoWait, r.options.Fingerprint = r.TTL, r.options.Wait == 0, []byte(r.fingerprint)
 	key, ran := args[0], false
 	ctx, endWait := r.interruptible(ctx)
 	r.sayIfWaiting(ctx, c, key)

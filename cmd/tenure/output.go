@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 )
 
 func jsonFlag(cmd *cobra.Command) *bool {
@@ -90,3 +91,5 @@ func (s seconds) String() string {
 }
 
 func timeCell(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenure-dev/tenure/internal/telemetry/otlp"
 	"github.com/tenure-dev/tenure/server"
 )
 
@@ -77,11 +78,12 @@ func (o *serveOptions) serve(ctx context.Context, address *net.TCPAddr) error {
 	// no memory itself, and lets that much garbage gather.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
 
-	flushTraces, err := o.startTracing(ctx)
+	provider, flushTraces, err := otlp.Start(ctx, o.Logger)
 	if err != nil {
 		return err
 	}
 	defer flushTraces()
+	o.TracerProvider = provider
 	s, err := server.New(ctx, o.Config)
 	if err != nil {
 		return err

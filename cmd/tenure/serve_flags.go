@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/tenure-dev/tenure/internal/engine"
+	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/server"
 )
 
@@ -40,9 +42,9 @@ func (o *serveOptions) addFlags(f *pflag.FlagSet) {
 	f.BoolVar(&o.dev, "dev", false, "listen beyond loopback on the embedded store")
 	f.StringSliceVar(&o.bridges, "bridge", nil, "a `NAMESPACE=PREFIX` whose leases also hold the redislock key PREFIX+name; repeatable")
 	o.addRecipeFlags(f)
-	f.DurationVar(&o.ReplayWindow, "replay-window", server.DefaultReplayWindow, "how long a repeated request gets its first answer")
-	f.IntVar(&o.MaxInFlight, "max-in-flight", server.DefaultMaxInFlight, "most calls that wait for one Redis primary")
-	f.IntVar(&o.MaxWaiters, "max-waiters", server.DefaultMaxWaiters, "most blocked calls and watches")
+	f.DurationVar(&o.ReplayWindow, "replay-window", store.DefaultReplayWindow, "how long a repeated request gets its first answer")
+	f.IntVar(&o.MaxInFlight, "max-in-flight", engine.DefaultMaxInFlight, "most calls that wait for one Redis primary")
+	f.IntVar(&o.MaxWaiters, "max-waiters", store.DefaultMaxWaiters, "most blocked calls and watches")
 	f.BoolVar(&o.DisableBatching, "disable-batching", false, "make SDKs send each call plainly, as a mesh that authorises by method needs")
 	f.DurationVar(&o.drainTimeout, "drain-timeout", 10*time.Second, "how long running calls get to finish after SIGTERM")
 	f.StringVar(&o.logFormat, "log-format", "text", "text or json")
@@ -61,7 +63,7 @@ func addRedisFlags(f *pflag.FlagSet, c *server.RedisConfig) {
 		return nil
 	})
 	f.BoolVar(&c.AllowEviction, "allow-eviction", false, "accept a Redis whose maxmemory-policy can evict live locks")
-	f.DurationVar(&c.Timeout, "redis-timeout", server.DefaultRedisTimeout, "bound on one round trip to Redis")
+	f.DurationVar(&c.Timeout, "redis-timeout", engine.DefaultTimeout, "bound on one round trip to Redis")
 	f.StringVar(&c.CAFile, "redis-ca", "", "PEM `file` of the authorities to trust for Redis")
 	f.StringVar(&c.CertFile, "redis-cert", "", "PEM `file` with a client certificate for Redis")
 	f.StringVar(&c.KeyFile, "redis-key", "", "PEM `file` with that certificate's private key")

@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/tenure-dev/tenure/internal/auth"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
-	"github.com/tenure-dev/tenure/server"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -29,12 +29,12 @@ type keyFile string
 func newKeyFile(t *testing.T) keyFile { return keyFile(filepath.Join(t.TempDir(), "keys")) }
 
 // add makes a key, for all services unless it names some.
-func (f keyFile) add(t *testing.T, key server.Key) string {
+func (f keyFile) add(t *testing.T, key auth.KeySpec) string {
 	t.Helper()
 	if key.Services == nil {
-		key.Services = server.ServiceNames()
+		key.Services = auth.ServiceNames()
 	}
-	secret, err := server.AddKey(string(f), key)
+	secret, err := auth.AddKey(string(f), key)
 	require.NoError(t, err)
 	return secret
 }

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/internal/auth"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
-	"github.com/tenure-dev/tenure/server"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -53,7 +53,7 @@ func TestKeyNewMakesAKeyThatARunningServerTakesUp(t *testing.T) {
 func TestKeyNewRefusesBadInputAndLeavesTheFile(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
-	keys.add(t, server.Key{Name: "taken", Namespace: "shop"})
+	keys.add(t, auth.KeySpec{Name: "taken", Namespace: "shop"})
 	before := read(t, keys)
 	for cause, args := range map[string][]string{
 		`already has a key named "taken"`: {"taken", keys.flag()},
@@ -85,9 +85,9 @@ func watch(t *testing.T, stubs *suite.Stubs, key string) grpc.ServerStreamingCli
 func TestRemovingAKeyEndsItsStreamsAndNoOthers(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
-	kept := keys.add(t, server.Key{Name: "kept", Namespace: "shop"})
-	removed := keys.add(t, server.Key{Name: "removed", Namespace: "shop"})
-	moved := keys.add(t, server.Key{Name: "moved", Namespace: "shop"})
+	kept := keys.add(t, auth.KeySpec{Name: "kept", Namespace: "shop"})
+	removed := keys.add(t, auth.KeySpec{Name: "removed", Namespace: "shop"})
+	moved := keys.add(t, auth.KeySpec{Name: "moved", Namespace: "shop"})
 	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
 	keptWatch, removedWatch, movedWatch := watch(t, stubs, kept), watch(t, stubs, removed), watch(t, stubs, moved)
 	batch, err := tenurev1.NewBatchServiceClient(stubs.Conn).Batch(as(t, removed))
@@ -118,7 +118,7 @@ func TestRemovingAKeyEndsItsStreamsAndNoOthers(t *testing.T) {
 func TestEditingAKeyCostsItsWaiterNothing(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
-	key := keys.add(t, server.Key{Name: "app", Namespace: "shop", Services: []string{"locks"}})
+	key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop", Services: []string{"locks"}})
 	s := rig.StartServer(t, keys.flag())
 	c, err := client.New(s.Addr, client.Config{APIKey: key})
 	require.NoError(t, err)
@@ -151,7 +151,7 @@ func TestABadKeyFileKeepsTheOldKeys(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
 			keys := newKeyFile(t)
-			key := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
+			key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
 			s := rig.StartServer(t, keys.flag())
 			stubs := suite.Dial(t, s.Addr, "")
 
@@ -171,8 +171,8 @@ func TestABadKeyFileKeepsTheOldKeys(t *testing.T) {
 func TestOnlyAnOperatorChoosesANamespace(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
-	app := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
-	oncall := keys.add(t, server.Key{Name: "oncall", Namespace: "default", Operator: true})
+	app := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
+	oncall := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "default", Operator: true})
 	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
 	makeRecords(as(t, app), t, stubs)
 
@@ -192,8 +192,8 @@ func TestOnlyAnOperatorChoosesANamespace(t *testing.T) {
 func TestProfilesAreForOperators(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
-	app := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
-	oncall := keys.add(t, server.Key{Name: "oncall", Namespace: "shop", Operator: true})
+	app := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
+	oncall := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "shop", Operator: true})
 	s := rig.StartServer(t, keys.flag())
 
 	for key, want := range map[string]int{"": http.StatusUnauthorized, app: http.StatusForbidden, oncall: http.StatusOK} {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/tenure-dev/tenure/server"
+	"github.com/tenure-dev/tenure/internal/auth"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -46,7 +46,7 @@ var (
 func TestEveryMethodButHealthNeedsAKey(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
-	key := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
+	key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
 	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
 
 	for _, m := range listMethods(as(t, key), t, stubs) {
@@ -76,14 +76,14 @@ func TestEveryMethodButHealthNeedsAKey(t *testing.T) {
 
 func TestEveryMethodNeedsItsOwnRights(t *testing.T) {
 	t.Parallel()
-	keys, all := newKeyFile(t), map[string]server.Key{}
-	for _, service := range server.ServiceNames() {
+	keys, all := newKeyFile(t), map[string]auth.KeySpec{}
+	for _, service := range auth.ServiceNames() {
 		for _, operator := range []bool{false, true} {
-			key := server.Key{Name: fmt.Sprint(service, "-", operator), Namespace: "shop", Services: []string{service}, Operator: operator}
+			key := auth.KeySpec{Name: fmt.Sprint(service, "-", operator), Namespace: "shop", Services: []string{service}, Operator: operator}
 			all[keys.add(t, key)] = key
 		}
 	}
-	lister := keys.add(t, server.Key{Name: "lister", Namespace: "shop"})
+	lister := keys.add(t, auth.KeySpec{Name: "lister", Namespace: "shop"})
 	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
 
 	for _, m := range listMethods(as(t, lister), t, stubs) {
@@ -115,7 +115,7 @@ func TestEveryMethodIsBlindToOtherNamespaces(t *testing.T) {
 	keys, secrets := newKeyFile(t), map[string]string{}
 	for _, m := range methods {
 		for _, ns := range []string{"home-" + string(m.Name()), "away-" + string(m.Name())} {
-			secrets[ns] = keys.add(t, server.Key{Name: ns, Namespace: ns, Operator: slices.Contains(operatorsOnly, string(m.Name()))})
+			secrets[ns] = keys.add(t, auth.KeySpec{Name: ns, Namespace: ns, Operator: slices.Contains(operatorsOnly, string(m.Name()))})
 		}
 	}
 	stubs := suite.Dial(t, rig.StartServer(t, "--redis", redis.URL(), "--replay-window=1h", keys.flag()).Addr, "")

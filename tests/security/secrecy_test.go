@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/status"
 
+	"github.com/tenure-dev/tenure/internal/auth"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
-	"github.com/tenure-dev/tenure/server"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -56,7 +56,7 @@ func TestNoSecretReachesALogErrorMetricOrTrace(t *testing.T) {
 	collector := httptest.NewServer(&seen)
 	defer collector.Close()
 	keys, password := newKeyFile(t), rand.Text()
-	key := keys.add(t, server.Key{Name: "oncall", Namespace: "default", Operator: true})
+	key := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "default", Operator: true})
 	redis := rig.StartRedis(t, rig.RedisOptions{User: "tenure", Password: password})
 	s := rig.StartServerWith(t, rig.ServerOptions{
 		Args: []string{"--redis", redis.URL(), keys.flag(), "--log-level=debug"},
@@ -132,8 +132,8 @@ func TestAnOperatorsChangesAreLoggedAsText(t *testing.T) {
 	const text = "a\nlevel=ERROR msg=forged \x1b[2J\"\r"
 	for _, format := range []string{"text", "json"} {
 		keys := newKeyFile(t)
-		appKey := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
-		oncallKey := keys.add(t, server.Key{Name: "oncall", Namespace: "default", Operator: true})
+		appKey := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
+		oncallKey := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "default", Operator: true})
 		s := rig.StartServer(t, keys.flag(), "--log-format", format)
 		stubs, app, oncall := suite.Dial(t, s.Addr, ""), as(t, appKey), as(t, oncallKey, "tenure-namespace", "shop")
 		lock, err := stubs.Locks.AcquireLock(app, &tenurev1.AcquireLockRequest{Name: text})

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tenure-dev/tenure/server"
+	"github.com/tenure-dev/tenure/internal/auth"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -36,7 +36,7 @@ func TestMutualTLSFollowsItsAuthorities(t *testing.T) {
 	t.Parallel()
 	ca, next, keys := rig.NewCA(t), rig.NewCA(t), newKeyFile(t)
 	cert, authorities := ca.Server(), newFile(t, read(t, ca.CertFile))
-	key := keys.add(t, server.Key{Name: "app", Namespace: "shop"})
+	key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
 	s := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--tls-client-ca", authorities, keys.flag())
 	ctx, first, second := as(t, key), ca.ClientConfig(ca.Client("first")), ca.ClientConfig(next.Client("second"))
 	first.ClientSessionCache = tls.NewLRUClientSessionCache(1)

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package main
-
-// adoptOrphans leaves them to init.
-func adoptOrphans() {}

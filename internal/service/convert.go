@@ -1,0 +1,23 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/tenure-dev/tenure/internal/auth"
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// namespace returns the namespace that the caller was admitted to.
+func namespace(ctx context.Context) store.Namespace { return auth.CallerOf(ctx).Namespace }
+
+// duration returns nil for an unset field. A value too large for a time.Duration saturates,
+// and so fails any range check.
+func duration(d *durationpb.Duration) *time.Duration {
+	if d == nil {
+		return nil
+	}
+	return new(d.AsDuration())
+}

@@ -1,0 +1,73 @@
+package service
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/recipes/ratelimits"
+)
+
+type rateLimitService struct {
+	tenurev1.UnimplementedRateLimitServiceServer
+	limits *ratelimits.Manager
+}
+
+func newRateLimitService(env Env) any {
+	return &rateLimitService{limits: ratelimits.New(env.Store)}
+}
+
+func (s *rateLimitService) UseRateLimit(ctx context.Context, req *tenurev1.UseRateLimitRequest) (*tenurev1.UseRateLimitResponse, error) {
+	decision, err := s.limits.Use(ctx, namespace(ctx), rateRequest(req), req.GetRequestId())
+	if err != nil {
+		return nil, err
+	}
+	return &tenurev1.UseRateLimitResponse{Decision: rateDecision(decision)}, nil
+}
+
+func (s *rateLimitService) PeekRateLimit(ctx context.Context, req *tenurev1.PeekRateLimitRequest) (*tenurev1.PeekRateLimitResponse, error) {
+	decision, err := s.limits.Peek(ctx, namespace(ctx), rateRequest(req))
+	if err != nil {
+		return nil, err
+	}
+	return &tenurev1.PeekRateLimitResponse{Decision: rateDecision(decision)}, nil
+}
+
+func (s *rateLimitService) ResetRateLimit(ctx context.Context, req *tenurev1.ResetRateLimitRequest) (*tenurev1.ResetRateLimitResponse, error) {
+	if err := s.limits.Reset(ctx, namespace(ctx), allowance(req), req.GetRequestId()); err != nil {
+		return nil, err
+	}
+	return &tenurev1.ResetRateLimitResponse{}, nil
+}
+
+// allowanceFields are in every request of the service, and rateFields in those that have a cost.
+type (
+	allowanceFields interface {
+		GetName() string
+		GetAlgorithm() tenurev1.RateLimitAlgorithm
+		GetPeriod() *durationpb.Duration
+	}
+	rateFields interface {
+		allowanceFields
+		GetLimit() int32
+		GetBurst() int32
+		GetCost() int32
+	}
+)
+
+func allowance(req allowanceFields) ratelimits.Allowance {
+	return ratelimits.Allowance{Name: req.GetName(), Algorithm: ratelimits.Algorithm(req.GetAlgorithm()), Period: duration(req.GetPeriod())}
+}
+
+func rateRequest(req rateFields) ratelimits.Request {
+	return ratelimits.Request{
+		Allowance: allowance(req), Limit: int64(req.GetLimit()), Burst: int64(req.GetBurst()), Cost: int64(req.GetCost()),
+	}
+}
+
+func rateDecision(d ratelimits.Decision) *tenurev1.RateLimitDecision {
+	return &tenurev1.RateLimitDecision{
+		Allowed: d.Allowed, Remaining: int32(d.Remaining), RetryAfter: durationpb.New(d.RetryAfter), ResetAfter: durationpb.New(d.ResetAfter),
+	}
+}
