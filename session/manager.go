@@ -1,10 +1,12 @@
 // Package session keeps sessions with a sliding idle TTL under an absolute lifetime.
 //
-// A token is the session's home, its id and a secret. The first two name the record, which holds the hash of the whole.
+// A token is the session's home (see store.Home), its id and a secret. The first two name the record, which holds the
+// hash of the whole token.
 package session
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"time"
 
@@ -33,6 +35,22 @@ var (
 	indexKind   = store.NewKind("session-index")
 )
 
+//go:embed *.lua
+var luaFiles embed.FS
+
+var (
+	createScript      = store.LoadScript(luaFiles, "create.lua")
+	loginDetachScript = store.LoadScript(luaFiles, "login_detach.lua")
+	loginAttachScript = store.LoadScript(luaFiles, "login_attach.lua")
+	getScript         = store.LoadScript(luaFiles, "get.lua")
+	updateScript      = store.LoadScript(luaFiles, "update.lua")
+	rotateScript      = store.LoadScript(luaFiles, "rotate.lua")
+	revokeScript      = store.LoadScript(luaFiles, "revoke.lua")
+	revokeAllScript   = store.LoadScript(luaFiles, "revoke_all.lua")
+	membersScript     = store.LoadScript(luaFiles, "members.lua")
+	listScript        = store.LoadScript(luaFiles, "list.lua")
+)
+
 // Manager serves all sessions. It is safe for concurrent use.
 type Manager struct {
 	store *store.Store
@@ -52,11 +70,11 @@ type Session struct {
 	LifetimeRemaining time.Duration
 }
 
-// viewFields is the length of a VIEW: see record.lua.
-const viewFields = 6
+// sessionFields is how many fields of a reply describe one session: see reply_fields in record.lua.
+const sessionFields = 6
 
-// readView reads the VIEW that begins at field i.
-func readView(id string, reply store.Reply, i int) Session {
+// readSession reads the session that begins at field i.
+func readSession(id string, reply store.Reply, i int) Session {
 	return Session{
 		ID: id, CreatedAt: time.UnixMicro(reply.Int(i)), Version: reply.Int(i + 1),
 		Remaining: reply.Duration(i + 2), LifetimeRemaining: reply.Duration(i + 3),
@@ -64,37 +82,37 @@ func readView(id string, reply store.Reply, i int) Session {
 	}
 }
 
-// place says where the sessions of one home are kept.
-type place struct {
+// location says where the sessions of one home are kept.
+type location struct {
 	store.Scope
 	home store.Home
 }
 
-func locate(ns store.Namespace, home store.Home) place {
-	return place{ns.Locate(string(home)), home}
+func locate(ns store.Namespace, home store.Home) location {
+	return location{ns.Locate(string(home)), home}
 }
 
-func (p place) index() string { return p.Key(indexKind, string(p.home)) }
+func (loc location) index() string { return loc.Key(indexKind, string(loc.home)) }
 
-// record ends with the id, where scripts read it.
-func (p place) record(id string) string { return p.Key(sessionKind, string(p.home)+id) }
+// record is a session's key. It ends with the id, where scripts read it.
+func (loc location) record(id string) string { return loc.Key(sessionKind, string(loc.home)+id) }
 
-func (p place) newToken(id string) string { return string(p.home) + id + store.NewSecret() }
+func (loc location) newToken(id string) string { return string(loc.home) + id + store.NewSecret() }
 
 // call makes a call on one session, with its index if it has one.
-func (p place) call(script *store.Script, id string, args ...any) store.Call {
-	keys := []string{p.record(id)}
-	if p.home.Indexed() {
-		keys = append(keys, p.index())
+func (loc location) call(script *store.Script, id string, args ...any) store.Call {
+	keys := []string{loc.record(id)}
+	if loc.home.Indexed() {
+		keys = append(keys, loc.index())
 	}
-	return store.Call{Script: script, Partition: p.Partition, Keys: keys, Args: args}
+	return store.Call{Script: script, Partition: loc.Partition, Keys: keys, Args: args}
 }
 
-// find gives the place and id that a token names. Only the record can tell whether the token is its own.
-func find(ns store.Namespace, token string) (place, string, error) {
+// find gives the location and id that a token names. It does not check the secret: scripts compare the token's hash.
+func find(ns store.Namespace, token string) (location, string, error) {
 	home, rest, ok := store.CutHome(token, store.IDLength+store.SecretLength)
 	if !ok {
-		return place{}, "", ErrNotFound
+		return location{}, "", ErrNotFound
 	}
 	return locate(ns, home), rest[:store.IDLength], nil
 }

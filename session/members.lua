@@ -1,4 +1,8 @@
 -- Names a subject's sessions, so that list.lua can declare their keys.
 -- KEYS: index
 -- Returns: members member...
-return with({'members'}, live(KEYS[1]))
+local live_members = include('store/index.lua')
+local append = include('record.lua')
+
+local index_key = KEYS[1]
+return append({'members'}, live_members(index_key))

@@ -1,38 +1,42 @@
 -- A session is one string, whose TTL is what remains of its idle time:
---   1..43    hash of its token
---   44..59   when it began, in microseconds
---   60..72   idle TTL
---   73..85   end of life
---   86..101  version
---   102..104 length of the subject
---   then the subject and the data
--- One with a subject is also a member of that subject's index, as the 16 digits of its beginning and then its id. So
--- members sort from oldest to newest.
+--   token_hash(43) created(16, in microseconds) idle_ttl(13) end_of_life(13) version(16) subject_length(3) subject data
+-- One with a subject is also a member of that subject's index, as `created` and then its id. So members sort from
+-- oldest to newest.
+local now = include('store/clock.lua')
+local int, number_at = include('store/numbers.lua')
+local listed, add_member = include('store/index.lua')
+
 local HEADER, MAX_SUBJECT, ID_LENGTH = 104, 512, 22
 
-local function id_of(member)
-  return string.sub(member, -ID_LENGTH)
+-- Both a session's key and its member of the index end with its id.
+local function id_of(text)
+  return string.sub(text, -ID_LENGTH)
 end
 
--- Reads all of a live session but its data. An empty hash matches any token. Anonymous sessions ignore the index.
-local function load(key, index, hash)
-  local head = redis.call('GETRANGE', key, 0, HEADER + MAX_SUBJECT - 1)
-  if head == '' or hash ~= '' and string.sub(head, 1, 43) ~= hash then
+-- Sets `index` and `member`, which an anonymous session does not have.
+local function set_index(session, index)
+  if session.subject ~= '' then
+    session.index, session.member = index, session.created .. id_of(session.key)
+  end
+end
+
+-- Returns a live session without its data, or nil. An empty hash matches any token.
+local function load_session(key, index, hash)
+  local text = redis.call('GETRANGE', key, 0, HEADER + MAX_SUBJECT - 1)
+  if text == '' or hash ~= '' and string.sub(text, 1, 43) ~= hash then
     return nil
   end
   local session = {
     key = key,
-    hash = string.sub(head, 1, 43),
-    began = string.sub(head, 44, 59),
-    idle = number(head, 60, 72),
-    ends = number(head, 73, 85),
-    version = number(head, 86, 101),
-    subject = string.sub(head, HEADER + 1, HEADER + number(head, 102, 104)),
+    token_hash = string.sub(text, 1, 43),
+    created = string.sub(text, 44, 59),
+    idle_ttl = number_at(text, 60, 72),
+    end_of_life = number_at(text, 73, 85),
+    version = number_at(text, 86, 101),
+    subject = string.sub(text, HEADER + 1, HEADER + number_at(text, 102, 104)),
   }
-  if session.subject ~= '' then
-    session.index, session.member = index, session.began .. id_of(key)
-  end
-  if session.ends <= now or session.index and not listed(index, session.member) then
+  set_index(session, index)
+  if session.end_of_life <= now or session.index and not listed(index, session.member) then
     return nil
   end
   return session
@@ -48,31 +52,42 @@ end
 
 -- When the session expires if it is used now and never again.
 local function next_expiry(session)
-  return math.min(now + session.idle, session.ends)
+  return math.min(now + session.idle_ttl, session.end_of_life)
 end
 
--- Restarts the idle TTL in the index, after a write that did so for the record.
-local function follow(session)
+-- Restarts the idle TTL in the index. Call it after a write that did so for the record.
+local function touch_index(session)
   if session.index then
-    enlist(session.index, session.member, next_expiry(session))
+    add_member(session.index, session.member, next_expiry(session))
   end
 end
 
 -- Writes the session and restarts its idle TTL.
-local function save(session, data)
-  local numbers = string.format('%013d%013d%016d%03d', session.idle, session.ends, session.version, #session.subject)
-  local record = session.hash .. session.began .. numbers .. session.subject .. data
+local function save_session(session, data)
+  local numbers = string.format('%013d%013d%016d%03d', session.idle_ttl, session.end_of_life, session.version, #session.subject)
+  local record = session.token_hash .. session.created .. numbers .. session.subject .. data
   redis.call('SET', session.key, record, 'PXAT', int(next_expiry(session)))
-  follow(session)
+  touch_index(session)
 end
 
--- A VIEW in a reply: beginning, version, time remaining, lifetime remaining, subject, data. The default time remaining
--- is that of a session just used.
-local function view(session, data, remaining)
-  return {session.began, session.version, remaining or next_expiry(session) - now, session.ends - now, session.subject, data}
+-- Returns the six fields that a reply calls SESSION: created, version, ms left, ms of lifetime left, subject, data.
+-- Without `ms_left`, they describe a session that has just been used.
+local function reply_fields(session, data, ms_left)
+  ms_left = ms_left or next_expiry(session) - now
+  return session.created, session.version, ms_left, session.end_of_life - now, session.subject, data
 end
 
--- The view of a session that is left as it is.
-local function peek(session)
-  return view(session, read_data(session), redis.call('PTTL', session.key))
+-- Returns SESSION for one whose idle TTL is left running.
+local function peek_fields(session)
+  return reply_fields(session, read_data(session), redis.call('PTTL', session.key))
 end
+
+local function append(reply, fields)
+  for _, field in ipairs(fields) do
+    reply[#reply + 1] = field
+  end
+  return reply
+end
+
+export(id_of, set_index, load_session, data_in, read_data, next_expiry, touch_index, save_session)
+export(reply_fields, peek_fields, append)

@@ -20,10 +20,10 @@ type Revocation struct {
 // Revoke ends a session, and reports whether it was live.
 func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, r Revocation) (bool, error) {
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	p, id, hash, err := r.find(ns)
+	loc, id, hash, err := r.find(ns)
 	if err = cmp.Or(requestErr, err); err == nil {
-		call := p.call(revokeScript, id, hash)
-		call.Receipt, call.Essential = request.Receipt(p.Scope, "revoke-session", id, hash), true
+		call := loc.call(revokeScript, id, hash)
+		call.Receipt, call.Essential = request.Receipt(loc.Scope, "revoke-session", id, hash), true
 		_, err = m.run(ctx, call)
 	}
 	if errors.Is(err, ErrNotFound) {
@@ -32,15 +32,15 @@ func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, r Revocation) 
 	return err == nil, err
 }
 
-func (r Revocation) find(ns store.Namespace) (p place, id, hash string, err error) {
+func (r Revocation) find(ns store.Namespace) (loc location, id, hash string, err error) {
 	if (r.Token == "") == (r.Subject == "" && r.ID == "") {
-		return place{}, "", "", validate.Invalid("token", "or else subject and session_id are required, but not both")
+		return location{}, "", "", validate.Invalid("token", "or else subject and session_id are required, but not both")
 	}
 	if r.Token == "" {
 		return locate(ns, store.SubjectHome(r.Subject)), r.ID, "", cmp.Or(validate.Name("subject", r.Subject), checkID("session_id", r.ID))
 	}
-	p, id, err = find(ns, r.Token)
-	return p, id, store.Hash(r.Token), cmp.Or(validate.Name("token", r.Token), err)
+	loc, id, err = find(ns, r.Token)
+	return loc, id, store.Hash(r.Token), cmp.Or(validate.Name("token", r.Token), err)
 }
 
 func checkID(field, id string) error {
@@ -50,7 +50,7 @@ func checkID(field, id string) error {
 	return nil
 }
 
-// RevokeAll ends a subject's sessions, but for the one with the id except if that is given, and counts them.
+// RevokeAll ends a subject's sessions and counts them. If except is a session's id, that one is kept.
 func (m *Manager) RevokeAll(ctx context.Context, ns store.Namespace, subject, except string, requestID []byte) (int, error) {
 	request, err := store.ParseRequestID(requestID)
 	if except != "" {
@@ -59,14 +59,14 @@ func (m *Manager) RevokeAll(ctx context.Context, ns store.Namespace, subject, ex
 	if err := cmp.Or(validate.Name("subject", subject), err); err != nil {
 		return 0, err
 	}
-	p := locate(ns, store.SubjectHome(subject))
+	loc := locate(ns, store.SubjectHome(subject))
 	reply, err := m.store.Run(ctx, store.Call{
-		Script: revokeAllScript, Partition: p.Partition, Keys: []string{p.index()}, Args: []any{except},
-		Receipt: request.Receipt(p.Scope, "revoke-sessions", except), Essential: true,
+		Script: revokeAllScript, Partition: loc.Partition, Keys: []string{loc.index()}, Args: []any{except},
+		Receipt: request.Receipt(loc.Scope, "revoke-sessions", except), Essential: true,
 	})
 	if err != nil {
 		return 0, err
 	}
-	m.store.Sweep(ctx, p.Partition, reply.Texts(1), p.record)
+	m.store.Sweep(ctx, loc.Partition, reply.Texts(1), loc.record)
 	return int(reply.Int(0)), nil
 }

@@ -20,23 +20,23 @@ type Rotation struct {
 
 // Rotate replaces a session's token, and can give an anonymous session its subject.
 func (m *Manager) Rotate(ctx context.Context, ns store.Namespace, r Rotation) (Issued, error) {
-	most, mostErr := sessionCounts.Check("max_sessions", r.MaxSessions)
+	maxSessions, maxErr := sessionCounts.Check("max_sessions", r.MaxSessions)
 	request, requestErr := store.ParseRequestID(r.RequestID)
-	p, id, err := find(ns, r.Token)
-	if err := cmp.Or(validate.Name("token", r.Token), validate.Text("subject", r.Subject), mostErr, requestErr, err); err != nil {
+	loc, id, err := find(ns, r.Token)
+	if err := cmp.Or(validate.Name("token", r.Token), validate.Text("subject", r.Subject), maxErr, requestErr, err); err != nil {
 		return Issued{}, err
 	}
 	hash := store.Hash(r.Token)
-	receipt := request.Receipt(p.Scope, "rotate-session", hash, r.Subject, most)
-	if r.Subject != "" && !p.home.Indexed() {
-		depart := p.call(departScript, id, hash)
-		depart.Receipt = receipt
+	receipt := request.Receipt(loc.Scope, "rotate-session", hash, r.Subject, maxSessions)
+	if r.Subject != "" && !loc.home.Indexed() {
+		detach := loc.call(loginDetachScript, id, hash)
+		detach.Receipt = receipt
 		to := locate(ns, store.SubjectHome(r.Subject))
-		return m.login(ctx, depart, beginning{place: to, id: id, request: request, subject: r.Subject, most: most})
+		return m.login(ctx, detach, newSession{location: to, id: id, request: request, subject: r.Subject, maxSessions: maxSessions})
 	}
 
-	token := p.newToken(id)
-	call := p.call(rotateScript, id, hash, store.Hash(token), request.Seal(token), r.Subject)
+	token := loc.newToken(id)
+	call := loc.call(rotateScript, id, hash, store.Hash(token), request.Seal(token), r.Subject)
 	call.Receipt = receipt
 	reply, err := m.run(ctx, call)
 	if err != nil {
@@ -50,16 +50,16 @@ func (m *Manager) Rotate(ctx context.Context, ns store.Namespace, r Rotation) (I
 
 // login moves a session to its subject's partition, which no single script can do. The old token is spent first, so
 // that two are never valid at once. Each step leaves a receipt, so a repeat finishes a login that stopped between them.
-func (m *Manager) login(ctx context.Context, depart store.Call, b beginning) (Issued, error) {
-	old, err := m.run(ctx, depart)
+func (m *Manager) login(ctx context.Context, detach store.Call, s newSession) (Issued, error) {
+	old, err := m.run(ctx, detach)
 	if err != nil {
 		return Issued{}, err
 	}
-	b.idle, b.data = old.Duration(0), []byte(old.Text(3))
-	call := b.call(loginScript, old.Int(1), old.Int(2))
+	s.idle, s.data = old.Duration(0), []byte(old.Text(3))
+	call := s.call(loginAttachScript, old.Int(1), old.Int(2))
 	// The first step has checked the arguments. With the id in its action, this receipt cannot be another login's.
-	call.Receipt, call.Essential = b.request.Receipt(b.Scope, "attach-session:"+b.id), true
-	issued, err := m.begin(ctx, b, call)
+	call.Receipt, call.Essential = s.request.Receipt(s.Scope, "attach-session:"+s.id), true
+	issued, err := m.insert(ctx, s, call)
 	if errors.Is(err, store.ErrOverloaded) {
 		// That error would tell the caller that nothing changed.
 		err = fmt.Errorf("%w: it is overloaded, and the old token is spent; a retry finishes the login", store.ErrUnavailable)

@@ -1,15 +1,21 @@
 -- Replaces the token of a session that keeps its subject.
 -- KEYS: session, [index]
--- ARGV: token hash, new token's hash, sealed new token, the subject that it must have or else nothing
--- Returns: rotated sealed-token VIEW | mismatch | absent
-local session = load(KEYS[1], KEYS[2], ARGV[1])
+-- ARGV: token hash, new token's hash, sealed new token, the subject that the session must have or else ''
+-- Returns: rotated sealed-token SESSION | mismatch | absent
+local remember = include('store/receipt.lua')
+local load_session, read_data, save_session, reply_fields = include('record.lua')
+
+local session_key, index_key = KEYS[1], KEYS[2]
+local token_hash, new_hash, sealed_token, subject = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+
+local session = load_session(session_key, index_key, token_hash)
 if not session then
   return {'absent'}
 end
-if ARGV[4] ~= '' and ARGV[4] ~= session.subject then
+if subject ~= '' and subject ~= session.subject then
   return {'mismatch'}
 end
 local data = read_data(session)
-session.hash = ARGV[2]
-save(session, data)
-return remember(with({'rotated', ARGV[3]}, view(session, data)))
+session.token_hash = new_hash
+save_session(session, data)
+return remember({'rotated', sealed_token, reply_fields(session, data)})

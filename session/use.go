@@ -11,17 +11,17 @@ import (
 
 // Get reads a session and, unless peek is set, restarts its idle TTL.
 func (m *Manager) Get(ctx context.Context, ns store.Namespace, token string, peek bool) (Session, error) {
-	p, id, err := find(ns, token)
+	loc, id, err := find(ns, token)
 	if err := cmp.Or(validate.Name("token", token), err); err != nil {
 		return Session{}, err
 	}
-	call := p.call(getScript, id, store.Hash(token), peek)
+	call := loc.call(getScript, id, store.Hash(token), peek)
 	call.Essential = !peek
 	reply, err := m.run(ctx, call)
 	if err != nil {
 		return Session{}, err
 	}
-	return readView(id, reply, 0), nil
+	return readSession(id, reply, 0), nil
 }
 
 // Change replaces the data of a session that still has the given version.
@@ -35,13 +35,13 @@ type Change struct {
 // Update applies a change and restarts the idle TTL.
 func (m *Manager) Update(ctx context.Context, ns store.Namespace, c Change) (Session, error) {
 	request, requestErr := store.ParseRequestID(c.RequestID)
-	p, id, err := find(ns, c.Token)
+	loc, id, err := find(ns, c.Token)
 	if err := cmp.Or(validate.Name("token", c.Token), validate.Size("data", c.Data, maxData),
 		checkVersion(c.Version), requestErr, err); err != nil {
 		return Session{}, err
 	}
-	call := p.call(updateScript, id, store.Hash(c.Token), c.Version, c.Data)
-	call.Receipt = request.Receipt(p.Scope, "update-session", call.Args...)
+	call := loc.call(updateScript, id, store.Hash(c.Token), c.Version, c.Data)
+	call.Receipt = request.Receipt(loc.Scope, "update-session", call.Args...)
 	reply, err := m.run(ctx, call)
 	if err != nil {
 		return Session{}, err
@@ -49,7 +49,7 @@ func (m *Manager) Update(ctx context.Context, ns store.Namespace, c Change) (Ses
 	if reply.Status == "stale" {
 		return Session{}, fmt.Errorf("%w: %d, not %d; read it again", ErrStaleVersion, reply.Int(0), c.Version)
 	}
-	session := readView(id, reply, 0)
+	session := readSession(id, reply, 0)
 	session.Data = c.Data
 	return session, nil
 }

@@ -33,7 +33,7 @@ type CodeRequest struct {
 
 // IssueCode makes a code in place of the subject's last one for that purpose. Wrong guesses still count.
 func (m *Manager) IssueCode(ctx context.Context, ns store.Namespace, r CodeRequest) (string, error) {
-	p, err := locateSubject(ns, r.Purpose, r.Subject)
+	loc, err := locateSubject(ns, r.Purpose, r.Subject)
 	digits, digitsErr := codeDigits.Check("digits", r.Digits)
 	attempts, attemptsErr := codeAttempts.Check("max_attempts", r.MaxAttempts)
 	ttl, ttlErr := codeTTLs.Check("ttl", r.TTL)
@@ -43,9 +43,9 @@ func (m *Manager) IssueCode(ctx context.Context, ns store.Namespace, r CodeReque
 	}
 	code := newCode(digits)
 	reply, err := m.store.Run(ctx, store.Call{
-		Script: issueCodeScript, Partition: p.Partition, Keys: []string{p.code()},
-		Args:    []any{store.Hash(p.code(), code), request.Seal(code), attempts, ttl.Milliseconds(), r.Payload},
-		Receipt: request.Receipt(p.Scope, "issue-code", digits, attempts, ttl, r.Payload),
+		Script: issueCodeScript, Partition: loc.Partition, Keys: []string{loc.code()},
+		Args:    []any{store.Hash(loc.code(), code), request.Seal(code), attempts, ttl.Milliseconds(), r.Payload},
+		Receipt: request.Receipt(loc.Scope, "issue-code", digits, attempts, ttl, r.Payload),
 	})
 	if err != nil {
 		return "", err
@@ -69,14 +69,14 @@ type Guess struct {
 
 // ConsumeCode spends the code and returns its payload if the guess is right, and otherwise counts the guess.
 func (m *Manager) ConsumeCode(ctx context.Context, ns store.Namespace, g Guess) ([]byte, error) {
-	p, err := locateSubject(ns, g.Purpose, g.Subject)
+	loc, err := locateSubject(ns, g.Purpose, g.Subject)
 	request, requestErr := store.ParseRequestID(g.RequestID)
 	if err := cmp.Or(err, validate.Name("code", g.Code), requestErr); err != nil {
 		return nil, err
 	}
 	reply, err := found(m.store.Run(ctx, store.Call{
-		Script: consumeCodeScript, Partition: p.Partition, Keys: []string{p.code(), p.guesses()},
-		Args: []any{store.Hash(p.code(), g.Code)}, Receipt: request.Receipt(p.Scope, "consume-code", g.Code), Essential: true,
+		Script: consumeCodeScript, Partition: loc.Partition, Keys: []string{loc.code(), loc.guesses()},
+		Args: []any{store.Hash(loc.code(), g.Code)}, Receipt: request.Receipt(loc.Scope, "consume-code", g.Code), Essential: true,
 	}))
 	if err != nil {
 		return nil, err

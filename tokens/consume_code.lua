@@ -1,22 +1,30 @@
--- Compares a guess with the code that issue_code.lua stored. Wrong guesses are counted in a key of their own, which
--- outlives the code that they were made on. So no code faces more than its attempts, and a new one brings no more.
+-- Compares a guess with the stored code. Wrong guesses are counted in a key of their own, which outlives the code that
+-- they were made on. So no code faces more than its attempts, and issuing a new one brings no more.
 -- KEYS: code, wrong guesses
 -- ARGV: hash of the guess
 -- Returns: spent payload | wrong attempts-left | locked ms-to-wait | absent
-local code = redis.call('GET', KEYS[1])
-if not code then
+local remember = include('store/receipt.lua')
+local int = include('store/numbers.lua')
+local allow_writes_when_full = include('store/memory.lua')
+local decode_code = include('record.lua')
+
+local code_key, guesses_key, guess_hash = KEYS[1], KEYS[2], ARGV[1]
+
+local record = redis.call('GET', code_key)
+if not record then
   return {'absent'}
 end
-local most, wrong = number(code, 44, 46), tonumber(redis.call('GET', KEYS[2]) or '0')
-if wrong >= most then
-  return {'locked', redis.call('PTTL', KEYS[2]) + 1}
+local hash, max_attempts, ttl, payload = decode_code(record)
+local wrong = tonumber(redis.call('GET', guesses_key) or '0')
+if wrong >= max_attempts then
+  return {'locked', redis.call('PTTL', guesses_key) + 1}
 end
-if string.sub(code, 1, 43) == ARGV[1] then
-  redis.call('DEL', KEYS[1], KEYS[2])
-  return remember({'spent', string.sub(code, 60)})
+if hash == guess_hash then
+  redis.call('DEL', code_key, guesses_key)
+  return remember({'spent', payload})
 end
 
--- If full memory refused the count, that refusal would tell a wrong guess from a right one for free.
-keep_working(KEYS[2])
-redis.call('SET', KEYS[2], int(wrong + 1), 'PX', int(math.max(number(code, 47, 59), redis.call('PTTL', KEYS[2]))))
-return remember({'wrong', most - wrong - 1})
+-- If a Redis that is out of memory refused the count, that error would reveal a wrong guess without using an attempt.
+allow_writes_when_full(guesses_key)
+redis.call('SET', guesses_key, int(wrong + 1), 'PX', int(math.max(ttl, redis.call('PTTL', guesses_key))))
+return remember({'wrong', max_attempts - wrong - 1})

@@ -1,12 +1,13 @@
 // Package tokens issues secrets that work once: long tokens for links, and short codes for people to type.
 //
-// A token is its home and a secret. Its record is named by the hash of purpose and token, so a call with another
-// purpose does not even reach it.
+// A token is its home (see store.Home) and a secret. Its record is named by the hash of purpose and token, so a call
+// with another purpose does not even reach it.
 package tokens
 
 import (
 	"cmp"
 	"context"
+	"embed"
 	"errors"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -30,6 +31,18 @@ var (
 	guessesKind = store.NewKind("token-guesses")
 )
 
+//go:embed *.lua
+var luaFiles embed.FS
+
+var (
+	issueScript       = store.LoadScript(luaFiles, "issue.lua")
+	peekScript        = store.LoadScript(luaFiles, "peek.lua")
+	spendScript       = store.LoadScript(luaFiles, "spend.lua")
+	revokeAllScript   = store.LoadScript(luaFiles, "revoke_all.lua")
+	issueCodeScript   = store.LoadScript(luaFiles, "issue_code.lua")
+	consumeCodeScript = store.LoadScript(luaFiles, "consume_code.lua")
+)
+
 // Manager serves all tokens and codes. It is safe for concurrent use.
 type Manager struct {
 	store *store.Store
@@ -38,32 +51,32 @@ type Manager struct {
 // New makes a Manager.
 func New(s *store.Store) *Manager { return &Manager{store: s} }
 
-// place says where the tokens and the code of one home are kept.
-type place struct {
+// location says where the tokens and the code of one home are kept.
+type location struct {
 	store.Scope
 	home store.Home
 }
 
-func locate(ns store.Namespace, home store.Home) place {
-	return place{Scope: ns.Locate(string(home)), home: home}
+func locate(ns store.Namespace, home store.Home) location {
+	return location{Scope: ns.Locate(string(home)), home: home}
 }
 
 // locateSubject checks a purpose and a subject, which together name a home.
-func locateSubject(ns store.Namespace, purpose, subject string) (place, error) {
+func locateSubject(ns store.Namespace, purpose, subject string) (location, error) {
 	return locate(ns, store.SubjectHome(purpose, subject)), cmp.Or(validate.Name("purpose", purpose), validate.Name("subject", subject))
 }
 
-func (p place) record(member string) string { return p.Key(tokenKind, member) }
-func (p place) index() string               { return p.Key(indexKind, string(p.home)) }
-func (p place) code() string                { return p.Key(codeKind, string(p.home)) }
-func (p place) guesses() string             { return p.Key(guessesKind, string(p.home)) }
+func (loc location) record(member string) string { return loc.Key(tokenKind, member) }
+func (loc location) index() string               { return loc.Key(indexKind, string(loc.home)) }
+func (loc location) code() string                { return loc.Key(codeKind, string(loc.home)) }
+func (loc location) guesses() string             { return loc.Key(guessesKind, string(loc.home)) }
 
 // call makes a call on one token, with its index if it has one. The first argument is its member of that index.
-func (p place) call(script *store.Script, purpose, token string, others ...any) store.Call {
+func (loc location) call(script *store.Script, purpose, token string, others ...any) store.Call {
 	member := store.Hash(purpose, token)
-	call := store.Call{Script: script, Partition: p.Partition, Keys: []string{p.record(member)}, Args: append([]any{member}, others...)}
-	if p.home.Indexed() {
-		call.Keys = append(call.Keys, p.index())
+	call := store.Call{Script: script, Partition: loc.Partition, Keys: []string{loc.record(member)}, Args: append([]any{member}, others...)}
+	if loc.home.Indexed() {
+		call.Keys = append(call.Keys, loc.index())
 	}
 	return call
 }
@@ -71,17 +84,17 @@ func (p place) call(script *store.Script, purpose, token string, others ...any) 
 // RevokeAll ends a subject's tokens and code for one purpose, and counts them.
 func (m *Manager) RevokeAll(ctx context.Context, ns store.Namespace, purpose, subject string, requestID []byte) (int, error) {
 	request, requestErr := store.ParseRequestID(requestID)
-	p, err := locateSubject(ns, purpose, subject)
+	loc, err := locateSubject(ns, purpose, subject)
 	if err := cmp.Or(err, requestErr); err != nil {
 		return 0, err
 	}
 	reply, err := m.store.Run(ctx, store.Call{
-		Script: revokeAllScript, Partition: p.Partition, Keys: []string{p.index(), p.code()},
-		Receipt: request.Receipt(p.Scope, "revoke-tokens"), Essential: true,
+		Script: revokeAllScript, Partition: loc.Partition, Keys: []string{loc.index(), loc.code()},
+		Receipt: request.Receipt(loc.Scope, "revoke-tokens"), Essential: true,
 	})
 	if err != nil {
 		return 0, err
 	}
-	m.store.Sweep(ctx, p.Partition, reply.Texts(1), p.record)
+	m.store.Sweep(ctx, loc.Partition, reply.Texts(1), loc.record)
 	return int(reply.Int(0)), nil
 }

@@ -1,14 +1,42 @@
--- A token is one string: three digits for the length of its subject, the subject, and the payload. Its key ends with
--- the hash of purpose and token. One with a subject is also a member of an index, as that hash.
+-- A token is one string, whose key ends with the hash of purpose and token:
+--   subject_length(3) subject payload
+-- One with a subject is also a member of an index, as that hash.
+-- A code is one string too, and a subject has at most one for each purpose:
+--   hash(43) max_attempts(3) ttl(13) payload
+local number_at = include('store/numbers.lua')
+local listed = include('store/index.lua')
 
--- Returns the subject and payload of a record, or nothing if it is absent or has left its index.
-local function open(record, index, member)
+local function encode_token(subject, payload)
+  return string.format('%03d', #subject) .. subject .. payload
+end
+
+-- Returns the subject and payload of a record, or nil if it is absent or has left its index.
+local function decode_token(record, index, member)
   if not record then
     return nil
   end
-  local length = number(record, 1, 3)
+  local length = number_at(record, 1, 3)
   if length > 0 and not listed(index, member) then
     return nil
   end
   return string.sub(record, 4, 3 + length), string.sub(record, 4 + length)
 end
+
+local function encode_code(hash, max_attempts, ttl, payload)
+  return hash .. string.format('%03d%013d', max_attempts, ttl) .. payload
+end
+
+-- Returns what encode_code took.
+local function decode_code(record)
+  return string.sub(record, 1, 43), number_at(record, 44, 46), number_at(record, 47, 59), string.sub(record, 60)
+end
+
+-- Adds to a reply the members that have left an index, so that the server can delete their records.
+local function with_ended(reply, members)
+  for i = 1, #members do
+    reply[#reply + 1] = members[i]
+  end
+  return reply
+end
+
+export(encode_token, decode_token, encode_code, decode_code, with_ended)

@@ -1,12 +1,19 @@
--- Consumes or revokes a token. GETDEL needs no memory, which lets the receipt through when there is none.
+-- Consumes or revokes a token.
 -- KEYS: token, [index]
 -- ARGV: member, whether the caller wants the contents
 -- Returns: spent [subject payload] | absent
-local subject, payload = open(redis.call('GETDEL', KEYS[1]), KEYS[2], ARGV[1])
+local remember = include('store/receipt.lua')
+local remove_member = include('store/index.lua')
+local decode_token = include('record.lua')
+
+local token_key, index_key, member, with_contents = KEYS[1], KEYS[2], ARGV[1], ARGV[2] == '1'
+
+-- GETDEL needs no memory. As the first write, it lets the receipt be written too when Redis is out of memory.
+local subject, payload = decode_token(redis.call('GETDEL', token_key), index_key, member)
 if not subject then
   return {'absent'}
 end
 if subject ~= '' then
-  delist(KEYS[2], ARGV[1])
+  remove_member(index_key, member)
 end
-return remember(ARGV[2] == '1' and {'spent', subject, payload} or {'spent'})
+return remember(with_contents and {'spent', subject, payload} or {'spent'})

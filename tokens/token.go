@@ -43,9 +43,9 @@ func (m *Manager) Issue(ctx context.Context, ns store.Namespace, r TokenRequest)
 	} else if r.Replace {
 		return "", validate.Invalid("replace", "needs a subject")
 	}
-	p, token := locate(ns, home), string(home)+store.NewSecret()
-	call := p.call(issueScript, r.Purpose, token, request.Seal(token), r.Subject, r.Payload, ttl.Milliseconds(), r.Replace, store.MaxIndexed)
-	call.Receipt = request.Receipt(p.Scope, "issue-token", r.Purpose, r.Payload, ttl, r.Replace)
+	loc, token := locate(ns, home), string(home)+store.NewSecret()
+	call := loc.call(issueScript, r.Purpose, token, request.Seal(token), r.Subject, r.Payload, ttl.Milliseconds(), r.Replace, store.MaxIndexed)
+	call.Receipt = request.Receipt(loc.Scope, "issue-token", r.Purpose, r.Payload, ttl, r.Replace)
 	reply, err := m.store.Run(ctx, call)
 	if err != nil {
 		return "", err
@@ -53,17 +53,17 @@ func (m *Manager) Issue(ctx context.Context, ns store.Namespace, r TokenRequest)
 	if reply.Status == "limit" {
 		return "", fmt.Errorf("%w: the subject has %d tokens for this purpose", store.ErrLimit, store.MaxIndexed)
 	}
-	m.store.Sweep(ctx, p.Partition, reply.Texts(1), p.record)
+	m.store.Sweep(ctx, loc.Partition, reply.Texts(1), loc.record)
 	return request.Unseal(reply.Text(0))
 }
 
 // Peek reads a token, and says how long it has left.
 func (m *Manager) Peek(ctx context.Context, ns store.Namespace, purpose, token string) (Contents, time.Duration, error) {
-	p, err := find(ns, purpose, token)
+	loc, err := find(ns, purpose, token)
 	if err != nil {
 		return Contents{}, 0, err
 	}
-	reply, err := found(m.store.Run(ctx, p.call(peekScript, purpose, token)))
+	reply, err := found(m.store.Run(ctx, loc.call(peekScript, purpose, token)))
 	if err != nil {
 		return Contents{}, 0, err
 	}
@@ -90,7 +90,7 @@ func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, purpose, token
 
 func (m *Manager) spend(ctx context.Context, ns store.Namespace, purpose, token string, requestID []byte, consume bool) (store.Reply, error) {
 	request, requestErr := store.ParseRequestID(requestID)
-	p, err := find(ns, purpose, token)
+	loc, err := find(ns, purpose, token)
 	if err := cmp.Or(requestErr, err); err != nil {
 		return store.Reply{}, err
 	}
@@ -98,19 +98,19 @@ func (m *Manager) spend(ctx context.Context, ns store.Namespace, purpose, token 
 	if consume {
 		action = "consume-token"
 	}
-	call := p.call(spendScript, purpose, token, consume)
-	call.Receipt, call.Essential = request.Receipt(p.Scope, action, call.Args...), true
+	call := loc.call(spendScript, purpose, token, consume)
+	call.Receipt, call.Essential = request.Receipt(loc.Scope, action, call.Args...), true
 	return found(m.store.Run(ctx, call))
 }
 
-// find checks a purpose and a token, and gives the place that the token names.
-func find(ns store.Namespace, purpose, token string) (place, error) {
+// find checks a purpose and a token, and gives the location that the token names.
+func find(ns store.Namespace, purpose, token string) (location, error) {
 	if err := cmp.Or(validate.Name("purpose", purpose), validate.Name("token", token)); err != nil {
-		return place{}, err
+		return location{}, err
 	}
 	home, _, ok := store.CutHome(token, store.SecretLength)
 	if !ok {
-		return place{}, ErrNotFound
+		return location{}, ErrNotFound
 	}
 	return locate(ns, home), nil
 }
