@@ -65,10 +65,11 @@ vulncheck:
 	@scripts/install-tools.sh $(GOVULNCHECK)
 	.tools/bin/govulncheck ./...
 
-# The protos' Go code, docs/api.md and docs/cli-reference.md.
+# The stubs of all three SDKs, the service config and the reference pages. It needs micromamba and Node.js.
 generate:
 	@scripts/install-tools.sh $(BUF) $(PLUGINS)
 	PATH="$(BIN):$$PATH" scripts/generate.sh .
+	sdk/python/run generate && sdk/typescript/run generate
 
 check-generated:
 	@scripts/install-tools.sh $(BUF) $(PLUGINS)
