@@ -11,22 +11,13 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
-	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
-const hotLock, hotSpace = "hot", store.Namespace("test")
+var waiting = Request{Name: name, TTL: new(time.Hour), Wait: new(time.Hour)}
 
-var hotRequest = Request{Name: hotLock, TTL: new(time.Hour), Wait: new(time.Hour)}
-
-func openManager(t *testing.T, url string) *Manager {
-	m := New(storetest.Open(t, url))
-	t.Cleanup(m.Close)
-	return m
-}
-
-// queue puts a waiter in the queue that asks only when the test says so.
-func queue(t *testing.T, node *rig.Redis, m *Manager) (*acquisition, <-chan struct{}) {
-	a, err := m.newAcquisition(hotSpace, hotRequest)
+// listeningWaiter puts a waiter in the queue that reports its wake-ups, and tries again only when the test says so.
+func listeningWaiter(t *testing.T, m *Manager) (*acquisition, <-chan struct{}) {
+	a, err := m.newAcquisition(ns, waiting)
 	require.NoError(t, err)
 	wakeUps := make(chan struct{}, 10)
 	go func() {
@@ -41,10 +32,7 @@ func queue(t *testing.T, node *rig.Redis, m *Manager) (*acquisition, <-chan stru
 	require.NoError(t, err)
 	require.True(t, out.queued)
 	t.Cleanup(m.keepAlive(a.lock, a.id, a.position))
-	// A refresh would make up for a wake-up that is missing, so the waiter is kept alive without one.
-	keys := a.lock.call(nil).Keys
-	require.NoError(t, node.Client.Eval(t.Context(), `redis.call('PERSIST', KEYS[2]) redis.call('PERSIST', KEYS[3])
-		return redis.call('ZADD', KEYS[3], '9999999999999', ARGV[1])`, keys, a.id).Err())
+	// A refresh would make up for a wake-up that is missing.
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.localQueues[a.lock.key].timer.Stop()
@@ -66,16 +54,16 @@ func TestReleaseWakesItsOwnInstancesHeadBeforeAndAfter(t *testing.T) {
 	node := rig.StartRedis(t, rig.RedisOptions{})
 	proxy := rig.StartProxy(t, node.Addr)
 	m := openManager(t, "redis://"+proxy.Addr)
-	held, err := m.Acquire(t.Context(), hotSpace, hotRequest)
+	held, err := m.Acquire(t.Context(), ns, waiting)
 	require.NoError(t, err)
 	// This loads the script, whose second send would be a wake-up too.
-	_, err = m.Release(t.Context(), hotSpace, hotLock, "unknown", nil)
+	_, err = m.Release(t.Context(), ns, name, "unknown", nil)
 	require.NoError(t, err)
-	head, wakeUps := queue(t, node, m)
+	head, wakeUps := listeningWaiter(t, m)
 
 	trap, result := proxy.HoldReply(holderID(held.ID)), make(chan error, 1)
 	go func() {
-		_, err := m.Release(t.Context(), hotSpace, hotLock, held.ID, nil)
+		_, err := m.Release(t.Context(), ns, name, held.ID, nil)
 		result <- err
 	}()
 	trap.Wait()
@@ -97,12 +85,12 @@ func TestWaiterThatIsWokenEarlyDoesNotPassAnotherInstancesHead(t *testing.T) {
 	rig.Eventually(t, "both instances to subscribe", func() bool {
 		return node.Client.PubSubNumSub(t.Context(), "tenure:v1:wake").Val()["tenure:v1:wake"] == 2
 	})
-	held, err := here.Acquire(t.Context(), hotSpace, hotRequest)
+	held, err := here.Acquire(t.Context(), ns, waiting)
 	require.NoError(t, err)
-	head, headWakeUps := queue(t, node, there)
-	second, secondWakeUps := queue(t, node, here)
+	head, headWakeUps := listeningWaiter(t, there)
+	second, secondWakeUps := listeningWaiter(t, here)
 
-	released, err := here.Release(t.Context(), hotSpace, hotLock, held.ID, nil)
+	released, err := here.Release(t.Context(), ns, name, held.ID, nil)
 	require.NoError(t, err)
 	require.True(t, released.Ended)
 	awaitWakeUp(t, secondWakeUps)
@@ -118,7 +106,7 @@ func TestWaiterThatIsWokenEarlyDoesNotPassAnotherInstancesHead(t *testing.T) {
 }
 
 func TestFirstLocalWaiterHasTheEarliestPosition(t *testing.T) {
-	m, l, r := openManager(t, ""), locate(hotSpace, hotLock), rand.New(rand.NewPCG(1, 2))
+	m, l, r := openManager(t, ""), locate(ns, name), rand.New(rand.NewPCG(1, 2))
 	positions, leave := r.Perm(100), map[int]func(){}
 	for _, position := range positions {
 		leave[position] = m.keepAlive(l, strconv.Itoa(position), int64(position))

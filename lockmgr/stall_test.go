@@ -1,16 +1,12 @@
 package lockmgr
 
 import (
-	"io/fs"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
-	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 // stallLua stands for a Redis that loses the CPU just after a script has read the clock. It leaves the newest lease 10
@@ -27,16 +23,6 @@ for _ = 1, 100000 do
 end
 `
 
-func withStall(t *testing.T, script string) *store.Script {
-	files := fstest.MapFS{}
-	for name, before := range map[string]string{"record.lua": "", "queue.lua": "", script: stallLua} {
-		source, err := fs.ReadFile(luaFiles, name)
-		require.NoError(t, err)
-		files[name] = &fstest.MapFile{Data: append([]byte(before), source...)}
-	}
-	return store.LoadScript(files, script)
-}
-
 // Redis 7.0 deletes a key at once when it is given an expiry that has passed since the script began. A later write in
 // place would leave a damaged record that never expires.
 func TestLeaseThatLapsesDuringAScriptLeavesNoRecord(t *testing.T) {
@@ -46,13 +32,13 @@ func TestLeaseThatLapsesDuringAScriptLeavesNoRecord(t *testing.T) {
 		m := openManager(t, redis.URL())
 
 		acquire := func(t *testing.T) string {
-			lease, err := m.Acquire(t.Context(), storetest.Namespace, Request{Name: t.Name(), TTL: new(time.Hour), Shared: true})
+			lease, err := m.Acquire(t.Context(), ns, Request{Name: t.Name(), TTL: new(time.Hour), Shared: true})
 			require.NoError(t, err)
 			return holderID(lease.ID)
 		}
 		stall := func(t *testing.T, script string, args ...any) {
-			l := locate(storetest.Namespace, t.Name())
-			call := l.call(withStall(t, script))
+			l := locate(ns, t.Name())
+			call := l.call(assemble(t, stallLua+sourceOf(t, script)))
 			call.Args = args
 			_, err := m.store.Run(t.Context(), call)
 			require.NoError(t, err)
