@@ -236,6 +236,21 @@ linters:
               desc: only server, client and internal may be imported from this module
             - pkg: github.com/redis/go-redis
               desc: only the engine and the bridge use go-redis
+        # An example uses only what a user's program may.
+        examples:
+          list-mode: lax
+          files:
+            - "**/examples/**"
+            - "!$test"
+          allow:
+            - github.com/tenure-dev/tenure/client$
+            - github.com/tenure-dev/tenure/client/httpmw
+            - github.com/tenure-dev/tenure/client/grpcmw
+            - github.com/tenure-dev/tenure/proto
+            - github.com/tenure-dev/tenure/server
+          deny:
+            - pkg: github.com/tenure-dev/tenure
+              desc: an example imports only the public packages
         # The tests of every package import the rig.
         rig:
           list-mode: lax

@@ -51,6 +51,7 @@ lint: lint-main lint-rest
 lint-main:
 	@scripts/install-tools.sh $(GOLANGCI_LINT)
 	.tools/bin/golangci-lint run
+	cd examples && ../.tools/bin/golangci-lint run
 
 lint-rest:
 	@scripts/install-tools.sh $(GOLANGCI_LINT) $(BUF) $(ACTIONLINT)

@@ -2,8 +2,8 @@
 // stays exact even if one is frozen past its lease, because the table refuses a stale fence.
 //
 //	go run ./cmd/tenure serve
-//	go run ./examples/inventory -restocks 1 -confirm   # press Ctrl-Z at the prompt
-//	go run ./examples/inventory                        # takes over once that lease has lapsed
+//	go run -C examples ./inventory -restocks 1 -confirm   # press Ctrl-Z at the prompt
+//	go run -C examples ./inventory                        # takes over once that lease has lapsed
 //	fg                                                 # press Enter: the late write is refused, and done afresh
 package main
 

@@ -1,7 +1,7 @@
 // Login is a web site's sign-in and password reset, with its sessions and reset links in Tenure.
 //
 //	go run ./cmd/tenure serve &
-//	go run ./examples/login &
+//	go run -C examples ./login &
 //	curl localhost:8080/signup -d user=ada -d password=first
 //	curl localhost:8080/login -d user=ada -d password=first -c cookies
 //	curl localhost:8080/me -b cookies

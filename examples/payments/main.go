@@ -2,10 +2,10 @@
 //
 // With a Tenure server running, start the stand-in card gateway, and then pay for one order three times:
 //
-//	go run ./examples/payments gateway
-//	go run ./examples/payments pay -order 981 -cents 1999 -crash   # charges, and dies before Tenure hears of it
-//	go run ./examples/payments pay -order 981 -cents 1999          # takes over; the gateway knows the key
-//	go run ./examples/payments pay -order 981 -cents 1999          # gets the stored receipt; the gateway is not called
+//	go run -C examples ./payments gateway
+//	go run -C examples ./payments pay -order 981 -cents 1999 -crash   # charges, and dies before Tenure hears of it
+//	go run -C examples ./payments pay -order 981 -cents 1999          # takes over; the gateway knows the key
+//	go run -C examples ./payments pay -order 981 -cents 1999          # gets the stored receipt; the gateway is not called
 package main
 
 import (

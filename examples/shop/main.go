@@ -2,7 +2,7 @@
 // product, a kill switch, short links, an idempotent checkout, login sessions and a password reset.
 //
 //	go run ./cmd/tenure serve &
-//	go run ./examples/shop &
+//	go run -C examples ./shop &
 //	curl localhost:8080/products/tea
 //	curl localhost:8080/signup -d user=ada -d password=first -c cookies
 //	curl localhost:8080/checkout -d product=tea -H 'Idempotency-Key: order-1' -b cookies   # twice: one order

@@ -20,7 +20,7 @@ import (
 // binaries maps a package and overlay to the func that builds them once.
 var binaries sync.Map
 
-// Build compiles a main package, named from the module's root as in
+// Build compiles a main package, named from [Root] as in
 // "./cmd/tenure", and returns the binary's path. It builds once for each test
 // process, with the race detector if the test has it. Under make test, which
 // names a fresh folder in TENURE_TEST_BINARIES, all test processes share it.
@@ -83,6 +83,9 @@ func (p program) id() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t", p.root, p.pkg, p.overlay, p.race)))[:16]
 }
 
+// folder is where the go command runs, so that it finds the module that the package belongs to.
+func (p program) folder() string { return filepath.Join(p.root, p.pkg) }
+
 func (p program) binary(dir string) string { return filepath.Join(dir, filepath.Base(p.pkg)) }
 
 // buildShared builds into dir unless another process has, and waits for one that is doing so.
@@ -118,7 +121,7 @@ func (p program) buildOwn() (string, error) {
 	if err := p.build(dir); err != nil {
 		return "", err
 	}
-	return p.binary(dir), statSources(p.root, p.pkg)
+	return p.binary(dir), statSources(p.folder())
 }
 
 // build leaves out what only a debugger reads, which is much of the linker's work.
@@ -128,13 +131,13 @@ func (p program) build(dir string) error {
 		return err
 	}
 	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", p.race), "-buildvcs=false", "-ldflags=-s",
-		"-overlay", overlayFile, "-o", p.binary(dir), p.pkg)
+		"-overlay", overlayFile, "-o", p.binary(dir), ".")
 	if p.race != raceEnabled() {
 		// It shares no compiled package with the test, so let it share them with a release.
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 		cmd.Args = slices.Insert(cmd.Args, 2, "-trimpath", "-gcflags=all=-dwarf=false")
 	}
-	_, err = outputIn(p.root, cmd)
+	_, err = outputIn(p.folder(), cmd)
 	return err
 }
 
@@ -162,10 +165,10 @@ func writeOverlay(dir, root string, overlay map[string]string) (string, error) {
 // statSources shows go test which files the binary was made from. It records
 // the files that a test looks at, and would otherwise replay a cached pass
 // after the program had changed.
-func statSources(root, pkg string) error {
-	const format = `{{if and .Module .Module.Main}}{{$dir := .Dir}}` +
+func statSources(folder string) error {
+	const format = `{{if and .Module (or .Module.Main .Module.Replace)}}{{$dir := .Dir}}` +
 		`{{range .GoFiles}}{{$dir}}/{{println .}}{{end}}{{range .EmbedFiles}}{{$dir}}/{{println .}}{{end}}{{end}}`
-	files, err := outputIn(root, exec.Command("go", "list", "-buildvcs=false", "-deps", "-f", format, pkg))
+	files, err := outputIn(folder, exec.Command("go", "list", "-buildvcs=false", "-deps", "-f", format, "."))
 	for file := range strings.Lines(files) {
 		_, _ = os.Stat(strings.TrimSpace(file))
 	}

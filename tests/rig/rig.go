@@ -94,15 +94,16 @@ func firstProgram(candidates ...string) string {
 // packageDir is read before any test can change the working directory.
 var packageDir, _ = os.Getwd()
 
-// Root returns the folder that holds the go.mod of the package under test.
+// Root returns the top folder of the repository. That is not always the folder of
+// the nearest go.mod, because the examples are a module of their own.
 func Root(t testing.TB) string {
 	t.Helper()
 	for dir := packageDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "tenure")); err == nil {
 			return dir
 		}
 	}
-	t.Fatalf("no go.mod at or above %s", packageDir)
+	t.Fatalf("no cmd/tenure at or above %s", packageDir)
 	return ""
 }
 
