@@ -76,14 +76,14 @@ check-generated:
 	@scripts/install-tools.sh $(BUF) $(PLUGINS)
 	@PATH="$(BIN):$$PATH" scripts/check-generated.sh
 
-# Fails if the protos, the Go API or the commands break with tests/compat/released, or they or the keys have outgrown it.
+# Fails if the protos, the Go API or the commands break with tests/compat/released, or have outgrown it.
 check-compat:
 	@scripts/install-tools.sh $(BUF)
 	@PATH="$(BIN):$$PATH" scripts/baselines.sh check
 
-# Generates, and adds what is new to tests/compat/released. It refuses a break: see CONTRIBUTING.md.
+# Generates, and adds what is new to tests/compat/released. It refuses a break that breaks.txt there does not list.
 baselines: generate
-	PATH="$(BIN):$$PATH" scripts/baselines.sh $(if $(filter yes,$(UNRELEASED)),replace,extend)
+	PATH="$(BIN):$$PATH" scripts/baselines.sh record
 
 dist:
 	rm -rf dist

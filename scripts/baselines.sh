@@ -1,50 +1,27 @@
 #!/usr/bin/env bash
 # Keeps tests/compat/released, the record of what later builds must not break. Use make check-compat or make baselines.
-#   check    fails on a break, and on an addition that is not recorded
-#   extend   fails on a break, and records additions
-#   replace  records the present state whatever it breaks
+# Both modes fail on a break that is not listed in breaks.txt there.
+#   check   also fails on any other difference from the baselines, since nothing would guard an addition
+#   record  brings the baselines up to date, and writes the fixtures of new scenes
 set -euo pipefail
 cd "$(dirname "$0")/.."
-released=$PWD/tests/compat/released
-# buf guards the generated Go. To apidiff a new RPC would be a break, since it adds a method to an interface.
-packages=(./client/... ./server:New,Server,Config,RedisConfig,TLSConfig ./servertest)
+mode=${1-}
+[[ $mode == check || $mode == record ]] || { echo "usage: $0 check | record" >&2; exit 2; }
+released=tests/compat/released
+# These are the promises of docs/install.md. buf guards the protos' generated Go.
+packages=(./client ./client/grpcmw ./client/httpmw ./server:New,Server,Config,RedisConfig,TLSConfig ./servertest)
 
-# Using the stored records needs Redis, so make test does that.
-refuse_breaks() {
-  local status=0
-  buf breaking --against "$released/api/protos.binpb" || status=1
-  go run -C tools ./goapi check "$PWD" "$released/api/go" "${packages[@]}" || status=1
-  go test -count=1 -vet=off -run '^TestReleasedCommandsAndFlagsRemain$' ./cmd/tenure || status=1
-  if ((status != 0)); then
-    echo "error: this would break programs that use a release: see Compatibility in CONTRIBUTING.md" >&2
-    exit 1
-  fi
-}
+present=$(mktemp -d)
+trap 'rm -rf "$present"' EXIT
+buf build --exclude-source-info --output "$present/protos.binpb"
+go run -C tools ./goapi "$PWD" "${packages[@]}" >"$present/go.txt"
+TENURE_TEST_WRITE=$present/commands.txt go test -count=1 -vet=off -run '^TestReleasedCommandsAndFlagsRemain$' ./cmd/tenure
 
-record_api() {
-  mkdir "$fresh/api"
-  buf build --exclude-source-info --output "$fresh/api/protos.binpb"
-  go run -C tools ./goapi write "$PWD" "$fresh/api/go" "${packages[@]}"
-  TENURE_TEST_WRITE=$fresh/api/commands.txt go test -count=1 -vet=off -run '^TestReleasedCommandsAndFlagsRemain$' ./cmd/tenure
-}
+scripts/check-breaks.sh "$released/api" "$present" "$released/breaks.txt" CHANGELOG.md
 
-# Writes only the fixtures that do not exist, then uses them all.
-save() {
-  mkdir -p "$released/records"
-  rm -rf "$released/api"
-  mv "$fresh/api" "$released"
+if [[ $mode == check ]]; then
+  diff -ru "$released/api" "$present" || { echo "error: the baselines are out of date: run make baselines" >&2; exit 1; }
+else
+  cp "$present"/* "$released/api"
   TENURE_TEST_WRITE=missing CI=true go test -count=1 -vet=off ./tests/compat
-}
-
-fresh=$(mktemp -d)
-trap 'rm -rf "$fresh"' EXIT
-case ${1-} in
-  check)
-    refuse_breaks
-    record_api
-    diff -ru "$released/api" "$fresh/api" || { echo "error: the API has additions: run make baselines" >&2; exit 1; }
-    ;;
-  extend) refuse_breaks; record_api; save ;;
-  replace) record_api; rm -rf "$released/records"; save ;;
-  *) echo "usage: $0 check | extend | replace" >&2; exit 2 ;;
-esac
+fi

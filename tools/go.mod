@@ -3,7 +3,6 @@ module github.com/tenure-dev/tenure/tools
 go 1.26.8
 
 require (
-	golang.org/x/exp v0.0.0-20261211212107-2c960c75c82f
 	golang.org/x/tools v0.54.0
 	google.golang.org/protobuf v1.36.12
 )

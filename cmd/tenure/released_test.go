@@ -24,7 +24,7 @@ func TestReleasedCommandsAndFlagsRemain(t *testing.T) {
 	require.NoError(t, err)
 	for line := range strings.SplitSeq(strings.TrimSpace(string(released)), "\n") {
 		if !slices.Contains(present, line) {
-			t.Errorf("this was released, and is gone or changed: %s", line)
+			t.Errorf("this was released, and is gone or changed (if that is meant, see tests/compat/released/breaks.txt): %s", line)
 		}
 	}
 }

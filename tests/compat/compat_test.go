@@ -38,16 +38,19 @@ const folder = "released/records"
 
 func fileOf(scene string) string { return filepath.Join(folder, scene+".txt") }
 
-// Under make baselines, TENURE_TEST_WRITE is set, and a scene that has no fixture writes one first.
+// Under make baselines, TENURE_TEST_WRITE is set, and a new scene writes its fixture first.
 func TestReleasedRecordsStayUsable(t *testing.T) {
+	requireFixturesUnchanged(t)
 	binary := buildWithStoppedClock(t)
 	for name, play := range scenes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if _, err := os.Stat(fileOf(name)); err != nil && os.Getenv("TENURE_TEST_WRITE") != "" {
+			if os.Getenv("TENURE_TEST_WRITE") != "" && isNew(t, name) {
 				t.Cleanup(func() {
 					if t.Failed() {
 						_ = os.Remove(fileOf(name))
+					} else {
+						addChecksum(t, name)
 					}
 				})
 				require.True(t, t.Run("write", func(t *testing.T) {
