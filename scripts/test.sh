@@ -41,6 +41,13 @@ export TENURE_TEST_SKIPS=$scratch/skips TENURE_TEST_BINARIES=$scratch GORACE=ate
 status=0
 go test -race="$race" -count=1 -vet=off -p 3 -parallel 4 -timeout 20m "$@" || status=$?
 
+# The examples are a module of their own, which ./... does not reach from here.
+if [[ " $* " == *" ./... "* ]]; then
+  args=()
+  for arg; do [[ $arg == ./* && $arg != ./... ]] || args+=("$arg"); done
+  go test -C examples -race="$race" -count=1 -vet=off -timeout 30m "${args[@]}" || status=$?
+fi
+
 if [[ -s $TENURE_TEST_SKIPS ]]; then
   echo
   sort "$TENURE_TEST_SKIPS" | awk -F '\t' '$1 != why { why = $1; print "Skipped (" why "):" } { print "  " $2 }'
