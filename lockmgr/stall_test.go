@@ -42,6 +42,7 @@ func TestLeaseThatLapsesDuringAScriptLeavesNoRecord(t *testing.T) {
 			call.Args = args
 			_, err := m.store.Run(t.Context(), call)
 			require.NoError(t, err)
+			require.NotEqualValues(t, -1, redis.Client.PTTL(t.Context(), l.key).Val(), "the record has no expiry")
 			rig.Eventually(t, "the record to go", func() bool { return redis.Client.Exists(t.Context(), l.key).Val() == 0 })
 		}
 		t.Run(build.Name+"/renew", func(t *testing.T) {
