@@ -58,6 +58,7 @@ lint-rest:
 	.tools/bin/buf lint
 	.tools/bin/buf format --diff --exit-code
 	.tools/bin/actionlint
+	go test -count=1 -vet=off -tags lualint ./tests/lualint
 	cd bench && ../.tools/bin/golangci-lint run
 	cd tools && ../.tools/bin/golangci-lint run
 
