@@ -61,14 +61,18 @@ func (b *exactBucket) use(cost int64) Decision {
 }
 
 func TestBucketIsExactToTheMicrosecond(t *testing.T) {
+	t.Parallel()
 	for _, build := range rig.Builds(t) {
-		node := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary})
-		s := storetest.OpenWith(t, node.URL(), store.Config{ReplayWindow: time.Hour})
-		// A cost of 1 or 3 is whole microseconds at a limit of 10. At 6 only the second is, and at 7 neither.
-		for _, r := range []Request{{Limit: 10, Burst: 4}, {Limit: 6, Burst: 6}, {Limit: 7, Burst: 7}, {Limit: 6, Burst: 5}} {
-			r.Name = fmt.Sprint(r.Limit, "-", r.Burst)
-			t.Run(build.Name+"/"+r.Name, func(t *testing.T) { compareWithExactBucket(t, New(s), node, r) })
-		}
+		t.Run(build.Name, func(t *testing.T) {
+			t.Parallel()
+			node := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary})
+			s := storetest.OpenWith(t, node.URL(), store.Config{ReplayWindow: time.Hour})
+			// A cost of 1 or 3 is whole microseconds at a limit of 10. At 6 only the second is, and at 7 neither.
+			for _, r := range []Request{{Limit: 10, Burst: 4}, {Limit: 6, Burst: 6}, {Limit: 7, Burst: 7}, {Limit: 6, Burst: 5}} {
+				r.Name = fmt.Sprint(r.Limit, "-", r.Burst)
+				t.Run(r.Name, func(t *testing.T) { compareWithExactBucket(t, New(s), node, r) })
+			}
+		})
 	}
 }
 
