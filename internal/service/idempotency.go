@@ -34,33 +34,23 @@ func (s *idempotencyService) BeginOperation(ctx context.Context, req *tenurev1.B
 
 func (s *idempotencyService) ExtendOperation(ctx context.Context, req *tenurev1.ExtendOperationRequest) (*tenurev1.ExtendOperationResponse, error) {
 	ttl, err := s.operations.Extend(ctx, namespace(ctx), req.GetKey(), req.GetClaimId(), duration(req.GetClaimTtl()))
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.ExtendOperationResponse{Ttl: durationpb.New(ttl)}, nil
+	return &tenurev1.ExtendOperationResponse{Ttl: durationpb.New(ttl)}, err
 }
 
 func (s *idempotencyService) CompleteOperation(ctx context.Context, req *tenurev1.CompleteOperationRequest) (*tenurev1.CompleteOperationResponse, error) {
 	result := idempotency.Result{Data: req.GetResult(), Failed: req.GetFailed()}
-	if err := s.operations.Complete(ctx, namespace(ctx), req.GetKey(), req.GetClaimId(), result); err != nil {
-		return nil, err
-	}
-	return &tenurev1.CompleteOperationResponse{}, nil
+	err := s.operations.Complete(ctx, namespace(ctx), req.GetKey(), req.GetClaimId(), result)
+	return &tenurev1.CompleteOperationResponse{}, err
 }
 
 func (s *idempotencyService) AbandonOperation(ctx context.Context, req *tenurev1.AbandonOperationRequest) (*tenurev1.AbandonOperationResponse, error) {
-	if err := s.operations.Abandon(ctx, namespace(ctx), req.GetKey(), req.GetClaimId(), req.GetRequestId()); err != nil {
-		return nil, err
-	}
-	return &tenurev1.AbandonOperationResponse{}, nil
+	err := s.operations.Abandon(ctx, namespace(ctx), req.GetKey(), req.GetClaimId(), req.GetRequestId())
+	return &tenurev1.AbandonOperationResponse{}, err
 }
 
 func (s *idempotencyService) GetOperation(ctx context.Context, req *tenurev1.GetOperationRequest) (*tenurev1.GetOperationResponse, error) {
 	op, err := s.operations.Get(ctx, namespace(ctx), req.GetKey())
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.GetOperationResponse{Operation: operationMessage(op)}, nil
+	return &tenurev1.GetOperationResponse{Operation: operationMessage(op)}, err
 }
 
 func (s *idempotencyService) ListOperations(ctx context.Context, req *tenurev1.ListOperationsRequest) (*tenurev1.ListOperationsResponse, error) {

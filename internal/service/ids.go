@@ -29,18 +29,12 @@ func (s *idService) ReserveIds(ctx context.Context, req *tenurev1.ReserveIdsRequ
 	first, last, err := s.ids.Reserve(ctx, namespace(ctx), ids.BlockRequest{
 		Name: req.GetName(), Count: int(req.GetCount()), AtLeast: req.GetAtLeast(), RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.ReserveIdsResponse{First: first, Last: last}, nil
+	return &tenurev1.ReserveIdsResponse{First: first, Last: last}, err
 }
 
 func (s *idService) TakeShortCodes(ctx context.Context, req *tenurev1.TakeShortCodesRequest) (*tenurev1.TakeShortCodesResponse, error) {
 	codes, err := s.ids.Take(ctx, namespace(ctx), ids.CodeRequest{
 		Name: req.GetName(), Count: int(req.GetCount()), Length: int(req.GetLength()), RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.TakeShortCodesResponse{Codes: codes}, nil
+	return &tenurev1.TakeShortCodesResponse{Codes: codes}, err
 }

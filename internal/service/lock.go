@@ -34,26 +34,17 @@ func (s *lockService) AcquireLock(ctx context.Context, req *tenurev1.AcquireLock
 		Shared: req.GetMode() == tenurev1.LockMode_LOCK_MODE_SHARED, MaxHolders: int(req.GetMaxHolders()),
 		RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.AcquireLockResponse{Lease: leaseMessage(req.GetName(), lease), Waited: durationpb.New(lease.Waited)}, nil
+	return &tenurev1.AcquireLockResponse{Lease: leaseMessage(req.GetName(), lease), Waited: durationpb.New(lease.Waited)}, err
 }
 
 func (s *lockService) RenewLock(ctx context.Context, req *tenurev1.RenewLockRequest) (*tenurev1.RenewLockResponse, error) {
 	lease, err := s.locks.Renew(ctx, namespace(ctx), req.GetName(), req.GetLeaseId(), duration(req.GetTtl()))
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.RenewLockResponse{Lease: leaseMessage(req.GetName(), lease)}, nil
+	return &tenurev1.RenewLockResponse{Lease: leaseMessage(req.GetName(), lease)}, err
 }
 
 func (s *lockService) ReleaseLock(ctx context.Context, req *tenurev1.ReleaseLockRequest) (*tenurev1.ReleaseLockResponse, error) {
 	released, err := s.locks.Release(ctx, namespace(ctx), req.GetName(), req.GetLeaseId(), req.GetRequestId())
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.ReleaseLockResponse{Released: released.Ended, Resent: released.Resent}, nil
+	return &tenurev1.ReleaseLockResponse{Released: released.Ended, Resent: released.Resent}, err
 }
 
 func (s *lockService) GetLock(ctx context.Context, req *tenurev1.GetLockRequest) (*tenurev1.GetLockResponse, error) {

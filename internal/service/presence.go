@@ -20,18 +20,13 @@ func newPresenceService(env Env) any {
 }
 
 func (s *presenceService) SendHeartbeat(ctx context.Context, req *tenurev1.SendHeartbeatRequest) (*tenurev1.SendHeartbeatResponse, error) {
-	if err := s.groups.Heartbeat(ctx, namespace(ctx), req.GetName(), req.GetMember(), duration(req.GetTtl())); err != nil {
-		return nil, err
-	}
-	return &tenurev1.SendHeartbeatResponse{}, nil
+	err := s.groups.Heartbeat(ctx, namespace(ctx), req.GetName(), req.GetMember(), duration(req.GetTtl()))
+	return &tenurev1.SendHeartbeatResponse{}, err
 }
 
 func (s *presenceService) EndPresence(ctx context.Context, req *tenurev1.EndPresenceRequest) (*tenurev1.EndPresenceResponse, error) {
 	left, err := s.groups.Leave(ctx, namespace(ctx), req.GetName(), req.GetMember(), req.GetRequestId())
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.EndPresenceResponse{Left: left}, nil
+	return &tenurev1.EndPresenceResponse{Left: left}, err
 }
 
 func (s *presenceService) GetPresence(ctx context.Context, req *tenurev1.GetPresenceRequest) (*tenurev1.GetPresenceResponse, error) {
@@ -47,10 +42,7 @@ func (s *presenceService) GetPresence(ctx context.Context, req *tenurev1.GetPres
 
 func (s *presenceService) GetPresenceCount(ctx context.Context, req *tenurev1.GetPresenceCountRequest) (*tenurev1.GetPresenceCountResponse, error) {
 	count, err := s.groups.Count(ctx, namespace(ctx), req.GetName())
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.GetPresenceCountResponse{Count: int32(count)}, nil
+	return &tenurev1.GetPresenceCountResponse{Count: int32(count)}, err
 }
 
 func (s *presenceService) ListPresence(ctx context.Context, req *tenurev1.ListPresenceRequest) (*tenurev1.ListPresenceResponse, error) {

@@ -20,25 +20,17 @@ func newRateLimitService(env Env) any {
 
 func (s *rateLimitService) UseRateLimit(ctx context.Context, req *tenurev1.UseRateLimitRequest) (*tenurev1.UseRateLimitResponse, error) {
 	decision, err := s.limits.Use(ctx, namespace(ctx), rateRequest(req), req.GetRequestId())
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.UseRateLimitResponse{Decision: rateDecision(decision)}, nil
+	return &tenurev1.UseRateLimitResponse{Decision: rateDecision(decision)}, err
 }
 
 func (s *rateLimitService) PeekRateLimit(ctx context.Context, req *tenurev1.PeekRateLimitRequest) (*tenurev1.PeekRateLimitResponse, error) {
 	decision, err := s.limits.Peek(ctx, namespace(ctx), rateRequest(req))
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.PeekRateLimitResponse{Decision: rateDecision(decision)}, nil
+	return &tenurev1.PeekRateLimitResponse{Decision: rateDecision(decision)}, err
 }
 
 func (s *rateLimitService) ResetRateLimit(ctx context.Context, req *tenurev1.ResetRateLimitRequest) (*tenurev1.ResetRateLimitResponse, error) {
-	if err := s.limits.Reset(ctx, namespace(ctx), allowance(req), req.GetRequestId()); err != nil {
-		return nil, err
-	}
-	return &tenurev1.ResetRateLimitResponse{}, nil
+	err := s.limits.Reset(ctx, namespace(ctx), allowance(req), req.GetRequestId())
+	return &tenurev1.ResetRateLimitResponse{}, err
 }
 
 // allowanceFields are in every request of the service, and rateFields in those that have a cost.

@@ -1,7 +1,7 @@
 // Package service has the gRPC handlers. Each converts a request, calls a primitive, and converts the answer back.
 //
-// A handler returns its primitive's error as it is, and Status turns that into what the caller sees. By the time that a
-// handler runs, the server has checked the caller's rights.
+// A handler returns its primitive's error as it is, and Status turns that into what the caller sees. A response that
+// comes with an error is discarded. By the time that a handler runs, the server has checked the caller's rights.
 package service
 
 import (

@@ -25,48 +25,33 @@ func (s *sessionService) CreateSession(ctx context.Context, req *tenurev1.Create
 		IdleTTL: duration(req.GetIdleTtl()), MaxLifetime: duration(req.GetMaxLifetime()),
 		MaxSessions: int(req.GetMaxSessions()), RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.CreateSessionResponse{Token: issued.Token, Session: sessionMessage(issued.Session)}, nil
+	return &tenurev1.CreateSessionResponse{Token: issued.Token, Session: sessionMessage(issued.Session)}, err
 }
 
 func (s *sessionService) GetSession(ctx context.Context, req *tenurev1.GetSessionRequest) (*tenurev1.GetSessionResponse, error) {
 	found, err := s.sessions.Get(ctx, namespace(ctx), req.GetToken(), req.GetPeek())
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.GetSessionResponse{Session: sessionMessage(found)}, nil
+	return &tenurev1.GetSessionResponse{Session: sessionMessage(found)}, err
 }
 
 func (s *sessionService) UpdateSession(ctx context.Context, req *tenurev1.UpdateSessionRequest) (*tenurev1.UpdateSessionResponse, error) {
 	updated, err := s.sessions.Update(ctx, namespace(ctx), session.Change{
 		Token: req.GetToken(), Data: req.GetData(), Version: req.GetVersion(), RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.UpdateSessionResponse{Session: sessionMessage(updated)}, nil
+	return &tenurev1.UpdateSessionResponse{Session: sessionMessage(updated)}, err
 }
 
 func (s *sessionService) RotateSession(ctx context.Context, req *tenurev1.RotateSessionRequest) (*tenurev1.RotateSessionResponse, error) {
 	issued, err := s.sessions.Rotate(ctx, namespace(ctx), session.Rotation{
 		Token: req.GetToken(), Subject: req.GetSubject(), MaxSessions: int(req.GetMaxSessions()), RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.RotateSessionResponse{Token: issued.Token, Session: sessionMessage(issued.Session)}, nil
+	return &tenurev1.RotateSessionResponse{Token: issued.Token, Session: sessionMessage(issued.Session)}, err
 }
 
 func (s *sessionService) RevokeSession(ctx context.Context, req *tenurev1.RevokeSessionRequest) (*tenurev1.RevokeSessionResponse, error) {
 	revoked, err := s.sessions.Revoke(ctx, namespace(ctx), session.Revocation{
 		Token: req.GetToken(), Subject: req.GetSubject(), ID: req.GetSessionId(), RequestID: req.GetRequestId(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.RevokeSessionResponse{Revoked: revoked}, nil
+	return &tenurev1.RevokeSessionResponse{Revoked: revoked}, err
 }
 
 func (s *sessionService) ListSessions(ctx context.Context, req *tenurev1.ListSessionsRequest) (*tenurev1.ListSessionsResponse, error) {
@@ -83,10 +68,7 @@ func (s *sessionService) ListSessions(ctx context.Context, req *tenurev1.ListSes
 
 func (s *sessionService) RevokeAllSessions(ctx context.Context, req *tenurev1.RevokeAllSessionsRequest) (*tenurev1.RevokeAllSessionsResponse, error) {
 	revoked, err := s.sessions.RevokeAll(ctx, namespace(ctx), req.GetSubject(), req.GetExceptSessionId(), req.GetRequestId())
-	if err != nil {
-		return nil, err
-	}
-	return &tenurev1.RevokeAllSessionsResponse{Revoked: int32(revoked)}, nil
+	return &tenurev1.RevokeAllSessionsResponse{Revoked: int32(revoked)}, err
 }
 
 func sessionMessage(s session.Session) *tenurev1.Session {
