@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,11 +72,14 @@ func (p page) contents(services []*protogen.Service) {
 	}
 }
 
-// method describes an RPC. Its comment may end with a "Retry:" note, which goes after what its retry option says.
+// method describes an RPC. Its comment may end with an "Errors:" line, for the errors that not every RPC has, and then a
+// "Retry:" line, which adds to what its retry option says.
 func (p page) method(method *protogen.Method) {
 	o := p.declared[method]
 	description, retryNote, _ := strings.Cut(prose(method.Comments), "\nRetry:")
-	p.P("\n### ", method.Desc.Name(), "\n\n", strings.Replace(description, "\nErrors:", "\n- Errors:", 1))
+	description, errors, _ := strings.Cut(description, "\nErrors: ")
+	p.P("\n### ", method.Desc.Name(), "\n\n", strings.TrimSpace(description), "\n")
+	p.P("- Errors: ", cmp.Or(errors, "none of its own."))
 	p.P("- Retry: ", phrases[o["retry"]], ".", retryNote)
 	p.P("- Rights: ", strings.Replace(phrases[o["rights"]], "SHORT_NAME", o["short_name"], 1), ".")
 	p.P("- Effect: ", phrases[o["effect"]], ". Lane: ", phrases[o["lane"]], ".")

@@ -36,22 +36,16 @@ const (
 // 512 bytes of UTF-8, compared exactly. An entry can vanish at any time.
 type CacheServiceClient interface {
 	// GetCacheEntry reads an entry. A miss is no error.
-	//
-	// Errors: none of its own.
 	GetCacheEntry(ctx context.Context, in *GetCacheEntryRequest, opts ...grpc.CallOption) (*GetCacheEntryResponse, error)
 	// SetCacheEntry stores an entry, and ends any claim to fill it.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a set or delete made in between.
 	SetCacheEntry(ctx context.Context, in *SetCacheEntryRequest, opts ...grpc.CallOption) (*SetCacheEntryResponse, error)
 	// DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
-	//
-	// Errors: none of its own.
 	DeleteCacheEntry(ctx context.Context, in *DeleteCacheEntryRequest, opts ...grpc.CallOption) (*DeleteCacheEntryResponse, error)
 	// FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
 	// the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
 	FetchCacheEntry(ctx context.Context, in *FetchCacheEntryRequest, opts ...grpc.CallOption) (*FetchCacheEntryResponse, error)
 	// FillCacheEntry stores what the holder of a claim loaded, unless the entry was set, deleted, evicted or claimed by
@@ -65,8 +59,6 @@ type CacheServiceClient interface {
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
 	ExtendCacheClaim(ctx context.Context, in *ExtendCacheClaimRequest, opts ...grpc.CallOption) (*ExtendCacheClaimResponse, error)
 	// AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
-	//
-	// Errors: none of its own.
 	AbandonCacheClaim(ctx context.Context, in *AbandonCacheClaimRequest, opts ...grpc.CallOption) (*AbandonCacheClaimResponse, error)
 }
 
@@ -156,22 +148,16 @@ func (c *cacheServiceClient) AbandonCacheClaim(ctx context.Context, in *AbandonC
 // 512 bytes of UTF-8, compared exactly. An entry can vanish at any time.
 type CacheServiceServer interface {
 	// GetCacheEntry reads an entry. A miss is no error.
-	//
-	// Errors: none of its own.
 	GetCacheEntry(context.Context, *GetCacheEntryRequest) (*GetCacheEntryResponse, error)
 	// SetCacheEntry stores an entry, and ends any claim to fill it.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a set or delete made in between.
 	SetCacheEntry(context.Context, *SetCacheEntryRequest) (*SetCacheEntryResponse, error)
 	// DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
-	//
-	// Errors: none of its own.
 	DeleteCacheEntry(context.Context, *DeleteCacheEntryRequest) (*DeleteCacheEntryResponse, error)
 	// FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
 	// the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
 	FetchCacheEntry(context.Context, *FetchCacheEntryRequest) (*FetchCacheEntryResponse, error)
 	// FillCacheEntry stores what the holder of a claim loaded, unless the entry was set, deleted, evicted or claimed by
@@ -185,8 +171,6 @@ type CacheServiceServer interface {
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
 	ExtendCacheClaim(context.Context, *ExtendCacheClaimRequest) (*ExtendCacheClaimResponse, error)
 	// AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
-	//
-	// Errors: none of its own.
 	AbandonCacheClaim(context.Context, *AbandonCacheClaimRequest) (*AbandonCacheClaimResponse, error)
 	mustEmbedUnimplementedCacheServiceServer()
 }

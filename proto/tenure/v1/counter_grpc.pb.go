@@ -45,12 +45,9 @@ type CounterServiceClient interface {
 	// Retry: Without a request_id, it adds twice.
 	AddCounter(ctx context.Context, in *AddCounterRequest, opts ...grpc.CallOption) (*AddCounterResponse, error)
 	// GetCounters reads counters, each at a moment of its own during the call.
-	//
-	// Errors: none of its own.
 	GetCounters(ctx context.Context, in *GetCountersRequest, opts ...grpc.CallOption) (*GetCountersResponse, error)
 	// ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a lost reply loses the value.
 	ResetCounter(ctx context.Context, in *ResetCounterRequest, opts ...grpc.CallOption) (*ResetCounterResponse, error)
 	// AddShardedCounter adds to one of a sharded counter's 16 shards, each of which holds -2^59 to 2^59 - 1.
@@ -59,31 +56,23 @@ type CounterServiceClient interface {
 	// Retry: Without a request_id, it adds twice.
 	AddShardedCounter(ctx context.Context, in *AddShardedCounterRequest, opts ...grpc.CallOption) (*AddShardedCounterResponse, error)
 	// GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
-	//
-	// Errors: none of its own.
 	GetShardedCounter(ctx context.Context, in *GetShardedCounterRequest, opts ...grpc.CallOption) (*GetShardedCounterResponse, error)
 	// ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a failure loses the value of the shards that were already reset.
 	ResetShardedCounter(ctx context.Context, in *ResetShardedCounterRequest, opts ...grpc.CallOption) (*ResetShardedCounterResponse, error)
 	// AddCounterMember counts a member, unless it is counted already: a like.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a removal in between.
 	AddCounterMember(ctx context.Context, in *AddCounterMemberRequest, opts ...grpc.CallOption) (*AddCounterMemberResponse, error)
 	// RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes an add in between.
 	RemoveCounterMember(ctx context.Context, in *RemoveCounterMemberRequest, opts ...grpc.CallOption) (*RemoveCounterMemberResponse, error)
 	// GetCounterMemberCount counts the members, and says whether a given one is among them.
-	//
-	// Errors: none of its own.
 	GetCounterMemberCount(ctx context.Context, in *GetCounterMemberCountRequest, opts ...grpc.CallOption) (*GetCounterMemberCountResponse, error)
 	// ResetCounterMembers counts the members and forgets them in one step.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a lost reply loses the count.
 	ResetCounterMembers(ctx context.Context, in *ResetCounterMembersRequest, opts ...grpc.CallOption) (*ResetCounterMembersResponse, error)
 }
@@ -210,12 +199,9 @@ type CounterServiceServer interface {
 	// Retry: Without a request_id, it adds twice.
 	AddCounter(context.Context, *AddCounterRequest) (*AddCounterResponse, error)
 	// GetCounters reads counters, each at a moment of its own during the call.
-	//
-	// Errors: none of its own.
 	GetCounters(context.Context, *GetCountersRequest) (*GetCountersResponse, error)
 	// ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a lost reply loses the value.
 	ResetCounter(context.Context, *ResetCounterRequest) (*ResetCounterResponse, error)
 	// AddShardedCounter adds to one of a sharded counter's 16 shards, each of which holds -2^59 to 2^59 - 1.
@@ -224,31 +210,23 @@ type CounterServiceServer interface {
 	// Retry: Without a request_id, it adds twice.
 	AddShardedCounter(context.Context, *AddShardedCounterRequest) (*AddShardedCounterResponse, error)
 	// GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
-	//
-	// Errors: none of its own.
 	GetShardedCounter(context.Context, *GetShardedCounterRequest) (*GetShardedCounterResponse, error)
 	// ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a failure loses the value of the shards that were already reset.
 	ResetShardedCounter(context.Context, *ResetShardedCounterRequest) (*ResetShardedCounterResponse, error)
 	// AddCounterMember counts a member, unless it is counted already: a like.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a removal in between.
 	AddCounterMember(context.Context, *AddCounterMemberRequest) (*AddCounterMemberResponse, error)
 	// RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes an add in between.
 	RemoveCounterMember(context.Context, *RemoveCounterMemberRequest) (*RemoveCounterMemberResponse, error)
 	// GetCounterMemberCount counts the members, and says whether a given one is among them.
-	//
-	// Errors: none of its own.
 	GetCounterMemberCount(context.Context, *GetCounterMemberCountRequest) (*GetCounterMemberCountResponse, error)
 	// ResetCounterMembers counts the members and forgets them in one step.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a lost reply loses the count.
 	ResetCounterMembers(context.Context, *ResetCounterMembersRequest) (*ResetCounterMembersResponse, error)
 	mustEmbedUnimplementedCounterServiceServer()

@@ -46,16 +46,11 @@ const (
 type EventServiceClient interface {
 	// PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat publishes again.
 	PublishEvent(ctx context.Context, in *PublishEventRequest, opts ...grpc.CallOption) (*PublishEventResponse, error)
 	// ListEvents replays a stream from an id, in order. It needs no group, and changes none.
-	//
-	// Errors: none of its own.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
-	//
-	// Errors: none of its own.
 	GetEventStream(ctx context.Context, in *GetEventStreamRequest, opts ...grpc.CallOption) (*GetEventStreamResponse, error)
 	// DeleteEventStream removes a stream and its events.
 	//
@@ -69,7 +64,6 @@ type EventServiceClient interface {
 	SetEventGroup(ctx context.Context, in *SetEventGroupRequest, opts ...grpc.CallOption) (*SetEventGroupResponse, error)
 	// DeleteEventGroup removes a group, with its claims and dead letters.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes a group made in between.
 	DeleteEventGroup(ctx context.Context, in *DeleteEventGroupRequest, opts ...grpc.CallOption) (*DeleteEventGroupResponse, error)
 	// ConsumeEvents delivers a group's events, each under a claim: first those whose claims have lapsed, then new ones. A
@@ -81,8 +75,6 @@ type EventServiceClient interface {
 	ConsumeEvents(ctx context.Context, in *ConsumeEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ConsumeEventsResponse], error)
 	// LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
 	// consume again, use a new request_id.
-	//
-	// Errors: none of its own.
 	LeaveEventGroup(ctx context.Context, in *LeaveEventGroupRequest, opts ...grpc.CallOption) (*LeaveEventGroupResponse, error)
 	// ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 	//
@@ -99,12 +91,8 @@ type EventServiceClient interface {
 	// Retry: Without a request_id, a repeat gets CLAIM_LOST.
 	FailEvent(ctx context.Context, in *FailEventRequest, opts ...grpc.CallOption) (*FailEventResponse, error)
 	// AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
-	//
-	// Errors: none of its own.
 	AcknowledgeMissedEvents(ctx context.Context, in *AcknowledgeMissedEventsRequest, opts ...grpc.CallOption) (*AcknowledgeMissedEventsResponse, error)
 	// ListDeadEvents gives a group's dead letters, in the order in which their events were published.
-	//
-	// Errors: none of its own.
 	ListDeadEvents(ctx context.Context, in *ListDeadEventsRequest, opts ...grpc.CallOption) (*ListDeadEventsResponse, error)
 	// RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 	//
@@ -114,7 +102,6 @@ type EventServiceClient interface {
 	RequeueDeadEvent(ctx context.Context, in *RequeueDeadEventRequest, opts ...grpc.CallOption) (*RequeueDeadEventResponse, error)
 	// DeleteDeadEvent drops a dead letter.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat says that there was none.
 	DeleteDeadEvent(ctx context.Context, in *DeleteDeadEventRequest, opts ...grpc.CallOption) (*DeleteDeadEventResponse, error)
 }
@@ -296,16 +283,11 @@ func (c *eventServiceClient) DeleteDeadEvent(ctx context.Context, in *DeleteDead
 type EventServiceServer interface {
 	// PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat publishes again.
 	PublishEvent(context.Context, *PublishEventRequest) (*PublishEventResponse, error)
 	// ListEvents replays a stream from an id, in order. It needs no group, and changes none.
-	//
-	// Errors: none of its own.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
-	//
-	// Errors: none of its own.
 	GetEventStream(context.Context, *GetEventStreamRequest) (*GetEventStreamResponse, error)
 	// DeleteEventStream removes a stream and its events.
 	//
@@ -319,7 +301,6 @@ type EventServiceServer interface {
 	SetEventGroup(context.Context, *SetEventGroupRequest) (*SetEventGroupResponse, error)
 	// DeleteEventGroup removes a group, with its claims and dead letters.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes a group made in between.
 	DeleteEventGroup(context.Context, *DeleteEventGroupRequest) (*DeleteEventGroupResponse, error)
 	// ConsumeEvents delivers a group's events, each under a claim: first those whose claims have lapsed, then new ones. A
@@ -331,8 +312,6 @@ type EventServiceServer interface {
 	ConsumeEvents(*ConsumeEventsRequest, grpc.ServerStreamingServer[ConsumeEventsResponse]) error
 	// LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
 	// consume again, use a new request_id.
-	//
-	// Errors: none of its own.
 	LeaveEventGroup(context.Context, *LeaveEventGroupRequest) (*LeaveEventGroupResponse, error)
 	// ExtendEventClaim makes a claim last for the group's claim_ttl from now.
 	//
@@ -349,12 +328,8 @@ type EventServiceServer interface {
 	// Retry: Without a request_id, a repeat gets CLAIM_LOST.
 	FailEvent(context.Context, *FailEventRequest) (*FailEventResponse, error)
 	// AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
-	//
-	// Errors: none of its own.
 	AcknowledgeMissedEvents(context.Context, *AcknowledgeMissedEventsRequest) (*AcknowledgeMissedEventsResponse, error)
 	// ListDeadEvents gives a group's dead letters, in the order in which their events were published.
-	//
-	// Errors: none of its own.
 	ListDeadEvents(context.Context, *ListDeadEventsRequest) (*ListDeadEventsResponse, error)
 	// RequeueDeadEvent offers a dead letter's event to its group again, with all its attempts.
 	//
@@ -364,7 +339,6 @@ type EventServiceServer interface {
 	RequeueDeadEvent(context.Context, *RequeueDeadEventRequest) (*RequeueDeadEventResponse, error)
 	// DeleteDeadEvent drops a dead letter.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat says that there was none.
 	DeleteDeadEvent(context.Context, *DeleteDeadEventRequest) (*DeleteDeadEventResponse, error)
 	mustEmbedUnimplementedEventServiceServer()

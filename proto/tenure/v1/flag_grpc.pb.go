@@ -45,7 +45,6 @@ type FlagServiceClient interface {
 	SetFlag(ctx context.Context, in *SetFlagRequest, opts ...grpc.CallOption) (*SetFlagResponse, error)
 	// DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a change made in between.
 	DeleteFlag(ctx context.Context, in *DeleteFlagRequest, opts ...grpc.CallOption) (*DeleteFlagResponse, error)
 	// GetFlag reads a flag, and says whether it is on for a subject.
@@ -53,35 +52,24 @@ type FlagServiceClient interface {
 	// Errors: NOT_FOUND (FLAG_NOT_FOUND).
 	GetFlag(ctx context.Context, in *GetFlagRequest, opts ...grpc.CallOption) (*GetFlagResponse, error)
 	// ListFlags gives the flags in the order of their names. They always fit one response.
-	//
-	// Errors: none of its own.
 	ListFlags(ctx context.Context, in *ListFlagsRequest, opts ...grpc.CallOption) (*ListFlagsResponse, error)
 	// WatchFlags sends all flags at once and after each change. In between it sends "unchanged" about once a second, so
 	// that silence means a broken connection. States that last only a moment can be skipped.
-	//
-	// Errors: none of its own.
 	WatchFlags(ctx context.Context, in *WatchFlagsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchFlagsResponse], error)
 	// SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a change made in between.
 	SetBits(ctx context.Context, in *SetBitsRequest, opts ...grpc.CallOption) (*SetBitsResponse, error)
 	// GetBits reads the bits of some users. A bitmap that does not exist has none set.
-	//
-	// Errors: none of its own.
 	GetBits(ctx context.Context, in *GetBitsRequest, opts ...grpc.CallOption) (*GetBitsResponse, error)
 	// GetBitCount counts the users in a bitmap.
-	//
-	// Errors: none of its own.
 	GetBitCount(ctx context.Context, in *GetBitCountRequest, opts ...grpc.CallOption) (*GetBitCountResponse, error)
 	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 	//
-	// Errors: none of its own.
 	// Retry: Without a destination, it needs no request_id.
 	CombineBitmaps(ctx context.Context, in *CombineBitmapsRequest, opts ...grpc.CallOption) (*CombineBitmapsResponse, error)
 	// DeleteBitmap removes a bitmap.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes bits set in between.
 	DeleteBitmap(ctx context.Context, in *DeleteBitmapRequest, opts ...grpc.CallOption) (*DeleteBitmapResponse, error)
 }
@@ -217,7 +205,6 @@ type FlagServiceServer interface {
 	SetFlag(context.Context, *SetFlagRequest) (*SetFlagResponse, error)
 	// DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a change made in between.
 	DeleteFlag(context.Context, *DeleteFlagRequest) (*DeleteFlagResponse, error)
 	// GetFlag reads a flag, and says whether it is on for a subject.
@@ -225,35 +212,24 @@ type FlagServiceServer interface {
 	// Errors: NOT_FOUND (FLAG_NOT_FOUND).
 	GetFlag(context.Context, *GetFlagRequest) (*GetFlagResponse, error)
 	// ListFlags gives the flags in the order of their names. They always fit one response.
-	//
-	// Errors: none of its own.
 	ListFlags(context.Context, *ListFlagsRequest) (*ListFlagsResponse, error)
 	// WatchFlags sends all flags at once and after each change. In between it sends "unchanged" about once a second, so
 	// that silence means a broken connection. States that last only a moment can be skipped.
-	//
-	// Errors: none of its own.
 	WatchFlags(*WatchFlagsRequest, grpc.ServerStreamingServer[WatchFlagsResponse]) error
 	// SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat undoes a change made in between.
 	SetBits(context.Context, *SetBitsRequest) (*SetBitsResponse, error)
 	// GetBits reads the bits of some users. A bitmap that does not exist has none set.
-	//
-	// Errors: none of its own.
 	GetBits(context.Context, *GetBitsRequest) (*GetBitsResponse, error)
 	// GetBitCount counts the users in a bitmap.
-	//
-	// Errors: none of its own.
 	GetBitCount(context.Context, *GetBitCountRequest) (*GetBitCountResponse, error)
 	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 	//
-	// Errors: none of its own.
 	// Retry: Without a destination, it needs no request_id.
 	CombineBitmaps(context.Context, *CombineBitmapsRequest) (*CombineBitmapsResponse, error)
 	// DeleteBitmap removes a bitmap.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes bits set in between.
 	DeleteBitmap(context.Context, *DeleteBitmapRequest) (*DeleteBitmapResponse, error)
 	mustEmbedUnimplementedFlagServiceServer()

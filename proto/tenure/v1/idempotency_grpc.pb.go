@@ -60,12 +60,8 @@ type IdempotencyServiceClient interface {
 	GetOperation(ctx context.Context, in *GetOperationRequest, opts ...grpc.CallOption) (*GetOperationResponse, error)
 	// ListOperations pages through operations, without their results and in no order. An operation that exists throughout
 	// appears at least once, and a page can be empty before the end.
-	//
-	// Errors: none of its own.
 	ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error)
 	// DeleteOperation forgets an operation in any state, so that its work can run again.
-	//
-	// Errors: none of its own.
 	DeleteOperation(ctx context.Context, in *DeleteOperationRequest, opts ...grpc.CallOption) (*DeleteOperationResponse, error)
 }
 
@@ -179,12 +175,8 @@ type IdempotencyServiceServer interface {
 	GetOperation(context.Context, *GetOperationRequest) (*GetOperationResponse, error)
 	// ListOperations pages through operations, without their results and in no order. An operation that exists throughout
 	// appears at least once, and a page can be empty before the end.
-	//
-	// Errors: none of its own.
 	ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error)
 	// DeleteOperation forgets an operation in any state, so that its work can run again.
-	//
-	// Errors: none of its own.
 	DeleteOperation(context.Context, *DeleteOperationRequest) (*DeleteOperationResponse, error)
 	mustEmbedUnimplementedIdempotencyServiceServer()
 }

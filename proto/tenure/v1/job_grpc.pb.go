@@ -40,18 +40,15 @@ const (
 type JobServiceClient interface {
 	// ScheduleJob adds a job, unless the queue has one with that id.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat can add the job again.
 	ScheduleJob(ctx context.Context, in *ScheduleJobRequest, opts ...grpc.CallOption) (*ScheduleJobResponse, error)
 	// CancelJob removes a job in any state. A worker that holds it loses its claim.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
 	CancelJob(ctx context.Context, in *CancelJobRequest, opts ...grpc.CallOption) (*CancelJobResponse, error)
 	// ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
 	// claim of a job is one of its attempts.
 	//
-	// Errors: none of its own.
 	// Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
 	// answer wait out their claim_ttl and lose an attempt.
 	ClaimJobs(ctx context.Context, in *ClaimJobsRequest, opts ...grpc.CallOption) (*ClaimJobsResponse, error)
@@ -70,16 +67,11 @@ type JobServiceClient interface {
 	// Retry: A repeat within the replay window gets the first answer.
 	FailJob(ctx context.Context, in *FailJobRequest, opts ...grpc.CallOption) (*FailJobResponse, error)
 	// GetJobQueue counts a queue's jobs by their state.
-	//
-	// Errors: none of its own.
 	GetJobQueue(ctx context.Context, in *GetJobQueueRequest, opts ...grpc.CallOption) (*GetJobQueueResponse, error)
 	// ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
-	//
-	// Errors: none of its own.
 	ListDeadJobs(ctx context.Context, in *ListDeadJobsRequest, opts ...grpc.CallOption) (*ListDeadJobsResponse, error)
 	// RequeueDeadJob makes a dead job due now, with all its attempts.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also requeues the job if it has died again.
 	RequeueDeadJob(ctx context.Context, in *RequeueDeadJobRequest, opts ...grpc.CallOption) (*RequeueDeadJobResponse, error)
 }
@@ -192,18 +184,15 @@ func (c *jobServiceClient) RequeueDeadJob(ctx context.Context, in *RequeueDeadJo
 type JobServiceServer interface {
 	// ScheduleJob adds a job, unless the queue has one with that id.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat can add the job again.
 	ScheduleJob(context.Context, *ScheduleJobRequest) (*ScheduleJobResponse, error)
 	// CancelJob removes a job in any state. A worker that holds it loses its claim.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
 	CancelJob(context.Context, *CancelJobRequest) (*CancelJobResponse, error)
 	// ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
 	// claim of a job is one of its attempts.
 	//
-	// Errors: none of its own.
 	// Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
 	// answer wait out their claim_ttl and lose an attempt.
 	ClaimJobs(context.Context, *ClaimJobsRequest) (*ClaimJobsResponse, error)
@@ -222,16 +211,11 @@ type JobServiceServer interface {
 	// Retry: A repeat within the replay window gets the first answer.
 	FailJob(context.Context, *FailJobRequest) (*FailJobResponse, error)
 	// GetJobQueue counts a queue's jobs by their state.
-	//
-	// Errors: none of its own.
 	GetJobQueue(context.Context, *GetJobQueueRequest) (*GetJobQueueResponse, error)
 	// ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
-	//
-	// Errors: none of its own.
 	ListDeadJobs(context.Context, *ListDeadJobsRequest) (*ListDeadJobsResponse, error)
 	// RequeueDeadJob makes a dead job due now, with all its attempts.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also requeues the job if it has died again.
 	RequeueDeadJob(context.Context, *RequeueDeadJobRequest) (*RequeueDeadJobResponse, error)
 	mustEmbedUnimplementedJobServiceServer()

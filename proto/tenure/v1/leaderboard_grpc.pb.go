@@ -50,17 +50,13 @@ type LeaderboardServiceClient interface {
 	GetNeighbours(ctx context.Context, in *GetNeighboursRequest, opts ...grpc.CallOption) (*GetNeighboursResponse, error)
 	// ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
 	// member whose rank changes between two pages can be missed, or listed twice.
-	//
-	// Errors: none of its own.
 	ListStandings(ctx context.Context, in *ListStandingsRequest, opts ...grpc.CallOption) (*ListStandingsResponse, error)
 	// RemoveScore takes a member off a leaderboard.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes a score given in between.
 	RemoveScore(ctx context.Context, in *RemoveScoreRequest, opts ...grpc.CallOption) (*RemoveScoreResponse, error)
 	// DeleteLeaderboard removes all members.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes the scores given in between.
 	DeleteLeaderboard(ctx context.Context, in *DeleteLeaderboardRequest, opts ...grpc.CallOption) (*DeleteLeaderboardResponse, error)
 }
@@ -156,17 +152,13 @@ type LeaderboardServiceServer interface {
 	GetNeighbours(context.Context, *GetNeighboursRequest) (*GetNeighboursResponse, error)
 	// ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
 	// member whose rank changes between two pages can be missed, or listed twice.
-	//
-	// Errors: none of its own.
 	ListStandings(context.Context, *ListStandingsRequest) (*ListStandingsResponse, error)
 	// RemoveScore takes a member off a leaderboard.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes a score given in between.
 	RemoveScore(context.Context, *RemoveScoreRequest) (*RemoveScoreResponse, error)
 	// DeleteLeaderboard removes all members.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also removes the scores given in between.
 	DeleteLeaderboard(context.Context, *DeleteLeaderboardRequest) (*DeleteLeaderboardResponse, error)
 	mustEmbedUnimplementedLeaderboardServiceServer()

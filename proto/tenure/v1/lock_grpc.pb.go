@@ -48,27 +48,20 @@ type LockServiceClient interface {
 	RenewLock(ctx context.Context, in *RenewLockRequest, opts ...grpc.CallOption) (*RenewLockResponse, error)
 	// ReleaseLock ends a lease and wakes the next waiter.
 	//
-	// Errors: none of its own.
 	// Retry: A repeat gives `released: false`.
 	ReleaseLock(ctx context.Context, in *ReleaseLockRequest, opts ...grpc.CallOption) (*ReleaseLockResponse, error)
 	// GetLock shows who holds a lock and how many wait. A free lock has no holders.
-	//
-	// Errors: none of its own.
 	GetLock(ctx context.Context, in *GetLockRequest, opts ...grpc.CallOption) (*GetLockResponse, error)
 	// ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
 	// can be empty before the end.
-	//
-	// Errors: none of its own.
 	ListLocks(ctx context.Context, in *ListLocksRequest, opts ...grpc.CallOption) (*ListLocksResponse, error)
 	// WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
 	// can be skipped.
 	//
-	// Errors: none of its own.
 	// Retry: Watch again after UNAVAILABLE, and the current state comes first.
 	WatchLock(ctx context.Context, in *WatchLockRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchLockResponse], error)
 	// RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 	//
-	// Errors: none of its own.
 	// Retry: With a request_id a repeat gets the first answer.
 	RevokeLock(ctx context.Context, in *RevokeLockRequest, opts ...grpc.CallOption) (*RevokeLockResponse, error)
 }
@@ -180,27 +173,20 @@ type LockServiceServer interface {
 	RenewLock(context.Context, *RenewLockRequest) (*RenewLockResponse, error)
 	// ReleaseLock ends a lease and wakes the next waiter.
 	//
-	// Errors: none of its own.
 	// Retry: A repeat gives `released: false`.
 	ReleaseLock(context.Context, *ReleaseLockRequest) (*ReleaseLockResponse, error)
 	// GetLock shows who holds a lock and how many wait. A free lock has no holders.
-	//
-	// Errors: none of its own.
 	GetLock(context.Context, *GetLockRequest) (*GetLockResponse, error)
 	// ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
 	// can be empty before the end.
-	//
-	// Errors: none of its own.
 	ListLocks(context.Context, *ListLocksRequest) (*ListLocksResponse, error)
 	// WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
 	// can be skipped.
 	//
-	// Errors: none of its own.
 	// Retry: Watch again after UNAVAILABLE, and the current state comes first.
 	WatchLock(*WatchLockRequest, grpc.ServerStreamingServer[WatchLockResponse]) error
 	// RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 	//
-	// Errors: none of its own.
 	// Retry: With a request_id a repeat gets the first answer.
 	RevokeLock(context.Context, *RevokeLockRequest) (*RevokeLockResponse, error)
 	mustEmbedUnimplementedLockServiceServer()

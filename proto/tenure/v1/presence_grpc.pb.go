@@ -40,20 +40,13 @@ type PresenceServiceClient interface {
 	SendHeartbeat(ctx context.Context, in *SendHeartbeatRequest, opts ...grpc.CallOption) (*SendHeartbeatResponse, error)
 	// EndPresence takes a member offline at once.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
 	EndPresence(ctx context.Context, in *EndPresenceRequest, opts ...grpc.CallOption) (*EndPresenceResponse, error)
 	// GetPresence says whether a member is online.
-	//
-	// Errors: none of its own.
 	GetPresence(ctx context.Context, in *GetPresenceRequest, opts ...grpc.CallOption) (*GetPresenceResponse, error)
 	// GetPresenceCount counts the members that are online.
-	//
-	// Errors: none of its own.
 	GetPresenceCount(ctx context.Context, in *GetPresenceCountRequest, opts ...grpc.CallOption) (*GetPresenceCountResponse, error)
 	// ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
-	//
-	// Errors: none of its own.
 	ListPresence(ctx context.Context, in *ListPresenceRequest, opts ...grpc.CallOption) (*ListPresenceResponse, error)
 }
 
@@ -129,20 +122,13 @@ type PresenceServiceServer interface {
 	SendHeartbeat(context.Context, *SendHeartbeatRequest) (*SendHeartbeatResponse, error)
 	// EndPresence takes a member offline at once.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
 	EndPresence(context.Context, *EndPresenceRequest) (*EndPresenceResponse, error)
 	// GetPresence says whether a member is online.
-	//
-	// Errors: none of its own.
 	GetPresence(context.Context, *GetPresenceRequest) (*GetPresenceResponse, error)
 	// GetPresenceCount counts the members that are online.
-	//
-	// Errors: none of its own.
 	GetPresenceCount(context.Context, *GetPresenceCountRequest) (*GetPresenceCountResponse, error)
 	// ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
-	//
-	// Errors: none of its own.
 	ListPresence(context.Context, *ListPresenceRequest) (*ListPresenceResponse, error)
 	mustEmbedUnimplementedPresenceServiceServer()
 }

@@ -35,16 +35,12 @@ type RateLimitServiceClient interface {
 	// UseRateLimit takes the whole cost from the allowance, or nothing. A refusal is an answer, not an error: it changes
 	// nothing and is not remembered, so its repeat is judged afresh.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, an allowed call is charged twice.
 	UseRateLimit(ctx context.Context, in *UseRateLimitRequest, opts ...grpc.CallOption) (*UseRateLimitResponse, error)
 	// PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
-	//
-	// Errors: none of its own.
 	PeekRateLimit(ctx context.Context, in *PeekRateLimitRequest, opts ...grpc.CallOption) (*PeekRateLimitResponse, error)
 	// ResetRateLimit makes an allowance whole again.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also forgets the calls in between.
 	ResetRateLimit(ctx context.Context, in *ResetRateLimitRequest, opts ...grpc.CallOption) (*ResetRateLimitResponse, error)
 }
@@ -98,16 +94,12 @@ type RateLimitServiceServer interface {
 	// UseRateLimit takes the whole cost from the allowance, or nothing. A refusal is an answer, not an error: it changes
 	// nothing and is not remembered, so its repeat is judged afresh.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, an allowed call is charged twice.
 	UseRateLimit(context.Context, *UseRateLimitRequest) (*UseRateLimitResponse, error)
 	// PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
-	//
-	// Errors: none of its own.
 	PeekRateLimit(context.Context, *PeekRateLimitRequest) (*PeekRateLimitResponse, error)
 	// ResetRateLimit makes an allowance whole again.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also forgets the calls in between.
 	ResetRateLimit(context.Context, *ResetRateLimitRequest) (*ResetRateLimitResponse, error)
 	mustEmbedUnimplementedRateLimitServiceServer()

@@ -56,16 +56,12 @@ type SessionServiceClient interface {
 	RotateSession(ctx context.Context, in *RotateSessionRequest, opts ...grpc.CallOption) (*RotateSessionResponse, error)
 	// RevokeSession ends one session.
 	//
-	// Errors: none of its own.
 	// Retry: With a request_id a repeat gets the first answer.
 	RevokeSession(ctx context.Context, in *RevokeSessionRequest, opts ...grpc.CallOption) (*RevokeSessionResponse, error)
 	// ListSessions shows a subject's sessions, oldest first, and slides none of them.
-	//
-	// Errors: none of its own.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// RevokeAllSessions ends all of a subject's sessions in one step.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also ends sessions that began in between.
 	RevokeAllSessions(ctx context.Context, in *RevokeAllSessionsRequest, opts ...grpc.CallOption) (*RevokeAllSessionsResponse, error)
 }
@@ -176,16 +172,12 @@ type SessionServiceServer interface {
 	RotateSession(context.Context, *RotateSessionRequest) (*RotateSessionResponse, error)
 	// RevokeSession ends one session.
 	//
-	// Errors: none of its own.
 	// Retry: With a request_id a repeat gets the first answer.
 	RevokeSession(context.Context, *RevokeSessionRequest) (*RevokeSessionResponse, error)
 	// ListSessions shows a subject's sessions, oldest first, and slides none of them.
-	//
-	// Errors: none of its own.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// RevokeAllSessions ends all of a subject's sessions in one step.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also ends sessions that began in between.
 	RevokeAllSessions(context.Context, *RevokeAllSessionsRequest) (*RevokeAllSessionsResponse, error)
 	mustEmbedUnimplementedSessionServiceServer()

@@ -50,17 +50,13 @@ type TokenServiceClient interface {
 	PeekToken(ctx context.Context, in *PeekTokenRequest, opts ...grpc.CallOption) (*PeekTokenResponse, error)
 	// RevokeToken ends a token unused.
 	//
-	// Errors: none of its own.
 	// Retry: With a request_id a repeat gets the first answer.
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
 	// RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also ends tokens issued in between.
 	RevokeAllTokens(ctx context.Context, in *RevokeAllTokensRequest, opts ...grpc.CallOption) (*RevokeAllTokensResponse, error)
 	// IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
-	//
-	// Errors: none of its own.
 	IssueCode(ctx context.Context, in *IssueCodeRequest, opts ...grpc.CallOption) (*IssueCodeResponse, error)
 	// ConsumeCode spends the code if the guess is right. Wrong guesses count until a right one, or until the code's full
 	// TTL has passed since the last.
@@ -170,17 +166,13 @@ type TokenServiceServer interface {
 	PeekToken(context.Context, *PeekTokenRequest) (*PeekTokenResponse, error)
 	// RevokeToken ends a token unused.
 	//
-	// Errors: none of its own.
 	// Retry: With a request_id a repeat gets the first answer.
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
 	// RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also ends tokens issued in between.
 	RevokeAllTokens(context.Context, *RevokeAllTokensRequest) (*RevokeAllTokensResponse, error)
 	// IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
-	//
-	// Errors: none of its own.
 	IssueCode(context.Context, *IssueCodeRequest) (*IssueCodeResponse, error)
 	// ConsumeCode spends the code if the guess is right. Wrong guesses count until a right one, or until the code's full
 	// TTL has passed since the last.

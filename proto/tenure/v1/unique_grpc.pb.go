@@ -37,12 +37,9 @@ type UniqueServiceClient interface {
 	// Retry: Without a day, a repeat after midnight counts the members on the new day too.
 	AddUniques(ctx context.Context, in *AddUniquesRequest, opts ...grpc.CallOption) (*AddUniquesResponse, error)
 	// GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
-	//
-	// Errors: none of its own.
 	GetUniqueCount(ctx context.Context, in *GetUniqueCountRequest, opts ...grpc.CallOption) (*GetUniqueCountResponse, error)
 	// DeleteUniques forgets the members of each of the names on each of the days.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also forgets members added in between.
 	DeleteUniques(ctx context.Context, in *DeleteUniquesRequest, opts ...grpc.CallOption) (*DeleteUniquesResponse, error)
 }
@@ -98,12 +95,9 @@ type UniqueServiceServer interface {
 	// Retry: Without a day, a repeat after midnight counts the members on the new day too.
 	AddUniques(context.Context, *AddUniquesRequest) (*AddUniquesResponse, error)
 	// GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
-	//
-	// Errors: none of its own.
 	GetUniqueCount(context.Context, *GetUniqueCountRequest) (*GetUniqueCountResponse, error)
 	// DeleteUniques forgets the members of each of the names on each of the days.
 	//
-	// Errors: none of its own.
 	// Retry: Without a request_id, a repeat also forgets members added in between.
 	DeleteUniques(context.Context, *DeleteUniquesRequest) (*DeleteUniquesResponse, error)
 	mustEmbedUnimplementedUniqueServiceServer()

@@ -60,8 +60,6 @@ class CacheServiceServicer(object):
 
     def GetCacheEntry(self, request, context):
         """GetCacheEntry reads an entry. A miss is no error.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -70,7 +68,6 @@ class CacheServiceServicer(object):
     def SetCacheEntry(self, request, context):
         """SetCacheEntry stores an entry, and ends any claim to fill it.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a set or delete made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -79,8 +76,6 @@ class CacheServiceServicer(object):
 
     def DeleteCacheEntry(self, request, context):
         """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -90,7 +85,6 @@ class CacheServiceServicer(object):
         """FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
         the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
-        Errors: none of its own.
         Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -119,8 +113,6 @@ class CacheServiceServicer(object):
 
     def AbandonCacheClaim(self, request, context):
         """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

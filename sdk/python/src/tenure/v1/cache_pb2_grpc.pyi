@@ -27,27 +27,20 @@ class CacheServiceStub:
         tenure.v1.cache_pb2.GetCacheEntryRequest,
         tenure.v1.cache_pb2.GetCacheEntryResponse,
     ]
-    """GetCacheEntry reads an entry. A miss is no error.
-
-    Errors: none of its own.
-    """
+    """GetCacheEntry reads an entry. A miss is no error."""
     SetCacheEntry: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.SetCacheEntryRequest,
         tenure.v1.cache_pb2.SetCacheEntryResponse,
     ]
     """SetCacheEntry stores an entry, and ends any claim to fill it.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a set or delete made in between.
     """
     DeleteCacheEntry: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.DeleteCacheEntryRequest,
         tenure.v1.cache_pb2.DeleteCacheEntryResponse,
     ]
-    """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
-
-    Errors: none of its own.
-    """
+    """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it."""
     FetchCacheEntry: grpc.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.FetchCacheEntryRequest,
         tenure.v1.cache_pb2.FetchCacheEntryResponse,
@@ -55,7 +48,6 @@ class CacheServiceStub:
     """FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
     the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
-    Errors: none of its own.
     Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
     """
     FillCacheEntry: grpc.UnaryUnaryMultiCallable[
@@ -80,10 +72,7 @@ class CacheServiceStub:
         tenure.v1.cache_pb2.AbandonCacheClaimRequest,
         tenure.v1.cache_pb2.AbandonCacheClaimResponse,
     ]
-    """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
-
-    Errors: none of its own.
-    """
+    """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over."""
 
 class CacheServiceAsyncStub:
     """CacheService keeps copies of values that are costly to load, and lets one caller at a time load each. A name is 1 to
@@ -94,27 +83,20 @@ class CacheServiceAsyncStub:
         tenure.v1.cache_pb2.GetCacheEntryRequest,
         tenure.v1.cache_pb2.GetCacheEntryResponse,
     ]
-    """GetCacheEntry reads an entry. A miss is no error.
-
-    Errors: none of its own.
-    """
+    """GetCacheEntry reads an entry. A miss is no error."""
     SetCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.SetCacheEntryRequest,
         tenure.v1.cache_pb2.SetCacheEntryResponse,
     ]
     """SetCacheEntry stores an entry, and ends any claim to fill it.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a set or delete made in between.
     """
     DeleteCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.DeleteCacheEntryRequest,
         tenure.v1.cache_pb2.DeleteCacheEntryResponse,
     ]
-    """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
-
-    Errors: none of its own.
-    """
+    """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it."""
     FetchCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.cache_pb2.FetchCacheEntryRequest,
         tenure.v1.cache_pb2.FetchCacheEntryResponse,
@@ -122,7 +104,6 @@ class CacheServiceAsyncStub:
     """FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
     the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
-    Errors: none of its own.
     Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
     """
     FillCacheEntry: grpc.aio.UnaryUnaryMultiCallable[
@@ -147,10 +128,7 @@ class CacheServiceAsyncStub:
         tenure.v1.cache_pb2.AbandonCacheClaimRequest,
         tenure.v1.cache_pb2.AbandonCacheClaimResponse,
     ]
-    """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
-
-    Errors: none of its own.
-    """
+    """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over."""
 
 class CacheServiceServicer(metaclass=abc.ABCMeta):
     """CacheService keeps copies of values that are costly to load, and lets one caller at a time load each. A name is 1 to
@@ -163,10 +141,7 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.cache_pb2.GetCacheEntryRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.cache_pb2.GetCacheEntryResponse, collections.abc.Awaitable[tenure.v1.cache_pb2.GetCacheEntryResponse]]:
-        """GetCacheEntry reads an entry. A miss is no error.
-
-        Errors: none of its own.
-        """
+        """GetCacheEntry reads an entry. A miss is no error."""
     @abc.abstractmethod
     def SetCacheEntry(
         self,
@@ -175,7 +150,6 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.cache_pb2.SetCacheEntryResponse, collections.abc.Awaitable[tenure.v1.cache_pb2.SetCacheEntryResponse]]:
         """SetCacheEntry stores an entry, and ends any claim to fill it.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a set or delete made in between.
         """
     @abc.abstractmethod
@@ -184,10 +158,7 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.cache_pb2.DeleteCacheEntryRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.cache_pb2.DeleteCacheEntryResponse, collections.abc.Awaitable[tenure.v1.cache_pb2.DeleteCacheEntryResponse]]:
-        """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
-
-        Errors: none of its own.
-        """
+        """DeleteCacheEntry removes an entry of any version, and ends any claim to fill it."""
     @abc.abstractmethod
     def FetchCacheEntry(
         self,
@@ -197,7 +168,6 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         """FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
         the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
 
-        Errors: none of its own.
         Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
         """
     @abc.abstractmethod
@@ -228,9 +198,6 @@ class CacheServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.cache_pb2.AbandonCacheClaimRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.cache_pb2.AbandonCacheClaimResponse, collections.abc.Awaitable[tenure.v1.cache_pb2.AbandonCacheClaimResponse]]:
-        """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
-
-        Errors: none of its own.
-        """
+        """AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over."""
 
 def add_CacheServiceServicer_to_server(servicer: CacheServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -87,8 +87,6 @@ class CounterServiceServicer(object):
 
     def GetCounters(self, request, context):
         """GetCounters reads counters, each at a moment of its own during the call.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,7 +95,6 @@ class CounterServiceServicer(object):
     def ResetCounter(self, request, context):
         """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
-        Errors: none of its own.
         Retry: Without a request_id, a lost reply loses the value.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -116,8 +113,6 @@ class CounterServiceServicer(object):
 
     def GetShardedCounter(self, request, context):
         """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -126,7 +121,6 @@ class CounterServiceServicer(object):
     def ResetShardedCounter(self, request, context):
         """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
-        Errors: none of its own.
         Retry: Without a request_id, a failure loses the value of the shards that were already reset.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -136,7 +130,6 @@ class CounterServiceServicer(object):
     def AddCounterMember(self, request, context):
         """AddCounterMember counts a member, unless it is counted already: a like.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a removal in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -146,7 +139,6 @@ class CounterServiceServicer(object):
     def RemoveCounterMember(self, request, context):
         """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes an add in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -155,8 +147,6 @@ class CounterServiceServicer(object):
 
     def GetCounterMemberCount(self, request, context):
         """GetCounterMemberCount counts the members, and says whether a given one is among them.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -165,7 +155,6 @@ class CounterServiceServicer(object):
     def ResetCounterMembers(self, request, context):
         """ResetCounterMembers counts the members and forgets them in one step.
 
-        Errors: none of its own.
         Retry: Without a request_id, a lost reply loses the count.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -37,17 +37,13 @@ class CounterServiceStub:
         tenure.v1.counter_pb2.GetCountersRequest,
         tenure.v1.counter_pb2.GetCountersResponse,
     ]
-    """GetCounters reads counters, each at a moment of its own during the call.
-
-    Errors: none of its own.
-    """
+    """GetCounters reads counters, each at a moment of its own during the call."""
     ResetCounter: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterRequest,
         tenure.v1.counter_pb2.ResetCounterResponse,
     ]
     """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
-    Errors: none of its own.
     Retry: Without a request_id, a lost reply loses the value.
     """
     AddShardedCounter: grpc.UnaryUnaryMultiCallable[
@@ -63,17 +59,13 @@ class CounterServiceStub:
         tenure.v1.counter_pb2.GetShardedCounterRequest,
         tenure.v1.counter_pb2.GetShardedCounterResponse,
     ]
-    """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
-
-    Errors: none of its own.
-    """
+    """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it."""
     ResetShardedCounter: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetShardedCounterRequest,
         tenure.v1.counter_pb2.ResetShardedCounterResponse,
     ]
     """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
-    Errors: none of its own.
     Retry: Without a request_id, a failure loses the value of the shards that were already reset.
     """
     AddCounterMember: grpc.UnaryUnaryMultiCallable[
@@ -82,7 +74,6 @@ class CounterServiceStub:
     ]
     """AddCounterMember counts a member, unless it is counted already: a like.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a removal in between.
     """
     RemoveCounterMember: grpc.UnaryUnaryMultiCallable[
@@ -91,24 +82,19 @@ class CounterServiceStub:
     ]
     """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes an add in between.
     """
     GetCounterMemberCount: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetCounterMemberCountRequest,
         tenure.v1.counter_pb2.GetCounterMemberCountResponse,
     ]
-    """GetCounterMemberCount counts the members, and says whether a given one is among them.
-
-    Errors: none of its own.
-    """
+    """GetCounterMemberCount counts the members, and says whether a given one is among them."""
     ResetCounterMembers: grpc.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterMembersRequest,
         tenure.v1.counter_pb2.ResetCounterMembersResponse,
     ]
     """ResetCounterMembers counts the members and forgets them in one step.
 
-    Errors: none of its own.
     Retry: Without a request_id, a lost reply loses the count.
     """
 
@@ -131,17 +117,13 @@ class CounterServiceAsyncStub:
         tenure.v1.counter_pb2.GetCountersRequest,
         tenure.v1.counter_pb2.GetCountersResponse,
     ]
-    """GetCounters reads counters, each at a moment of its own during the call.
-
-    Errors: none of its own.
-    """
+    """GetCounters reads counters, each at a moment of its own during the call."""
     ResetCounter: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterRequest,
         tenure.v1.counter_pb2.ResetCounterResponse,
     ]
     """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
-    Errors: none of its own.
     Retry: Without a request_id, a lost reply loses the value.
     """
     AddShardedCounter: grpc.aio.UnaryUnaryMultiCallable[
@@ -157,17 +139,13 @@ class CounterServiceAsyncStub:
         tenure.v1.counter_pb2.GetShardedCounterRequest,
         tenure.v1.counter_pb2.GetShardedCounterResponse,
     ]
-    """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
-
-    Errors: none of its own.
-    """
+    """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it."""
     ResetShardedCounter: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetShardedCounterRequest,
         tenure.v1.counter_pb2.ResetShardedCounterResponse,
     ]
     """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
-    Errors: none of its own.
     Retry: Without a request_id, a failure loses the value of the shards that were already reset.
     """
     AddCounterMember: grpc.aio.UnaryUnaryMultiCallable[
@@ -176,7 +154,6 @@ class CounterServiceAsyncStub:
     ]
     """AddCounterMember counts a member, unless it is counted already: a like.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a removal in between.
     """
     RemoveCounterMember: grpc.aio.UnaryUnaryMultiCallable[
@@ -185,24 +162,19 @@ class CounterServiceAsyncStub:
     ]
     """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes an add in between.
     """
     GetCounterMemberCount: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.GetCounterMemberCountRequest,
         tenure.v1.counter_pb2.GetCounterMemberCountResponse,
     ]
-    """GetCounterMemberCount counts the members, and says whether a given one is among them.
-
-    Errors: none of its own.
-    """
+    """GetCounterMemberCount counts the members, and says whether a given one is among them."""
     ResetCounterMembers: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.counter_pb2.ResetCounterMembersRequest,
         tenure.v1.counter_pb2.ResetCounterMembersResponse,
     ]
     """ResetCounterMembers counts the members and forgets them in one step.
 
-    Errors: none of its own.
     Retry: Without a request_id, a lost reply loses the count.
     """
 
@@ -229,10 +201,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.counter_pb2.GetCountersRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.counter_pb2.GetCountersResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.GetCountersResponse]]:
-        """GetCounters reads counters, each at a moment of its own during the call.
-
-        Errors: none of its own.
-        """
+        """GetCounters reads counters, each at a moment of its own during the call."""
     @abc.abstractmethod
     def ResetCounter(
         self,
@@ -241,7 +210,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.counter_pb2.ResetCounterResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.ResetCounterResponse]]:
         """ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
 
-        Errors: none of its own.
         Retry: Without a request_id, a lost reply loses the value.
         """
     @abc.abstractmethod
@@ -261,10 +229,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.counter_pb2.GetShardedCounterRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.counter_pb2.GetShardedCounterResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.GetShardedCounterResponse]]:
-        """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
-
-        Errors: none of its own.
-        """
+        """GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it."""
     @abc.abstractmethod
     def ResetShardedCounter(
         self,
@@ -273,7 +238,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.counter_pb2.ResetShardedCounterResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.ResetShardedCounterResponse]]:
         """ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
 
-        Errors: none of its own.
         Retry: Without a request_id, a failure loses the value of the shards that were already reset.
         """
     @abc.abstractmethod
@@ -284,7 +248,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.counter_pb2.AddCounterMemberResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.AddCounterMemberResponse]]:
         """AddCounterMember counts a member, unless it is counted already: a like.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a removal in between.
         """
     @abc.abstractmethod
@@ -295,7 +258,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.counter_pb2.RemoveCounterMemberResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.RemoveCounterMemberResponse]]:
         """RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes an add in between.
         """
     @abc.abstractmethod
@@ -304,10 +266,7 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.counter_pb2.GetCounterMemberCountRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.counter_pb2.GetCounterMemberCountResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.GetCounterMemberCountResponse]]:
-        """GetCounterMemberCount counts the members, and says whether a given one is among them.
-
-        Errors: none of its own.
-        """
+        """GetCounterMemberCount counts the members, and says whether a given one is among them."""
     @abc.abstractmethod
     def ResetCounterMembers(
         self,
@@ -316,7 +275,6 @@ class CounterServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.counter_pb2.ResetCounterMembersResponse, collections.abc.Awaitable[tenure.v1.counter_pb2.ResetCounterMembersResponse]]:
         """ResetCounterMembers counts the members and forgets them in one step.
 
-        Errors: none of its own.
         Retry: Without a request_id, a lost reply loses the count.
         """
 

@@ -103,7 +103,6 @@ class EventServiceServicer(object):
     def PublishEvent(self, request, context):
         """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat publishes again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -112,8 +111,6 @@ class EventServiceServicer(object):
 
     def ListEvents(self, request, context):
         """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -121,8 +118,6 @@ class EventServiceServicer(object):
 
     def GetEventStream(self, request, context):
         """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -151,7 +146,6 @@ class EventServiceServicer(object):
     def DeleteEventGroup(self, request, context):
         """DeleteEventGroup removes a group, with its claims and dead letters.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes a group made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -173,8 +167,6 @@ class EventServiceServicer(object):
     def LeaveEventGroup(self, request, context):
         """LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
         consume again, use a new request_id.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -211,8 +203,6 @@ class EventServiceServicer(object):
 
     def AcknowledgeMissedEvents(self, request, context):
         """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -220,8 +210,6 @@ class EventServiceServicer(object):
 
     def ListDeadEvents(self, request, context):
         """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -241,7 +229,6 @@ class EventServiceServicer(object):
     def DeleteDeadEvent(self, request, context):
         """DeleteDeadEvent drops a dead letter.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat says that there was none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

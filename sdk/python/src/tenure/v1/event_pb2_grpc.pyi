@@ -30,25 +30,18 @@ class EventServiceStub:
     ]
     """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat publishes again.
     """
     ListEvents: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListEventsRequest,
         tenure.v1.event_pb2.ListEventsResponse,
     ]
-    """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
-
-    Errors: none of its own.
-    """
+    """ListEvents replays a stream from an id, in order. It needs no group, and changes none."""
     GetEventStream: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.GetEventStreamRequest,
         tenure.v1.event_pb2.GetEventStreamResponse,
     ]
-    """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
-
-    Errors: none of its own.
-    """
+    """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty."""
     DeleteEventStream: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteEventStreamRequest,
         tenure.v1.event_pb2.DeleteEventStreamResponse,
@@ -73,7 +66,6 @@ class EventServiceStub:
     ]
     """DeleteEventGroup removes a group, with its claims and dead letters.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes a group made in between.
     """
     ConsumeEvents: grpc.UnaryStreamMultiCallable[
@@ -93,8 +85,6 @@ class EventServiceStub:
     ]
     """LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
     consume again, use a new request_id.
-
-    Errors: none of its own.
     """
     ExtendEventClaim: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ExtendEventClaimRequest,
@@ -126,18 +116,12 @@ class EventServiceStub:
         tenure.v1.event_pb2.AcknowledgeMissedEventsRequest,
         tenure.v1.event_pb2.AcknowledgeMissedEventsResponse,
     ]
-    """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
-
-    Errors: none of its own.
-    """
+    """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it."""
     ListDeadEvents: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListDeadEventsRequest,
         tenure.v1.event_pb2.ListDeadEventsResponse,
     ]
-    """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
-
-    Errors: none of its own.
-    """
+    """ListDeadEvents gives a group's dead letters, in the order in which their events were published."""
     RequeueDeadEvent: grpc.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.RequeueDeadEventRequest,
         tenure.v1.event_pb2.RequeueDeadEventResponse,
@@ -154,7 +138,6 @@ class EventServiceStub:
     ]
     """DeleteDeadEvent drops a dead letter.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat says that there was none.
     """
 
@@ -170,25 +153,18 @@ class EventServiceAsyncStub:
     ]
     """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat publishes again.
     """
     ListEvents: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListEventsRequest,
         tenure.v1.event_pb2.ListEventsResponse,
     ]
-    """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
-
-    Errors: none of its own.
-    """
+    """ListEvents replays a stream from an id, in order. It needs no group, and changes none."""
     GetEventStream: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.GetEventStreamRequest,
         tenure.v1.event_pb2.GetEventStreamResponse,
     ]
-    """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
-
-    Errors: none of its own.
-    """
+    """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty."""
     DeleteEventStream: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.DeleteEventStreamRequest,
         tenure.v1.event_pb2.DeleteEventStreamResponse,
@@ -213,7 +189,6 @@ class EventServiceAsyncStub:
     ]
     """DeleteEventGroup removes a group, with its claims and dead letters.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes a group made in between.
     """
     ConsumeEvents: grpc.aio.UnaryStreamMultiCallable[
@@ -233,8 +208,6 @@ class EventServiceAsyncStub:
     ]
     """LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
     consume again, use a new request_id.
-
-    Errors: none of its own.
     """
     ExtendEventClaim: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ExtendEventClaimRequest,
@@ -266,18 +239,12 @@ class EventServiceAsyncStub:
         tenure.v1.event_pb2.AcknowledgeMissedEventsRequest,
         tenure.v1.event_pb2.AcknowledgeMissedEventsResponse,
     ]
-    """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
-
-    Errors: none of its own.
-    """
+    """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it."""
     ListDeadEvents: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.ListDeadEventsRequest,
         tenure.v1.event_pb2.ListDeadEventsResponse,
     ]
-    """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
-
-    Errors: none of its own.
-    """
+    """ListDeadEvents gives a group's dead letters, in the order in which their events were published."""
     RequeueDeadEvent: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.event_pb2.RequeueDeadEventRequest,
         tenure.v1.event_pb2.RequeueDeadEventResponse,
@@ -294,7 +261,6 @@ class EventServiceAsyncStub:
     ]
     """DeleteDeadEvent drops a dead letter.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat says that there was none.
     """
 
@@ -312,7 +278,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.event_pb2.PublishEventResponse, collections.abc.Awaitable[tenure.v1.event_pb2.PublishEventResponse]]:
         """PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat publishes again.
         """
     @abc.abstractmethod
@@ -321,20 +286,14 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.event_pb2.ListEventsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.event_pb2.ListEventsResponse, collections.abc.Awaitable[tenure.v1.event_pb2.ListEventsResponse]]:
-        """ListEvents replays a stream from an id, in order. It needs no group, and changes none.
-
-        Errors: none of its own.
-        """
+        """ListEvents replays a stream from an id, in order. It needs no group, and changes none."""
     @abc.abstractmethod
     def GetEventStream(
         self,
         request: tenure.v1.event_pb2.GetEventStreamRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.event_pb2.GetEventStreamResponse, collections.abc.Awaitable[tenure.v1.event_pb2.GetEventStreamResponse]]:
-        """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
-
-        Errors: none of its own.
-        """
+        """GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty."""
     @abc.abstractmethod
     def DeleteEventStream(
         self,
@@ -365,7 +324,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.event_pb2.DeleteEventGroupResponse, collections.abc.Awaitable[tenure.v1.event_pb2.DeleteEventGroupResponse]]:
         """DeleteEventGroup removes a group, with its claims and dead letters.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes a group made in between.
         """
     @abc.abstractmethod
@@ -389,8 +347,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.event_pb2.LeaveEventGroupResponse, collections.abc.Awaitable[tenure.v1.event_pb2.LeaveEventGroupResponse]]:
         """LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
         consume again, use a new request_id.
-
-        Errors: none of its own.
         """
     @abc.abstractmethod
     def ExtendEventClaim(
@@ -430,20 +386,14 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.event_pb2.AcknowledgeMissedEventsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.event_pb2.AcknowledgeMissedEventsResponse, collections.abc.Awaitable[tenure.v1.event_pb2.AcknowledgeMissedEventsResponse]]:
-        """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
-
-        Errors: none of its own.
-        """
+        """AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it."""
     @abc.abstractmethod
     def ListDeadEvents(
         self,
         request: tenure.v1.event_pb2.ListDeadEventsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.event_pb2.ListDeadEventsResponse, collections.abc.Awaitable[tenure.v1.event_pb2.ListDeadEventsResponse]]:
-        """ListDeadEvents gives a group's dead letters, in the order in which their events were published.
-
-        Errors: none of its own.
-        """
+        """ListDeadEvents gives a group's dead letters, in the order in which their events were published."""
     @abc.abstractmethod
     def RequeueDeadEvent(
         self,
@@ -464,7 +414,6 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.event_pb2.DeleteDeadEventResponse, collections.abc.Awaitable[tenure.v1.event_pb2.DeleteDeadEventResponse]]:
         """DeleteDeadEvent drops a dead letter.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat says that there was none.
         """
 

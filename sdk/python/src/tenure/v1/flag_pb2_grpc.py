@@ -86,7 +86,6 @@ class FlagServiceServicer(object):
     def DeleteFlag(self, request, context):
         """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a change made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -104,8 +103,6 @@ class FlagServiceServicer(object):
 
     def ListFlags(self, request, context):
         """ListFlags gives the flags in the order of their names. They always fit one response.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -114,8 +111,6 @@ class FlagServiceServicer(object):
     def WatchFlags(self, request, context):
         """WatchFlags sends all flags at once and after each change. In between it sends "unchanged" about once a second, so
         that silence means a broken connection. States that last only a moment can be skipped.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -124,7 +119,6 @@ class FlagServiceServicer(object):
     def SetBits(self, request, context):
         """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a change made in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -133,8 +127,6 @@ class FlagServiceServicer(object):
 
     def GetBits(self, request, context):
         """GetBits reads the bits of some users. A bitmap that does not exist has none set.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -142,8 +134,6 @@ class FlagServiceServicer(object):
 
     def GetBitCount(self, request, context):
         """GetBitCount counts the users in a bitmap.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -152,7 +142,6 @@ class FlagServiceServicer(object):
     def CombineBitmaps(self, request, context):
         """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
-        Errors: none of its own.
         Retry: Without a destination, it needs no request_id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -162,7 +151,6 @@ class FlagServiceServicer(object):
     def DeleteBitmap(self, request, context):
         """DeleteBitmap removes a bitmap.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes bits set in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

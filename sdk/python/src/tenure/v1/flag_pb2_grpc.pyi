@@ -38,7 +38,6 @@ class FlagServiceStub:
     ]
     """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetFlag: grpc.UnaryUnaryMultiCallable[
@@ -53,18 +52,13 @@ class FlagServiceStub:
         tenure.v1.flag_pb2.ListFlagsRequest,
         tenure.v1.flag_pb2.ListFlagsResponse,
     ]
-    """ListFlags gives the flags in the order of their names. They always fit one response.
-
-    Errors: none of its own.
-    """
+    """ListFlags gives the flags in the order of their names. They always fit one response."""
     WatchFlags: grpc.UnaryStreamMultiCallable[
         tenure.v1.flag_pb2.WatchFlagsRequest,
         tenure.v1.flag_pb2.WatchFlagsResponse,
     ]
     """WatchFlags sends all flags at once and after each change. In between it sends "unchanged" about once a second, so
     that silence means a broken connection. States that last only a moment can be skipped.
-
-    Errors: none of its own.
     """
     SetBits: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.SetBitsRequest,
@@ -72,32 +66,24 @@ class FlagServiceStub:
     ]
     """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetBits: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitsRequest,
         tenure.v1.flag_pb2.GetBitsResponse,
     ]
-    """GetBits reads the bits of some users. A bitmap that does not exist has none set.
-
-    Errors: none of its own.
-    """
+    """GetBits reads the bits of some users. A bitmap that does not exist has none set."""
     GetBitCount: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitCountRequest,
         tenure.v1.flag_pb2.GetBitCountResponse,
     ]
-    """GetBitCount counts the users in a bitmap.
-
-    Errors: none of its own.
-    """
+    """GetBitCount counts the users in a bitmap."""
     CombineBitmaps: grpc.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.CombineBitmapsRequest,
         tenure.v1.flag_pb2.CombineBitmapsResponse,
     ]
     """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
-    Errors: none of its own.
     Retry: Without a destination, it needs no request_id.
     """
     DeleteBitmap: grpc.UnaryUnaryMultiCallable[
@@ -106,7 +92,6 @@ class FlagServiceStub:
     ]
     """DeleteBitmap removes a bitmap.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes bits set in between.
     """
 
@@ -130,7 +115,6 @@ class FlagServiceAsyncStub:
     ]
     """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetFlag: grpc.aio.UnaryUnaryMultiCallable[
@@ -145,18 +129,13 @@ class FlagServiceAsyncStub:
         tenure.v1.flag_pb2.ListFlagsRequest,
         tenure.v1.flag_pb2.ListFlagsResponse,
     ]
-    """ListFlags gives the flags in the order of their names. They always fit one response.
-
-    Errors: none of its own.
-    """
+    """ListFlags gives the flags in the order of their names. They always fit one response."""
     WatchFlags: grpc.aio.UnaryStreamMultiCallable[
         tenure.v1.flag_pb2.WatchFlagsRequest,
         tenure.v1.flag_pb2.WatchFlagsResponse,
     ]
     """WatchFlags sends all flags at once and after each change. In between it sends "unchanged" about once a second, so
     that silence means a broken connection. States that last only a moment can be skipped.
-
-    Errors: none of its own.
     """
     SetBits: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.SetBitsRequest,
@@ -164,32 +143,24 @@ class FlagServiceAsyncStub:
     ]
     """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat undoes a change made in between.
     """
     GetBits: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitsRequest,
         tenure.v1.flag_pb2.GetBitsResponse,
     ]
-    """GetBits reads the bits of some users. A bitmap that does not exist has none set.
-
-    Errors: none of its own.
-    """
+    """GetBits reads the bits of some users. A bitmap that does not exist has none set."""
     GetBitCount: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.GetBitCountRequest,
         tenure.v1.flag_pb2.GetBitCountResponse,
     ]
-    """GetBitCount counts the users in a bitmap.
-
-    Errors: none of its own.
-    """
+    """GetBitCount counts the users in a bitmap."""
     CombineBitmaps: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.flag_pb2.CombineBitmapsRequest,
         tenure.v1.flag_pb2.CombineBitmapsResponse,
     ]
     """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
-    Errors: none of its own.
     Retry: Without a destination, it needs no request_id.
     """
     DeleteBitmap: grpc.aio.UnaryUnaryMultiCallable[
@@ -198,7 +169,6 @@ class FlagServiceAsyncStub:
     ]
     """DeleteBitmap removes a bitmap.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes bits set in between.
     """
 
@@ -226,7 +196,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.flag_pb2.DeleteFlagResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.DeleteFlagResponse]]:
         """DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a change made in between.
         """
     @abc.abstractmethod
@@ -245,10 +214,7 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.flag_pb2.ListFlagsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.flag_pb2.ListFlagsResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.ListFlagsResponse]]:
-        """ListFlags gives the flags in the order of their names. They always fit one response.
-
-        Errors: none of its own.
-        """
+        """ListFlags gives the flags in the order of their names. They always fit one response."""
     @abc.abstractmethod
     def WatchFlags(
         self,
@@ -257,8 +223,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[collections.abc.Iterator[tenure.v1.flag_pb2.WatchFlagsResponse], collections.abc.AsyncIterator[tenure.v1.flag_pb2.WatchFlagsResponse]]:
         """WatchFlags sends all flags at once and after each change. In between it sends "unchanged" about once a second, so
         that silence means a broken connection. States that last only a moment can be skipped.
-
-        Errors: none of its own.
         """
     @abc.abstractmethod
     def SetBits(
@@ -268,7 +232,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.flag_pb2.SetBitsResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.SetBitsResponse]]:
         """SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat undoes a change made in between.
         """
     @abc.abstractmethod
@@ -277,20 +240,14 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.flag_pb2.GetBitsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.flag_pb2.GetBitsResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.GetBitsResponse]]:
-        """GetBits reads the bits of some users. A bitmap that does not exist has none set.
-
-        Errors: none of its own.
-        """
+        """GetBits reads the bits of some users. A bitmap that does not exist has none set."""
     @abc.abstractmethod
     def GetBitCount(
         self,
         request: tenure.v1.flag_pb2.GetBitCountRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.flag_pb2.GetBitCountResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.GetBitCountResponse]]:
-        """GetBitCount counts the users in a bitmap.
-
-        Errors: none of its own.
-        """
+        """GetBitCount counts the users in a bitmap."""
     @abc.abstractmethod
     def CombineBitmaps(
         self,
@@ -299,7 +256,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.flag_pb2.CombineBitmapsResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.CombineBitmapsResponse]]:
         """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
 
-        Errors: none of its own.
         Retry: Without a destination, it needs no request_id.
         """
     @abc.abstractmethod
@@ -310,7 +266,6 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.flag_pb2.DeleteBitmapResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.DeleteBitmapResponse]]:
         """DeleteBitmap removes a bitmap.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes bits set in between.
         """
 

@@ -109,8 +109,6 @@ class IdempotencyServiceServicer(object):
     def ListOperations(self, request, context):
         """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
         appears at least once, and a page can be empty before the end.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -118,8 +116,6 @@ class IdempotencyServiceServicer(object):
 
     def DeleteOperation(self, request, context):
         """DeleteOperation forgets an operation in any state, so that its work can run again.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

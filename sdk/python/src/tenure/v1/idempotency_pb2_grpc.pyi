@@ -72,17 +72,12 @@ class IdempotencyServiceStub:
     ]
     """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
     appears at least once, and a page can be empty before the end.
-
-    Errors: none of its own.
     """
     DeleteOperation: grpc.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.DeleteOperationRequest,
         tenure.v1.idempotency_pb2.DeleteOperationResponse,
     ]
-    """DeleteOperation forgets an operation in any state, so that its work can run again.
-
-    Errors: none of its own.
-    """
+    """DeleteOperation forgets an operation in any state, so that its work can run again."""
 
 class IdempotencyServiceAsyncStub:
     """IdempotencyService lets one worker at a time attempt the operation named by a key, and gives its stored result to
@@ -138,17 +133,12 @@ class IdempotencyServiceAsyncStub:
     ]
     """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
     appears at least once, and a page can be empty before the end.
-
-    Errors: none of its own.
     """
     DeleteOperation: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.idempotency_pb2.DeleteOperationRequest,
         tenure.v1.idempotency_pb2.DeleteOperationResponse,
     ]
-    """DeleteOperation forgets an operation in any state, so that its work can run again.
-
-    Errors: none of its own.
-    """
+    """DeleteOperation forgets an operation in any state, so that its work can run again."""
 
 class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
     """IdempotencyService lets one worker at a time attempt the operation named by a key, and gives its stored result to
@@ -216,8 +206,6 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.idempotency_pb2.ListOperationsResponse, collections.abc.Awaitable[tenure.v1.idempotency_pb2.ListOperationsResponse]]:
         """ListOperations pages through operations, without their results and in no order. An operation that exists throughout
         appears at least once, and a page can be empty before the end.
-
-        Errors: none of its own.
         """
     @abc.abstractmethod
     def DeleteOperation(
@@ -225,9 +213,6 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.idempotency_pb2.DeleteOperationRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.idempotency_pb2.DeleteOperationResponse, collections.abc.Awaitable[tenure.v1.idempotency_pb2.DeleteOperationResponse]]:
-        """DeleteOperation forgets an operation in any state, so that its work can run again.
-
-        Errors: none of its own.
-        """
+        """DeleteOperation forgets an operation in any state, so that its work can run again."""
 
 def add_IdempotencyServiceServicer_to_server(servicer: IdempotencyServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

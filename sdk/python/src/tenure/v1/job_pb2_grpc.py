@@ -73,7 +73,6 @@ class JobServiceServicer(object):
     def ScheduleJob(self, request, context):
         """ScheduleJob adds a job, unless the queue has one with that id.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat can add the job again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -83,7 +82,6 @@ class JobServiceServicer(object):
     def CancelJob(self, request, context):
         """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -94,7 +92,6 @@ class JobServiceServicer(object):
         """ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
         claim of a job is one of its attempts.
 
-        Errors: none of its own.
         Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
         answer wait out their claim_ttl and lose an attempt.
         """
@@ -133,8 +130,6 @@ class JobServiceServicer(object):
 
     def GetJobQueue(self, request, context):
         """GetJobQueue counts a queue's jobs by their state.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -142,8 +137,6 @@ class JobServiceServicer(object):
 
     def ListDeadJobs(self, request, context):
         """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -152,7 +145,6 @@ class JobServiceServicer(object):
     def RequeueDeadJob(self, request, context):
         """RequeueDeadJob makes a dead job due now, with all its attempts.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also requeues the job if it has died again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -30,7 +30,6 @@ class JobServiceStub:
     ]
     """ScheduleJob adds a job, unless the queue has one with that id.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat can add the job again.
     """
     CancelJob: grpc.UnaryUnaryMultiCallable[
@@ -39,7 +38,6 @@ class JobServiceStub:
     ]
     """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
     """
     ClaimJobs: grpc.UnaryUnaryMultiCallable[
@@ -49,7 +47,6 @@ class JobServiceStub:
     """ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
     claim of a job is one of its attempts.
 
-    Errors: none of its own.
     Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
     answer wait out their claim_ttl and lose an attempt.
     """
@@ -83,25 +80,18 @@ class JobServiceStub:
         tenure.v1.job_pb2.GetJobQueueRequest,
         tenure.v1.job_pb2.GetJobQueueResponse,
     ]
-    """GetJobQueue counts a queue's jobs by their state.
-
-    Errors: none of its own.
-    """
+    """GetJobQueue counts a queue's jobs by their state."""
     ListDeadJobs: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ListDeadJobsRequest,
         tenure.v1.job_pb2.ListDeadJobsResponse,
     ]
-    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
-
-    Errors: none of its own.
-    """
+    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once."""
     RequeueDeadJob: grpc.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.RequeueDeadJobRequest,
         tenure.v1.job_pb2.RequeueDeadJobResponse,
     ]
     """RequeueDeadJob makes a dead job due now, with all its attempts.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also requeues the job if it has died again.
     """
 
@@ -117,7 +107,6 @@ class JobServiceAsyncStub:
     ]
     """ScheduleJob adds a job, unless the queue has one with that id.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat can add the job again.
     """
     CancelJob: grpc.aio.UnaryUnaryMultiCallable[
@@ -126,7 +115,6 @@ class JobServiceAsyncStub:
     ]
     """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
     """
     ClaimJobs: grpc.aio.UnaryUnaryMultiCallable[
@@ -136,7 +124,6 @@ class JobServiceAsyncStub:
     """ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
     claim of a job is one of its attempts.
 
-    Errors: none of its own.
     Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
     answer wait out their claim_ttl and lose an attempt.
     """
@@ -170,25 +157,18 @@ class JobServiceAsyncStub:
         tenure.v1.job_pb2.GetJobQueueRequest,
         tenure.v1.job_pb2.GetJobQueueResponse,
     ]
-    """GetJobQueue counts a queue's jobs by their state.
-
-    Errors: none of its own.
-    """
+    """GetJobQueue counts a queue's jobs by their state."""
     ListDeadJobs: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.ListDeadJobsRequest,
         tenure.v1.job_pb2.ListDeadJobsResponse,
     ]
-    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
-
-    Errors: none of its own.
-    """
+    """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once."""
     RequeueDeadJob: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.job_pb2.RequeueDeadJobRequest,
         tenure.v1.job_pb2.RequeueDeadJobResponse,
     ]
     """RequeueDeadJob makes a dead job due now, with all its attempts.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also requeues the job if it has died again.
     """
 
@@ -206,7 +186,6 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.job_pb2.ScheduleJobResponse, collections.abc.Awaitable[tenure.v1.job_pb2.ScheduleJobResponse]]:
         """ScheduleJob adds a job, unless the queue has one with that id.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat can add the job again.
         """
     @abc.abstractmethod
@@ -217,7 +196,6 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.job_pb2.CancelJobResponse, collections.abc.Awaitable[tenure.v1.job_pb2.CancelJobResponse]]:
         """CancelJob removes a job in any state. A worker that holds it loses its claim.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
         """
     @abc.abstractmethod
@@ -229,7 +207,6 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
         claim of a job is one of its attempts.
 
-        Errors: none of its own.
         Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
         answer wait out their claim_ttl and lose an attempt.
         """
@@ -271,20 +248,14 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.job_pb2.GetJobQueueRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.job_pb2.GetJobQueueResponse, collections.abc.Awaitable[tenure.v1.job_pb2.GetJobQueueResponse]]:
-        """GetJobQueue counts a queue's jobs by their state.
-
-        Errors: none of its own.
-        """
+        """GetJobQueue counts a queue's jobs by their state."""
     @abc.abstractmethod
     def ListDeadJobs(
         self,
         request: tenure.v1.job_pb2.ListDeadJobsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.job_pb2.ListDeadJobsResponse, collections.abc.Awaitable[tenure.v1.job_pb2.ListDeadJobsResponse]]:
-        """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
-
-        Errors: none of its own.
-        """
+        """ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once."""
     @abc.abstractmethod
     def RequeueDeadJob(
         self,
@@ -293,7 +264,6 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.job_pb2.RequeueDeadJobResponse, collections.abc.Awaitable[tenure.v1.job_pb2.RequeueDeadJobResponse]]:
         """RequeueDeadJob makes a dead job due now, with all its attempts.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also requeues the job if it has died again.
         """
 

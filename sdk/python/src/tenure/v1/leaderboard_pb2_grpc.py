@@ -86,8 +86,6 @@ class LeaderboardServiceServicer(object):
     def ListStandings(self, request, context):
         """ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
         member whose rank changes between two pages can be missed, or listed twice.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -96,7 +94,6 @@ class LeaderboardServiceServicer(object):
     def RemoveScore(self, request, context):
         """RemoveScore takes a member off a leaderboard.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes a score given in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -106,7 +103,6 @@ class LeaderboardServiceServicer(object):
     def DeleteLeaderboard(self, request, context):
         """DeleteLeaderboard removes all members.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes the scores given in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

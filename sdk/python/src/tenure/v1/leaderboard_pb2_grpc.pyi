@@ -55,8 +55,6 @@ class LeaderboardServiceStub:
     ]
     """ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
     member whose rank changes between two pages can be missed, or listed twice.
-
-    Errors: none of its own.
     """
     RemoveScore: grpc.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.RemoveScoreRequest,
@@ -64,7 +62,6 @@ class LeaderboardServiceStub:
     ]
     """RemoveScore takes a member off a leaderboard.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes a score given in between.
     """
     DeleteLeaderboard: grpc.UnaryUnaryMultiCallable[
@@ -73,7 +70,6 @@ class LeaderboardServiceStub:
     ]
     """DeleteLeaderboard removes all members.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes the scores given in between.
     """
 
@@ -114,8 +110,6 @@ class LeaderboardServiceAsyncStub:
     ]
     """ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
     member whose rank changes between two pages can be missed, or listed twice.
-
-    Errors: none of its own.
     """
     RemoveScore: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.leaderboard_pb2.RemoveScoreRequest,
@@ -123,7 +117,6 @@ class LeaderboardServiceAsyncStub:
     ]
     """RemoveScore takes a member off a leaderboard.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes a score given in between.
     """
     DeleteLeaderboard: grpc.aio.UnaryUnaryMultiCallable[
@@ -132,7 +125,6 @@ class LeaderboardServiceAsyncStub:
     ]
     """DeleteLeaderboard removes all members.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also removes the scores given in between.
     """
 
@@ -181,8 +173,6 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.leaderboard_pb2.ListStandingsResponse, collections.abc.Awaitable[tenure.v1.leaderboard_pb2.ListStandingsResponse]]:
         """ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
         member whose rank changes between two pages can be missed, or listed twice.
-
-        Errors: none of its own.
         """
     @abc.abstractmethod
     def RemoveScore(
@@ -192,7 +182,6 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.leaderboard_pb2.RemoveScoreResponse, collections.abc.Awaitable[tenure.v1.leaderboard_pb2.RemoveScoreResponse]]:
         """RemoveScore takes a member off a leaderboard.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes a score given in between.
         """
     @abc.abstractmethod
@@ -203,7 +192,6 @@ class LeaderboardServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.leaderboard_pb2.DeleteLeaderboardResponse, collections.abc.Awaitable[tenure.v1.leaderboard_pb2.DeleteLeaderboardResponse]]:
         """DeleteLeaderboard removes all members.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also removes the scores given in between.
         """
 

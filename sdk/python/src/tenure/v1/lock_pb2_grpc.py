@@ -82,7 +82,6 @@ class LockServiceServicer(object):
     def ReleaseLock(self, request, context):
         """ReleaseLock ends a lease and wakes the next waiter.
 
-        Errors: none of its own.
         Retry: A repeat gives `released: false`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -91,8 +90,6 @@ class LockServiceServicer(object):
 
     def GetLock(self, request, context):
         """GetLock shows who holds a lock and how many wait. A free lock has no holders.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -101,8 +98,6 @@ class LockServiceServicer(object):
     def ListLocks(self, request, context):
         """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
         can be empty before the end.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -112,7 +107,6 @@ class LockServiceServicer(object):
         """WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
         can be skipped.
 
-        Errors: none of its own.
         Retry: Watch again after UNAVAILABLE, and the current state comes first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -122,7 +116,6 @@ class LockServiceServicer(object):
     def RevokeLock(self, request, context):
         """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
-        Errors: none of its own.
         Retry: With a request_id a repeat gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -48,25 +48,19 @@ class LockServiceStub:
     ]
     """ReleaseLock ends a lease and wakes the next waiter.
 
-    Errors: none of its own.
     Retry: A repeat gives `released: false`.
     """
     GetLock: grpc.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.GetLockRequest,
         tenure.v1.lock_pb2.GetLockResponse,
     ]
-    """GetLock shows who holds a lock and how many wait. A free lock has no holders.
-
-    Errors: none of its own.
-    """
+    """GetLock shows who holds a lock and how many wait. A free lock has no holders."""
     ListLocks: grpc.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.ListLocksRequest,
         tenure.v1.lock_pb2.ListLocksResponse,
     ]
     """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
     can be empty before the end.
-
-    Errors: none of its own.
     """
     WatchLock: grpc.UnaryStreamMultiCallable[
         tenure.v1.lock_pb2.WatchLockRequest,
@@ -75,7 +69,6 @@ class LockServiceStub:
     """WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
     can be skipped.
 
-    Errors: none of its own.
     Retry: Watch again after UNAVAILABLE, and the current state comes first.
     """
     RevokeLock: grpc.UnaryUnaryMultiCallable[
@@ -84,7 +77,6 @@ class LockServiceStub:
     ]
     """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
-    Errors: none of its own.
     Retry: With a request_id a repeat gets the first answer.
     """
 
@@ -118,25 +110,19 @@ class LockServiceAsyncStub:
     ]
     """ReleaseLock ends a lease and wakes the next waiter.
 
-    Errors: none of its own.
     Retry: A repeat gives `released: false`.
     """
     GetLock: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.GetLockRequest,
         tenure.v1.lock_pb2.GetLockResponse,
     ]
-    """GetLock shows who holds a lock and how many wait. A free lock has no holders.
-
-    Errors: none of its own.
-    """
+    """GetLock shows who holds a lock and how many wait. A free lock has no holders."""
     ListLocks: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.lock_pb2.ListLocksRequest,
         tenure.v1.lock_pb2.ListLocksResponse,
     ]
     """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
     can be empty before the end.
-
-    Errors: none of its own.
     """
     WatchLock: grpc.aio.UnaryStreamMultiCallable[
         tenure.v1.lock_pb2.WatchLockRequest,
@@ -145,7 +131,6 @@ class LockServiceAsyncStub:
     """WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
     can be skipped.
 
-    Errors: none of its own.
     Retry: Watch again after UNAVAILABLE, and the current state comes first.
     """
     RevokeLock: grpc.aio.UnaryUnaryMultiCallable[
@@ -154,7 +139,6 @@ class LockServiceAsyncStub:
     ]
     """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
-    Errors: none of its own.
     Retry: With a request_id a repeat gets the first answer.
     """
 
@@ -194,7 +178,6 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.lock_pb2.ReleaseLockResponse, collections.abc.Awaitable[tenure.v1.lock_pb2.ReleaseLockResponse]]:
         """ReleaseLock ends a lease and wakes the next waiter.
 
-        Errors: none of its own.
         Retry: A repeat gives `released: false`.
         """
     @abc.abstractmethod
@@ -203,10 +186,7 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.lock_pb2.GetLockRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.lock_pb2.GetLockResponse, collections.abc.Awaitable[tenure.v1.lock_pb2.GetLockResponse]]:
-        """GetLock shows who holds a lock and how many wait. A free lock has no holders.
-
-        Errors: none of its own.
-        """
+        """GetLock shows who holds a lock and how many wait. A free lock has no holders."""
     @abc.abstractmethod
     def ListLocks(
         self,
@@ -215,8 +195,6 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.lock_pb2.ListLocksResponse, collections.abc.Awaitable[tenure.v1.lock_pb2.ListLocksResponse]]:
         """ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
         can be empty before the end.
-
-        Errors: none of its own.
         """
     @abc.abstractmethod
     def WatchLock(
@@ -227,7 +205,6 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
         """WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
         can be skipped.
 
-        Errors: none of its own.
         Retry: Watch again after UNAVAILABLE, and the current state comes first.
         """
     @abc.abstractmethod
@@ -238,7 +215,6 @@ class LockServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.lock_pb2.RevokeLockResponse, collections.abc.Awaitable[tenure.v1.lock_pb2.RevokeLockResponse]]:
         """RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
 
-        Errors: none of its own.
         Retry: With a request_id a repeat gets the first answer.
         """
 

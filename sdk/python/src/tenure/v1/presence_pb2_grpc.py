@@ -61,7 +61,6 @@ class PresenceServiceServicer(object):
     def EndPresence(self, request, context):
         """EndPresence takes a member offline at once.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -70,8 +69,6 @@ class PresenceServiceServicer(object):
 
     def GetPresence(self, request, context):
         """GetPresence says whether a member is online.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -79,8 +76,6 @@ class PresenceServiceServicer(object):
 
     def GetPresenceCount(self, request, context):
         """GetPresenceCount counts the members that are online.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -88,8 +83,6 @@ class PresenceServiceServicer(object):
 
     def ListPresence(self, request, context):
         """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

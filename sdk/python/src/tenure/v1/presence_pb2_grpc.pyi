@@ -38,33 +38,23 @@ class PresenceServiceStub:
     ]
     """EndPresence takes a member offline at once.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
     """
     GetPresence: grpc.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceRequest,
         tenure.v1.presence_pb2.GetPresenceResponse,
     ]
-    """GetPresence says whether a member is online.
-
-    Errors: none of its own.
-    """
+    """GetPresence says whether a member is online."""
     GetPresenceCount: grpc.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceCountRequest,
         tenure.v1.presence_pb2.GetPresenceCountResponse,
     ]
-    """GetPresenceCount counts the members that are online.
-
-    Errors: none of its own.
-    """
+    """GetPresenceCount counts the members that are online."""
     ListPresence: grpc.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.ListPresenceRequest,
         tenure.v1.presence_pb2.ListPresenceResponse,
     ]
-    """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
-
-    Errors: none of its own.
-    """
+    """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once."""
 
 class PresenceServiceAsyncStub:
     """PresenceService knows which members of a group are online: those whose last heartbeat has not expired. A group's name
@@ -86,33 +76,23 @@ class PresenceServiceAsyncStub:
     ]
     """EndPresence takes a member offline at once.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
     """
     GetPresence: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceRequest,
         tenure.v1.presence_pb2.GetPresenceResponse,
     ]
-    """GetPresence says whether a member is online.
-
-    Errors: none of its own.
-    """
+    """GetPresence says whether a member is online."""
     GetPresenceCount: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.GetPresenceCountRequest,
         tenure.v1.presence_pb2.GetPresenceCountResponse,
     ]
-    """GetPresenceCount counts the members that are online.
-
-    Errors: none of its own.
-    """
+    """GetPresenceCount counts the members that are online."""
     ListPresence: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.presence_pb2.ListPresenceRequest,
         tenure.v1.presence_pb2.ListPresenceResponse,
     ]
-    """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
-
-    Errors: none of its own.
-    """
+    """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once."""
 
 class PresenceServiceServicer(metaclass=abc.ABCMeta):
     """PresenceService knows which members of a group are online: those whose last heartbeat has not expired. A group's name
@@ -138,7 +118,6 @@ class PresenceServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.presence_pb2.EndPresenceResponse, collections.abc.Awaitable[tenure.v1.presence_pb2.EndPresenceResponse]]:
         """EndPresence takes a member offline at once.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
         """
     @abc.abstractmethod
@@ -147,29 +126,20 @@ class PresenceServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.presence_pb2.GetPresenceRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.presence_pb2.GetPresenceResponse, collections.abc.Awaitable[tenure.v1.presence_pb2.GetPresenceResponse]]:
-        """GetPresence says whether a member is online.
-
-        Errors: none of its own.
-        """
+        """GetPresence says whether a member is online."""
     @abc.abstractmethod
     def GetPresenceCount(
         self,
         request: tenure.v1.presence_pb2.GetPresenceCountRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.presence_pb2.GetPresenceCountResponse, collections.abc.Awaitable[tenure.v1.presence_pb2.GetPresenceCountResponse]]:
-        """GetPresenceCount counts the members that are online.
-
-        Errors: none of its own.
-        """
+        """GetPresenceCount counts the members that are online."""
     @abc.abstractmethod
     def ListPresence(
         self,
         request: tenure.v1.presence_pb2.ListPresenceRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.presence_pb2.ListPresenceResponse, collections.abc.Awaitable[tenure.v1.presence_pb2.ListPresenceResponse]]:
-        """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
-
-        Errors: none of its own.
-        """
+        """ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once."""
 
 def add_PresenceServiceServicer_to_server(servicer: PresenceServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

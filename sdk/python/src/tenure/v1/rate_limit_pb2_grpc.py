@@ -44,7 +44,6 @@ class RateLimitServiceServicer(object):
         """UseRateLimit takes the whole cost from the allowance, or nothing. A refusal is an answer, not an error: it changes
         nothing and is not remembered, so its repeat is judged afresh.
 
-        Errors: none of its own.
         Retry: Without a request_id, an allowed call is charged twice.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -53,8 +52,6 @@ class RateLimitServiceServicer(object):
 
     def PeekRateLimit(self, request, context):
         """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -63,7 +60,6 @@ class RateLimitServiceServicer(object):
     def ResetRateLimit(self, request, context):
         """ResetRateLimit makes an allowance whole again.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also forgets the calls in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -31,24 +31,19 @@ class RateLimitServiceStub:
     """UseRateLimit takes the whole cost from the allowance, or nothing. A refusal is an answer, not an error: it changes
     nothing and is not remembered, so its repeat is judged afresh.
 
-    Errors: none of its own.
     Retry: Without a request_id, an allowed call is charged twice.
     """
     PeekRateLimit: grpc.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.PeekRateLimitRequest,
         tenure.v1.rate_limit_pb2.PeekRateLimitResponse,
     ]
-    """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
-
-    Errors: none of its own.
-    """
+    """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing."""
     ResetRateLimit: grpc.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.ResetRateLimitRequest,
         tenure.v1.rate_limit_pb2.ResetRateLimitResponse,
     ]
     """ResetRateLimit makes an allowance whole again.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also forgets the calls in between.
     """
 
@@ -65,24 +60,19 @@ class RateLimitServiceAsyncStub:
     """UseRateLimit takes the whole cost from the allowance, or nothing. A refusal is an answer, not an error: it changes
     nothing and is not remembered, so its repeat is judged afresh.
 
-    Errors: none of its own.
     Retry: Without a request_id, an allowed call is charged twice.
     """
     PeekRateLimit: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.PeekRateLimitRequest,
         tenure.v1.rate_limit_pb2.PeekRateLimitResponse,
     ]
-    """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
-
-    Errors: none of its own.
-    """
+    """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing."""
     ResetRateLimit: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.rate_limit_pb2.ResetRateLimitRequest,
         tenure.v1.rate_limit_pb2.ResetRateLimitResponse,
     ]
     """ResetRateLimit makes an allowance whole again.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also forgets the calls in between.
     """
 
@@ -101,7 +91,6 @@ class RateLimitServiceServicer(metaclass=abc.ABCMeta):
         """UseRateLimit takes the whole cost from the allowance, or nothing. A refusal is an answer, not an error: it changes
         nothing and is not remembered, so its repeat is judged afresh.
 
-        Errors: none of its own.
         Retry: Without a request_id, an allowed call is charged twice.
         """
     @abc.abstractmethod
@@ -110,10 +99,7 @@ class RateLimitServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.rate_limit_pb2.PeekRateLimitRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.rate_limit_pb2.PeekRateLimitResponse, collections.abc.Awaitable[tenure.v1.rate_limit_pb2.PeekRateLimitResponse]]:
-        """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
-
-        Errors: none of its own.
-        """
+        """PeekRateLimit says whether a call of that cost would be allowed, and uses nothing."""
     @abc.abstractmethod
     def ResetRateLimit(
         self,
@@ -122,7 +108,6 @@ class RateLimitServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.rate_limit_pb2.ResetRateLimitResponse, collections.abc.Awaitable[tenure.v1.rate_limit_pb2.ResetRateLimitResponse]]:
         """ResetRateLimit makes an allowance whole again.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also forgets the calls in between.
         """
 

@@ -100,7 +100,6 @@ class SessionServiceServicer(object):
     def RevokeSession(self, request, context):
         """RevokeSession ends one session.
 
-        Errors: none of its own.
         Retry: With a request_id a repeat gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -109,8 +108,6 @@ class SessionServiceServicer(object):
 
     def ListSessions(self, request, context):
         """ListSessions shows a subject's sessions, oldest first, and slides none of them.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -119,7 +116,6 @@ class SessionServiceServicer(object):
     def RevokeAllSessions(self, request, context):
         """RevokeAllSessions ends all of a subject's sessions in one step.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also ends sessions that began in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

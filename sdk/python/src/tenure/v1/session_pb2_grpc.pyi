@@ -64,24 +64,19 @@ class SessionServiceStub:
     ]
     """RevokeSession ends one session.
 
-    Errors: none of its own.
     Retry: With a request_id a repeat gets the first answer.
     """
     ListSessions: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.ListSessionsRequest,
         tenure.v1.session_pb2.ListSessionsResponse,
     ]
-    """ListSessions shows a subject's sessions, oldest first, and slides none of them.
-
-    Errors: none of its own.
-    """
+    """ListSessions shows a subject's sessions, oldest first, and slides none of them."""
     RevokeAllSessions: grpc.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RevokeAllSessionsRequest,
         tenure.v1.session_pb2.RevokeAllSessionsResponse,
     ]
     """RevokeAllSessions ends all of a subject's sessions in one step.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also ends sessions that began in between.
     """
 
@@ -131,24 +126,19 @@ class SessionServiceAsyncStub:
     ]
     """RevokeSession ends one session.
 
-    Errors: none of its own.
     Retry: With a request_id a repeat gets the first answer.
     """
     ListSessions: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.ListSessionsRequest,
         tenure.v1.session_pb2.ListSessionsResponse,
     ]
-    """ListSessions shows a subject's sessions, oldest first, and slides none of them.
-
-    Errors: none of its own.
-    """
+    """ListSessions shows a subject's sessions, oldest first, and slides none of them."""
     RevokeAllSessions: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.session_pb2.RevokeAllSessionsRequest,
         tenure.v1.session_pb2.RevokeAllSessionsResponse,
     ]
     """RevokeAllSessions ends all of a subject's sessions in one step.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also ends sessions that began in between.
     """
 
@@ -208,7 +198,6 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.session_pb2.RevokeSessionResponse, collections.abc.Awaitable[tenure.v1.session_pb2.RevokeSessionResponse]]:
         """RevokeSession ends one session.
 
-        Errors: none of its own.
         Retry: With a request_id a repeat gets the first answer.
         """
     @abc.abstractmethod
@@ -217,10 +206,7 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.session_pb2.ListSessionsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.session_pb2.ListSessionsResponse, collections.abc.Awaitable[tenure.v1.session_pb2.ListSessionsResponse]]:
-        """ListSessions shows a subject's sessions, oldest first, and slides none of them.
-
-        Errors: none of its own.
-        """
+        """ListSessions shows a subject's sessions, oldest first, and slides none of them."""
     @abc.abstractmethod
     def RevokeAllSessions(
         self,
@@ -229,7 +215,6 @@ class SessionServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.session_pb2.RevokeAllSessionsResponse, collections.abc.Awaitable[tenure.v1.session_pb2.RevokeAllSessionsResponse]]:
         """RevokeAllSessions ends all of a subject's sessions in one step.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also ends sessions that began in between.
         """
 

@@ -89,7 +89,6 @@ class TokenServiceServicer(object):
     def RevokeToken(self, request, context):
         """RevokeToken ends a token unused.
 
-        Errors: none of its own.
         Retry: With a request_id a repeat gets the first answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -99,7 +98,6 @@ class TokenServiceServicer(object):
     def RevokeAllTokens(self, request, context):
         """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also ends tokens issued in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -108,8 +106,6 @@ class TokenServiceServicer(object):
 
     def IssueCode(self, request, context):
         """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -54,7 +54,6 @@ class TokenServiceStub:
     ]
     """RevokeToken ends a token unused.
 
-    Errors: none of its own.
     Retry: With a request_id a repeat gets the first answer.
     """
     RevokeAllTokens: grpc.UnaryUnaryMultiCallable[
@@ -63,17 +62,13 @@ class TokenServiceStub:
     ]
     """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also ends tokens issued in between.
     """
     IssueCode: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.IssueCodeRequest,
         tenure.v1.token_pb2.IssueCodeResponse,
     ]
-    """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
-
-    Errors: none of its own.
-    """
+    """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count."""
     ConsumeCode: grpc.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.ConsumeCodeRequest,
         tenure.v1.token_pb2.ConsumeCodeResponse,
@@ -121,7 +116,6 @@ class TokenServiceAsyncStub:
     ]
     """RevokeToken ends a token unused.
 
-    Errors: none of its own.
     Retry: With a request_id a repeat gets the first answer.
     """
     RevokeAllTokens: grpc.aio.UnaryUnaryMultiCallable[
@@ -130,17 +124,13 @@ class TokenServiceAsyncStub:
     ]
     """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also ends tokens issued in between.
     """
     IssueCode: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.IssueCodeRequest,
         tenure.v1.token_pb2.IssueCodeResponse,
     ]
-    """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
-
-    Errors: none of its own.
-    """
+    """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count."""
     ConsumeCode: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.token_pb2.ConsumeCodeRequest,
         tenure.v1.token_pb2.ConsumeCodeResponse,
@@ -196,7 +186,6 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.token_pb2.RevokeTokenResponse, collections.abc.Awaitable[tenure.v1.token_pb2.RevokeTokenResponse]]:
         """RevokeToken ends a token unused.
 
-        Errors: none of its own.
         Retry: With a request_id a repeat gets the first answer.
         """
     @abc.abstractmethod
@@ -207,7 +196,6 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.token_pb2.RevokeAllTokensResponse, collections.abc.Awaitable[tenure.v1.token_pb2.RevokeAllTokensResponse]]:
         """RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also ends tokens issued in between.
         """
     @abc.abstractmethod
@@ -216,10 +204,7 @@ class TokenServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.token_pb2.IssueCodeRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.token_pb2.IssueCodeResponse, collections.abc.Awaitable[tenure.v1.token_pb2.IssueCodeResponse]]:
-        """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
-
-        Errors: none of its own.
-        """
+        """IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count."""
     @abc.abstractmethod
     def ConsumeCode(
         self,

@@ -50,8 +50,6 @@ class UniqueServiceServicer(object):
 
     def GetUniqueCount(self, request, context):
         """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
-
-        Errors: none of its own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -60,7 +58,6 @@ class UniqueServiceServicer(object):
     def DeleteUniques(self, request, context):
         """DeleteUniques forgets the members of each of the names on each of the days.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also forgets members added in between.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

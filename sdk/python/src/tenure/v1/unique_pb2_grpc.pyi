@@ -36,17 +36,13 @@ class UniqueServiceStub:
         tenure.v1.unique_pb2.GetUniqueCountRequest,
         tenure.v1.unique_pb2.GetUniqueCountResponse,
     ]
-    """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
-
-    Errors: none of its own.
-    """
+    """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once."""
     DeleteUniques: grpc.UnaryUnaryMultiCallable[
         tenure.v1.unique_pb2.DeleteUniquesRequest,
         tenure.v1.unique_pb2.DeleteUniquesResponse,
     ]
     """DeleteUniques forgets the members of each of the names on each of the days.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also forgets members added in between.
     """
 
@@ -68,17 +64,13 @@ class UniqueServiceAsyncStub:
         tenure.v1.unique_pb2.GetUniqueCountRequest,
         tenure.v1.unique_pb2.GetUniqueCountResponse,
     ]
-    """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
-
-    Errors: none of its own.
-    """
+    """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once."""
     DeleteUniques: grpc.aio.UnaryUnaryMultiCallable[
         tenure.v1.unique_pb2.DeleteUniquesRequest,
         tenure.v1.unique_pb2.DeleteUniquesResponse,
     ]
     """DeleteUniques forgets the members of each of the names on each of the days.
 
-    Errors: none of its own.
     Retry: Without a request_id, a repeat also forgets members added in between.
     """
 
@@ -104,10 +96,7 @@ class UniqueServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.unique_pb2.GetUniqueCountRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.unique_pb2.GetUniqueCountResponse, collections.abc.Awaitable[tenure.v1.unique_pb2.GetUniqueCountResponse]]:
-        """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
-
-        Errors: none of its own.
-        """
+        """GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once."""
     @abc.abstractmethod
     def DeleteUniques(
         self,
@@ -116,7 +105,6 @@ class UniqueServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.unique_pb2.DeleteUniquesResponse, collections.abc.Awaitable[tenure.v1.unique_pb2.DeleteUniquesResponse]]:
         """DeleteUniques forgets the members of each of the names on each of the days.
 
-        Errors: none of its own.
         Retry: Without a request_id, a repeat also forgets members added in between.
         """
 

@@ -486,8 +486,6 @@ export const CacheService: GenService<{
   /**
    * GetCacheEntry reads an entry. A miss is no error.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.CacheService.GetCacheEntry
    */
   getCacheEntry: {
@@ -498,7 +496,6 @@ export const CacheService: GenService<{
   /**
    * SetCacheEntry stores an entry, and ends any claim to fill it.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat undoes a set or delete made in between.
    *
    * @generated from rpc tenure.v1.CacheService.SetCacheEntry
@@ -511,8 +508,6 @@ export const CacheService: GenService<{
   /**
    * DeleteCacheEntry removes an entry of any version, and ends any claim to fill it.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.CacheService.DeleteCacheEntry
    */
   deleteCacheEntry: {
@@ -524,7 +519,6 @@ export const CacheService: GenService<{
    * FetchCacheEntry reads an entry. If that is missing or stale, one caller gets the claim to fill it. The others get
    * the stale entry, or else wait for the fill. Begin to load only after the claim has arrived.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a lost claim holds up all callers for its claim_ttl.
    *
    * @generated from rpc tenure.v1.CacheService.FetchCacheEntry
@@ -562,8 +556,6 @@ export const CacheService: GenService<{
   },
   /**
    * AbandonCacheClaim passes a claim on to the next caller. It does nothing if the claim is over.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.CacheService.AbandonCacheClaim
    */

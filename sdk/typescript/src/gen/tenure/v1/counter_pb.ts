@@ -607,8 +607,6 @@ export const CounterService: GenService<{
   /**
    * GetCounters reads counters, each at a moment of its own during the call.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.CounterService.GetCounters
    */
   getCounters: {
@@ -619,7 +617,6 @@ export const CounterService: GenService<{
   /**
    * ResetCounter reads a counter and deletes it in one step, so every add is in exactly one reading.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a lost reply loses the value.
    *
    * @generated from rpc tenure.v1.CounterService.ResetCounter
@@ -645,8 +642,6 @@ export const CounterService: GenService<{
   /**
    * GetShardedCounter sums the shards. The sum has every add that ended before the call, and perhaps some during it.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.CounterService.GetShardedCounter
    */
   getShardedCounter: {
@@ -657,7 +652,6 @@ export const CounterService: GenService<{
   /**
    * ResetShardedCounter reads and deletes one shard after another. Every add is in exactly one reading.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a failure loses the value of the shards that were already reset.
    *
    * @generated from rpc tenure.v1.CounterService.ResetShardedCounter
@@ -670,7 +664,6 @@ export const CounterService: GenService<{
   /**
    * AddCounterMember counts a member, unless it is counted already: a like.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat undoes a removal in between.
    *
    * @generated from rpc tenure.v1.CounterService.AddCounterMember
@@ -683,7 +676,6 @@ export const CounterService: GenService<{
   /**
    * RemoveCounterMember stops counting a member: an unlike. The counter ends with its last member.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat undoes an add in between.
    *
    * @generated from rpc tenure.v1.CounterService.RemoveCounterMember
@@ -696,8 +688,6 @@ export const CounterService: GenService<{
   /**
    * GetCounterMemberCount counts the members, and says whether a given one is among them.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.CounterService.GetCounterMemberCount
    */
   getCounterMemberCount: {
@@ -708,7 +698,6 @@ export const CounterService: GenService<{
   /**
    * ResetCounterMembers counts the members and forgets them in one step.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a lost reply loses the count.
    *
    * @generated from rpc tenure.v1.CounterService.ResetCounterMembers

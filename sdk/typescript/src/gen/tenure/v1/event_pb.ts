@@ -1164,7 +1164,6 @@ export const EventService: GenService<{
   /**
    * PublishEvent appends an event. Past the stream's cap it trims the oldest, handled or not.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat publishes again.
    *
    * @generated from rpc tenure.v1.EventService.PublishEvent
@@ -1177,8 +1176,6 @@ export const EventService: GenService<{
   /**
    * ListEvents replays a stream from an id, in order. It needs no group, and changes none.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.EventService.ListEvents
    */
   listEvents: {
@@ -1188,8 +1185,6 @@ export const EventService: GenService<{
   },
   /**
    * GetEventStream gives a stream's length, and each group's lag and depths. An unknown stream is empty.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.EventService.GetEventStream
    */
@@ -1227,7 +1222,6 @@ export const EventService: GenService<{
   /**
    * DeleteEventGroup removes a group, with its claims and dead letters.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also removes a group made in between.
    *
    * @generated from rpc tenure.v1.EventService.DeleteEventGroup
@@ -1255,8 +1249,6 @@ export const EventService: GenService<{
   /**
    * LeaveEventGroup ends a consumer's stream, and gives back all that it holds without counting those attempts. To
    * consume again, use a new request_id.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.EventService.LeaveEventGroup
    */
@@ -1306,8 +1298,6 @@ export const EventService: GenService<{
   /**
    * AcknowledgeMissedEvents says that a consumer has dealt with a loss to trimming, which ends the notices of it.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.EventService.AcknowledgeMissedEvents
    */
   acknowledgeMissedEvents: {
@@ -1317,8 +1307,6 @@ export const EventService: GenService<{
   },
   /**
    * ListDeadEvents gives a group's dead letters, in the order in which their events were published.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.EventService.ListDeadEvents
    */
@@ -1344,7 +1332,6 @@ export const EventService: GenService<{
   /**
    * DeleteDeadEvent drops a dead letter.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat says that there was none.
    *
    * @generated from rpc tenure.v1.EventService.DeleteDeadEvent

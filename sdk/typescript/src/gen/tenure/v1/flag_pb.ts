@@ -678,7 +678,6 @@ export const FlagService: GenService<{
   /**
    * DeleteFlag removes a flag. It works when Redis is out of memory, and the server logs it.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat undoes a change made in between.
    *
    * @generated from rpc tenure.v1.FlagService.DeleteFlag
@@ -703,8 +702,6 @@ export const FlagService: GenService<{
   /**
    * ListFlags gives the flags in the order of their names. They always fit one response.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.FlagService.ListFlags
    */
   listFlags: {
@@ -716,8 +713,6 @@ export const FlagService: GenService<{
    * WatchFlags sends all flags at once and after each change. In between it sends "unchanged" about once a second, so
    * that silence means a broken connection. States that last only a moment can be skipped.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.FlagService.WatchFlags
    */
   watchFlags: {
@@ -728,7 +723,6 @@ export const FlagService: GenService<{
   /**
    * SetBits sets or clears the bits of some users, in one step. Clearing works when Redis is out of memory.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat undoes a change made in between.
    *
    * @generated from rpc tenure.v1.FlagService.SetBits
@@ -741,8 +735,6 @@ export const FlagService: GenService<{
   /**
    * GetBits reads the bits of some users. A bitmap that does not exist has none set.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.FlagService.GetBits
    */
   getBits: {
@@ -752,8 +744,6 @@ export const FlagService: GenService<{
   },
   /**
    * GetBitCount counts the users in a bitmap.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.FlagService.GetBitCount
    */
@@ -765,7 +755,6 @@ export const FlagService: GenService<{
   /**
    * CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
    *
-   * Errors: none of its own.
    * Retry: Without a destination, it needs no request_id.
    *
    * @generated from rpc tenure.v1.FlagService.CombineBitmaps
@@ -778,7 +767,6 @@ export const FlagService: GenService<{
   /**
    * DeleteBitmap removes a bitmap.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also removes bits set in between.
    *
    * @generated from rpc tenure.v1.FlagService.DeleteBitmap

@@ -709,8 +709,6 @@ export const IdempotencyService: GenService<{
    * ListOperations pages through operations, without their results and in no order. An operation that exists throughout
    * appears at least once, and a page can be empty before the end.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.IdempotencyService.ListOperations
    */
   listOperations: {
@@ -720,8 +718,6 @@ export const IdempotencyService: GenService<{
   },
   /**
    * DeleteOperation forgets an operation in any state, so that its work can run again.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.IdempotencyService.DeleteOperation
    */

@@ -782,7 +782,6 @@ export const JobService: GenService<{
   /**
    * ScheduleJob adds a job, unless the queue has one with that id.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat can add the job again.
    *
    * @generated from rpc tenure.v1.JobService.ScheduleJob
@@ -795,7 +794,6 @@ export const JobService: GenService<{
   /**
    * CancelJob removes a job in any state. A worker that holds it loses its claim.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also removes a job that was given the same id in between.
    *
    * @generated from rpc tenure.v1.JobService.CancelJob
@@ -809,7 +807,6 @@ export const JobService: GenService<{
    * ClaimJobs takes jobs that are due: first those whose claim lapsed, and then those that have been due longest. Each
    * claim of a job is one of its attempts.
    *
-   * Errors: none of its own.
    * Retry: A repeat gets those of the first answer's jobs that it still holds. Without a request_id, the jobs of a lost
    * answer wait out their claim_ttl and lose an attempt.
    *
@@ -861,8 +858,6 @@ export const JobService: GenService<{
   /**
    * GetJobQueue counts a queue's jobs by their state.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.JobService.GetJobQueue
    */
   getJobQueue: {
@@ -872,8 +867,6 @@ export const JobService: GenService<{
   },
   /**
    * ListDeadJobs gives the dead letters, oldest first. One that is dead throughout is listed at least once.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.JobService.ListDeadJobs
    */
@@ -885,7 +878,6 @@ export const JobService: GenService<{
   /**
    * RequeueDeadJob makes a dead job due now, with all its attempts.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also requeues the job if it has died again.
    *
    * @generated from rpc tenure.v1.JobService.RequeueDeadJob

@@ -511,8 +511,6 @@ export const LeaderboardService: GenService<{
    * ListStandings gives the members from rank 1 down. Each page is read in one step, and begins at the next rank. So a
    * member whose rank changes between two pages can be missed, or listed twice.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.LeaderboardService.ListStandings
    */
   listStandings: {
@@ -523,7 +521,6 @@ export const LeaderboardService: GenService<{
   /**
    * RemoveScore takes a member off a leaderboard.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also removes a score given in between.
    *
    * @generated from rpc tenure.v1.LeaderboardService.RemoveScore
@@ -536,7 +533,6 @@ export const LeaderboardService: GenService<{
   /**
    * DeleteLeaderboard removes all members.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also removes the scores given in between.
    *
    * @generated from rpc tenure.v1.LeaderboardService.DeleteLeaderboard

@@ -688,7 +688,6 @@ export const LockService: GenService<{
   /**
    * ReleaseLock ends a lease and wakes the next waiter.
    *
-   * Errors: none of its own.
    * Retry: A repeat gives `released: false`.
    *
    * @generated from rpc tenure.v1.LockService.ReleaseLock
@@ -701,8 +700,6 @@ export const LockService: GenService<{
   /**
    * GetLock shows who holds a lock and how many wait. A free lock has no holders.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.LockService.GetLock
    */
   getLock: {
@@ -713,8 +710,6 @@ export const LockService: GenService<{
   /**
    * ListLocks pages through held locks, in no order. A lock that is held throughout appears at least once, and a page
    * can be empty before the end.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.LockService.ListLocks
    */
@@ -727,7 +722,6 @@ export const LockService: GenService<{
    * WatchLock sends the lock's state at once, and again whenever its holders change. States that last only a moment
    * can be skipped.
    *
-   * Errors: none of its own.
    * Retry: Watch again after UNAVAILABLE, and the current state comes first.
    *
    * @generated from rpc tenure.v1.LockService.WatchLock
@@ -740,7 +734,6 @@ export const LockService: GenService<{
   /**
    * RevokeLock stops the holder with the given fence from renewing, so the lock passes on when that lease ends.
    *
-   * Errors: none of its own.
    * Retry: With a request_id a repeat gets the first answer.
    *
    * @generated from rpc tenure.v1.LockService.RevokeLock

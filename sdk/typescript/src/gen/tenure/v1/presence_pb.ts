@@ -340,7 +340,6 @@ export const PresenceService: GenService<{
   /**
    * EndPresence takes a member offline at once.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also undoes a heartbeat sent in between.
    *
    * @generated from rpc tenure.v1.PresenceService.EndPresence
@@ -353,8 +352,6 @@ export const PresenceService: GenService<{
   /**
    * GetPresence says whether a member is online.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.PresenceService.GetPresence
    */
   getPresence: {
@@ -365,8 +362,6 @@ export const PresenceService: GenService<{
   /**
    * GetPresenceCount counts the members that are online.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.PresenceService.GetPresenceCount
    */
   getPresenceCount: {
@@ -376,8 +371,6 @@ export const PresenceService: GenService<{
   },
   /**
    * ListPresence gives the members that are online, in byte order. One that is online throughout is listed exactly once.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.PresenceService.ListPresence
    */

@@ -328,7 +328,6 @@ export const RateLimitService: GenService<{
    * UseRateLimit takes the whole cost from the allowance, or nothing. A refusal is an answer, not an error: it changes
    * nothing and is not remembered, so its repeat is judged afresh.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, an allowed call is charged twice.
    *
    * @generated from rpc tenure.v1.RateLimitService.UseRateLimit
@@ -341,8 +340,6 @@ export const RateLimitService: GenService<{
   /**
    * PeekRateLimit says whether a call of that cost would be allowed, and uses nothing.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.RateLimitService.PeekRateLimit
    */
   peekRateLimit: {
@@ -353,7 +350,6 @@ export const RateLimitService: GenService<{
   /**
    * ResetRateLimit makes an allowance whole again.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also forgets the calls in between.
    *
    * @generated from rpc tenure.v1.RateLimitService.ResetRateLimit

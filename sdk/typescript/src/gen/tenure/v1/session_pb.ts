@@ -587,7 +587,6 @@ export const SessionService: GenService<{
   /**
    * RevokeSession ends one session.
    *
-   * Errors: none of its own.
    * Retry: With a request_id a repeat gets the first answer.
    *
    * @generated from rpc tenure.v1.SessionService.RevokeSession
@@ -600,8 +599,6 @@ export const SessionService: GenService<{
   /**
    * ListSessions shows a subject's sessions, oldest first, and slides none of them.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.SessionService.ListSessions
    */
   listSessions: {
@@ -612,7 +609,6 @@ export const SessionService: GenService<{
   /**
    * RevokeAllSessions ends all of a subject's sessions in one step.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also ends sessions that began in between.
    *
    * @generated from rpc tenure.v1.SessionService.RevokeAllSessions

@@ -524,7 +524,6 @@ export const TokenService: GenService<{
   /**
    * RevokeToken ends a token unused.
    *
-   * Errors: none of its own.
    * Retry: With a request_id a repeat gets the first answer.
    *
    * @generated from rpc tenure.v1.TokenService.RevokeToken
@@ -537,7 +536,6 @@ export const TokenService: GenService<{
   /**
    * RevokeAllTokens ends a subject's tokens and code for one purpose, in one step. Wrong guesses still count.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also ends tokens issued in between.
    *
    * @generated from rpc tenure.v1.TokenService.RevokeAllTokens
@@ -549,8 +547,6 @@ export const TokenService: GenService<{
   },
   /**
    * IssueCode makes a short numeric code, which replaces the subject's last one for that purpose. Wrong guesses still count.
-   *
-   * Errors: none of its own.
    *
    * @generated from rpc tenure.v1.TokenService.IssueCode
    */

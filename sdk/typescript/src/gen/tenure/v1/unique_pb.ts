@@ -206,8 +206,6 @@ export const UniqueService: GenService<{
   /**
    * GetUniqueCount estimates the members seen under any of the names on any of the days. Each counts once.
    *
-   * Errors: none of its own.
-   *
    * @generated from rpc tenure.v1.UniqueService.GetUniqueCount
    */
   getUniqueCount: {
@@ -218,7 +216,6 @@ export const UniqueService: GenService<{
   /**
    * DeleteUniques forgets the members of each of the names on each of the days.
    *
-   * Errors: none of its own.
    * Retry: Without a request_id, a repeat also forgets members added in between.
    *
    * @generated from rpc tenure.v1.UniqueService.DeleteUniques
