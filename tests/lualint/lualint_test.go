@@ -24,6 +24,7 @@ func TestScripts(t *testing.T) {
 	root := os.DirFS(rig.Root(t))
 	for _, file := range rig.LuaFiles(t) {
 		t.Run(file, func(t *testing.T) {
+			t.Parallel()
 			if findings := lint(t, root, file); findings != "" {
 				t.Error("\n" + findings)
 			}
