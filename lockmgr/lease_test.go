@@ -93,14 +93,14 @@ func TestSharedHoldersKeepTheirDetailsAsOthersComeAndGo(t *testing.T) {
 		r := shared(0)
 		r.Owner, r.Metadata = fmt.Sprint("owner", i), []byte(strings.Repeat("m", i))
 		lease := f.hold(r)
-		leases, want = append(leases, lease), append(want, fmt.Sprint(lease.Fence, r.Owner, r.Metadata))
+		leases, want = append(leases, lease), append(want, fmt.Sprint(lease.Fence, r.Owner, string(r.Metadata)))
 		if i%3 == 2 {
 			require.True(t, f.end(leases[0]))
 			leases, want = leases[1:], want[1:]
 		}
 		var got []string
 		for _, holder := range f.state().Holders {
-			got = append(got, fmt.Sprint(holder.Fence, holder.Owner, holder.Metadata))
+			got = append(got, fmt.Sprint(holder.Fence, holder.Owner, string(holder.Metadata)))
 		}
 		require.Equal(t, want, got)
 	}
