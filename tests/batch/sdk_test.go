@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -62,17 +61,13 @@ func (s spiedStream) SendMsg(m any) error {
 
 func connect(t *testing.T, address string, config client.Config) *spy {
 	s := &spy{t: t}
-	config.AttemptTimeout = cmp.Or(config.AttemptTimeout, rig.Patience)
 	config.DialOptions = append([]grpc.DialOption{grpc.WithChainStreamInterceptor(
 		func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, next grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 			s.streams.Add(1)
 			stream, err := next(ctx, desc, cc, method, options...)
 			return spiedStream{stream, s}, err
 		})}, config.DialOptions...)
-	var err error
-	s.Client, err = client.New(address, config)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	s.Client = suite.Connect(t, address, config)
 	return s
 }
 
@@ -182,7 +177,7 @@ func TestBatchingCanBeTurnedOff(t *testing.T) {
 func TestBatchesReachAnInstanceThatIsAddedLater(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	a, b := rig.StartServer(t, "--redis", redis.URL()), rig.StartServer(t, "--redis", redis.URL())
+	a, b := suite.StartServer(t, "--redis", redis.URL()), suite.StartServer(t, "--redis", redis.URL())
 	names := manual.NewBuilderWithScheme("test")
 	names.InitialState(resolver.State{Addresses: []resolver.Address{{Addr: a.Addr}}})
 	c := connect(t, "test:///servers", client.Config{DialOptions: []grpc.DialOption{grpc.WithResolvers(names)}})

@@ -28,7 +28,7 @@ import (
 var hour = durationpb.New(time.Hour)
 
 func startServer(t *testing.T, flags ...string) *rig.Server {
-	return rig.StartServer(t, append([]string{"--redis", rig.StartRedis(t, rig.RedisOptions{}).URL()}, flags...)...)
+	return suite.StartServer(t, append([]string{"--redis", rig.StartRedis(t, rig.RedisOptions{}).URL()}, flags...)...)
 }
 
 type stream struct {
@@ -40,7 +40,7 @@ type stream struct {
 }
 
 func open(t *testing.T, stubs *suite.Stubs, headers ...string) *stream {
-	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(t.Context(), headers...), rig.Patience)
+	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(suite.Context(t), headers...))
 	t.Cleanup(cancel)
 	s, err := tenurev1.NewBatchServiceClient(stubs.Conn).Batch(ctx, grpc.MaxCallRecvMsgSize(16<<20))
 	require.NoError(t, err)
@@ -184,7 +184,7 @@ func TestStreamPastALimitIsEnded(t *testing.T) {
 
 func TestUnreadResponsesAreBounded(t *testing.T) {
 	t.Parallel()
-	process := startServer(t, "--redis-timeout", "1m")
+	process := startServer(t)
 	stubs := suite.Dial(t, process.Addr, "")
 	begin := &tenurev1.BeginOperationRequest{Key: "big"}
 	claim, err := stubs.Operations.BeginOperation(t.Context(), begin)

@@ -152,8 +152,7 @@ func lostHints(t *testing.T, s *suite.Single) {
 
 func localFlagsSurviveASilentServer(t *testing.T, s *suite.Single) {
 	_, b := sdks(t, s.Env)
-	a := must(client.New(s.ToServer.Addr, client.Config{Namespace: s.Namespace, AttemptTimeout: time.Second}))
-	defer a.Close()
+	a := suite.Connect(t, s.ToServer.Addr, client.Config{Namespace: s.Namespace, AttemptTimeout: time.Second})
 	must(b.SetFlag(s.Ctx, "a", client.FlagOn))
 	local := must(a.FollowFlags(s.Ctx))
 	defer local.Close()

@@ -30,9 +30,7 @@ const (
 var evicting = []string{"--maxmemory-policy", "allkeys-lru"}
 
 func connect(t *testing.T, s *rig.Server) *client.Client {
-	c := must(client.New(s.Addr, client.Config{}))
-	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return suite.Connect(t, s.Addr, client.Config{})
 }
 
 func serving(t *testing.T, via *suite.Stubs, service string) bool {
@@ -56,7 +54,7 @@ func tenure(t *testing.T, env []string, args ...string) *rig.Process {
 
 func TestDisabledRecipesAreRefused(t *testing.T) {
 	t.Parallel()
-	s := rig.StartServerWith(t, rig.ServerOptions{Env: []string{"TENURE_DISABLE_RECIPE=" + strings.Join(server.RecipeNames(), ", ")}})
+	s := suite.StartServerWith(t, rig.ServerOptions{Env: []string{"TENURE_DISABLE_RECIPE=" + strings.Join(server.RecipeNames(), ", ")}})
 	stubs, c := suite.Dial(t, s.Addr, ""), connect(t, s)
 	// Calls that come together are batched.
 	var calls sync.WaitGroup
@@ -81,7 +79,8 @@ func TestRecipesUseTheirOwnRedis(t *testing.T) {
 	forFlags := rig.StartPair(t, rig.RedisOptions{Password: password})
 	passwordFile := filepath.Join(t.TempDir(), "my password")
 	require.NoError(t, os.WriteFile(passwordFile, []byte(password+"\r\n"), 0o600))
-	s := rig.StartServerWith(t, rig.ServerOptions{Args: []string{"--redis", main.URL()}, Env: []string{
+	// The call below that finds its replica cut off waits for half of this time-out.
+	s := suite.StartServerWith(t, rig.ServerOptions{Args: []string{"--redis", main.URL(), "--redis-timeout", "10s"}, Env: []string{
 		"TENURE_RECIPE_REDIS=cache=redis://:" + password + "@" + forCache.Addr + "\n flags=redis://" + forFlags.Primary.Addr + "\n",
 		"TENURE_RECIPE_REDIS_PASSWORD_FILE=flags=" + passwordFile, "TENURE_RECIPE_MIN_REPLICAS=flags=1",
 	}})
@@ -130,7 +129,7 @@ func TestRecipeRedisThatIsDownAtTheStartIsVettedLater(t *testing.T) {
 	t.Parallel()
 	ctx, redis := t.Context(), rig.StartRedis(t, rig.RedisOptions{Password: password, Args: evicting})
 	redis.Kill()
-	s := rig.StartServer(t, "--recipe-redis", "flags="+redis.URL(), "--recipe-redis", "cache="+redis.URL())
+	s := suite.StartServer(t, "--recipe-redis", "flags="+redis.URL(), "--recipe-redis", "cache="+redis.URL())
 	stubs := suite.Dial(t, s.Addr, "")
 	require.False(t, serving(t, stubs, flagService))
 	must(stubs.Locks.AcquireLock(ctx, &pb.AcquireLockRequest{Name: "a"}))
@@ -183,7 +182,7 @@ func TestFlagCommands(t *testing.T) {
 	t.Parallel()
 	keys := filepath.Join(t.TempDir(), "keys")
 	key := must(server.AddKey(keys, server.Key{Name: "on-call", Namespace: "shop", Services: []string{"flags"}}))
-	s := rig.StartServer(t, "--keys-file", keys)
+	s := suite.StartServer(t, "--keys-file", keys)
 	run := func(code int, args ...string) string {
 		p := tenure(t, []string{"TENURE_SERVER=" + s.Addr, "TENURE_API_KEY=" + key}, append([]string{"flag"}, args...)...)
 		require.Equal(t, code, p.Wait(), p.Output())

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 // tenure runs the command with variables of its own.
@@ -26,7 +27,8 @@ func (c tenure) with(env ...string) tenure {
 
 func (c tenure) start(args ...string) *rig.Process {
 	c.t.Helper()
-	return rig.StartProcess(c.t, rig.ProcessOptions{Binary: rig.Build(c.t, "./cmd/tenure"), Args: args, Env: c.env})
+	env := append([]string{"TENURE_REDIS_TIMEOUT=20s"}, c.env...)
+	return rig.StartProcess(c.t, rig.ProcessOptions{Binary: rig.Build(c.t, "./cmd/tenure"), Args: args, Env: env})
 }
 
 // exits runs the command to its end, and requires that exit code.
@@ -71,16 +73,9 @@ type deployment struct {
 
 func deploy(t *testing.T) deployment {
 	t.Helper()
-	server := rig.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL())
-	return deployment{tenure{t, []string{"TENURE_SERVER=" + server.Addr}}, server, connect(t, server.Addr, client.Config{})}
-}
-
-func connect(t *testing.T, address string, config client.Config) *client.Client {
-	t.Helper()
-	c, err := client.New(address, config)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	return c
+	server := suite.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL())
+	env := []string{"TENURE_SERVER=" + server.Addr, "TENURE_RETRY_FOR=" + rig.Patience.String()}
+	return deployment{tenure{t, env}, server, suite.Connect(t, server.Addr, client.Config{})}
 }
 
 // hold takes a lock through the SDK.

@@ -32,7 +32,7 @@ type diagnosis struct {
 
 func diagnose(t *testing.T, code int, url string, args ...string) diagnosis {
 	t.Helper()
-	args = append([]string{"doctor", "--json", "--redis-timeout", "20s", "--redis", url}, args...)
+	args = append([]string{"doctor", "--json", "--redis", url}, args...)
 	return decode[diagnosis](t, tenure{t: t}.exits(code, args...).Stdout())
 }
 

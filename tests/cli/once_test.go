@@ -13,12 +13,13 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 func TestOnceRunOnThreeStaggeredHosts(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	a, b := rig.StartServer(t, "--redis", redis.URL()), rig.StartServer(t, "--redis", redis.URL())
+	a, b := suite.StartServer(t, "--redis", redis.URL()), suite.StartServer(t, "--redis", redis.URL())
 	// The second host starts as the job does, and the third once it is over.
 	stagger := func(kind string) (runs int, codes []int) {
 		log := writeFile(t, "")

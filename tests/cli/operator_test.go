@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 type lock struct {
@@ -200,7 +201,7 @@ func TestCallersTextCannotActOnTheTerminal(t *testing.T) {
 func TestHealth(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	cli := tenure{t, []string{"TENURE_SERVER=" + rig.StartServer(t, "--redis", redis.URL()).Addr}}
+	cli := tenure{t, []string{"TENURE_SERVER=" + suite.StartServer(t, "--redis", redis.URL()).Addr}}
 	assert.Equal(t, "serving\n", cli.ok("health"))
 	assert.JSONEq(t, `{"serving": true}`, cli.ok("health", "--json"))
 

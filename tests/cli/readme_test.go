@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 func TestReadmeCallsWorkAsPasted(t *testing.T) {
@@ -21,7 +22,7 @@ func TestReadmeCallsWorkAsPasted(t *testing.T) {
 	answers := []string{`"fence"`, `"claimId"`, `"sessionId"`, `"token"`}
 	require.Len(t, calls, len(answers))
 
-	address := rig.StartServer(t).Addr
+	address := suite.StartServer(t).Addr
 	path := "PATH=" + filepath.Dir(rig.Tool(t, "grpcurl")) + string(os.PathListSeparator) + os.Getenv("PATH")
 	for i, call := range calls {
 		shell := rig.StartProcess(t, rig.ProcessOptions{

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 // onCall follows docs/runbook.md block by block, in a folder with the two files that the page names.
@@ -61,7 +62,7 @@ func TestRunbook(t *testing.T) {
 	t.Parallel()
 	ca := rig.NewCA(t)
 	s := secure(t, ca)
-	app := connect(t, s.Addr, client.Config{APIKey: s.appKey, TLS: ca.ClientConfig()})
+	app := suite.Connect(t, s.Addr, client.Config{APIKey: s.appKey, TLS: ca.ClientConfig()})
 	o := newOnCall(t, s)
 
 	assert.Contains(t, o.run("Health/Check"), `"SERVING"`)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 func TestMisuseExitsWithTwoAndNamesTheCause(t *testing.T) {
@@ -83,7 +84,7 @@ func secure(t *testing.T, ca *rig.CA, args ...string) secured {
 		return strings.TrimSpace(tenure{t: t}.ok(append([]string{"key", "new", "--keys-file", keys}, args...)...))
 	}
 	s := secured{ca: ca, operatorKey: newKey("oncall", "--operator"), appKey: newKey("app", "--namespace", "shop")}
-	s.Server = rig.StartServer(t, append(args, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL(),
+	s.Server = suite.StartServer(t, append(args, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL(),
 		"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--keys-file", keys)...)
 	return s
 }
@@ -92,7 +93,7 @@ func TestConnectsWithMutualTLSAndAnAPIKey(t *testing.T) {
 	t.Parallel()
 	ca := rig.NewCA(t)
 	s, cert := secure(t, ca, "--tls-client-ca", ca.CertFile), ca.Client("cron")
-	sdk := connect(t, s.Addr, client.Config{APIKey: s.appKey, TLS: ca.ClientConfig(cert)})
+	sdk := suite.Connect(t, s.Addr, client.Config{APIKey: s.appKey, TLS: ca.ClientConfig(cert)})
 	_, err := sdk.Lock(t.Context(), "held", client.LockOptions{})
 	require.NoError(t, err)
 

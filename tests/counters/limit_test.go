@@ -211,7 +211,9 @@ func waitBlocksUntilAllowed(t *testing.T, env *suite.Env) {
 
 	limit := client.RateLimit{Limit: 1, Period: day}
 	require.NoError(t, c.Wait(env.Ctx, "ada", limit))
-	require.ErrorIs(t, c.Wait(env.Ctx, "ada", limit), client.ErrRateLimited)
+	withinTheHour, stop := context.WithTimeout(env.Ctx, time.Hour)
+	defer stop()
+	require.ErrorIs(t, c.Wait(withinTheHour, "ada", limit), client.ErrRateLimited)
 	require.ErrorIs(t, c.Wait(env.Ctx, "ada", client.RateLimit{Limit: 1, Cost: 2}), client.ErrInvalidArgument)
 	ctx, cancel := context.WithCancel(context.Background())
 	time.AfterFunc(brief, cancel)

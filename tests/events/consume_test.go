@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
-	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
@@ -45,11 +44,15 @@ func consumerGetsNoMoreThanItsPlaces(t *testing.T, env *suite.Env) {
 	require.Equal(t, depths{lag: 19, pending: 100}, b.depths())
 }
 
-// A consumer that only looked once a second would not be done before the case's context ends.
+func TestConsumersAreWokenByPush(t *testing.T) {
+	t.Parallel()
+	suite.RunWithoutPolling(t, acknowledgementWakesTheConsumer)
+}
+
 func acknowledgementWakesTheConsumer(t *testing.T, env *suite.Env) {
 	a, b := callers(t, env)
 	a.setGroup(time.Hour, 0)
-	ids, c := b.publish(int(2*rig.Patience/time.Second)+10, 0), a.consume(1)
+	ids, c := b.publish(20, 0), a.consume(1)
 	for _, id := range ids {
 		d := c.take(1)[0]
 		require.Equal(t, id, d.Event.EventId)

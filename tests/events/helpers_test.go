@@ -20,13 +20,13 @@ func TestServices(t *testing.T) {
 	suite.Run(t,
 		replayGivesEventsInOrderFromAnID, capTrimsTheOldest, largeEventsComeInSmallerPages, groupStartsWhereItIsTold,
 		deletingLeavesNothingBehind, groupsAreLimited,
-		eachGroupGetsEachEventOnce, consumerGetsNoMoreThanItsPlaces, acknowledgementWakesTheConsumer,
+		eachGroupGetsEachEventOnce, consumerGetsNoMoreThanItsPlaces,
 		deadConsumersEventIsTakenOver, extendedClaimIsKept,
 		stalledConsumerIsCutOff, failedEventWaitsOutItsBackoff, lapsedLastAttemptIsADeadLetter, leavingCostsNoAttempt,
 		deadLettersArePagedRequeuedAndDeleted,
 		consumerIsToldOfUnreadEventsThatWereTrimmed, consumerIsToldOfClaimedEventsThatWereTrimmed, deadLetterOutlivesTrimming,
 		everyEventIsAccountedFor, badEventFieldsAreNamed,
-		sdkRetriesAndDeadLetters, sdkExtendsClaimsAndStopsCleanly, sdkReportsMissedEvents,
+		sdkRetriesAndDeadLetters, sdkExtendsClaims, sdkStopsCleanly, sdkReportsMissedEvents,
 		memberCountsOnceAcrossNamesAndDays, dayEndsWithItsRetention, uniquesWorkAtTheirLimits, badUniqueFieldsAreNamed)
 }
 

@@ -73,16 +73,32 @@ func sdkRetriesAndDeadLetters(t *testing.T, env *suite.Env) {
 	require.ErrorIs(t, wait(), client.ErrClosed)
 }
 
-func sdkExtendsClaimsAndStopsCleanly(t *testing.T, env *suite.Env) {
-	a, b := callers(t, env)
+// The work takes longer than the TTL, so only a handler whose claim is extended can finish. A claim that a stalled
+// machine loses is delivered again, as any other would be.
+func sdkExtendsClaims(t *testing.T, env *suite.Env) {
+	a, _ := callers(t, env)
 	const ttl = 2 * time.Second
-	a.setGroup(ttl, 0)
+	a.setGroup(ttl, 1000)
+	a.publish(1, 0)
+	ctx, stop := context.WithCancel(env.Ctx)
+	wait := startConsumer(ctx, env.SDK(t, env.Addrs[0]), client.ConsumeEventsOptions{}, func(work context.Context, _ client.Event) error {
+		suite.Outwait(time.Now().Add(ttl + ttl/4))
+		return work.Err()
+	})
+	a.awaitDepths(depths{})
+	stop()
+	require.ErrorIs(t, wait(), context.Canceled)
+}
+
+func sdkStopsCleanly(t *testing.T, env *suite.Env) {
+	a, b := callers(t, env)
+	a.setGroup(time.Hour, 0)
 	a.publish(3, 0)
 	ctx, stop := context.WithCancel(env.Ctx)
-	began := make(chan time.Time, 3)
+	began := make(chan struct{}, 3)
 	options := client.ConsumeEventsOptions{Concurrency: 2, StopTimeout: brief, OnError: func(err error) { assert.NoError(t, err) }}
 	wait := startConsumer(ctx, env.SDK(t, env.Addrs[0]), options, func(work context.Context, e client.Event) error {
-		began <- time.Now()
+		began <- struct{}{}
 		if string(e.Payload) == "0" {
 			<-ctx.Done()
 			return nil
@@ -91,13 +107,10 @@ func sdkExtendsClaimsAndStopsCleanly(t *testing.T, env *suite.Env) {
 		return work.Err()
 	})
 	receive(t, began)
-	last := receive(t, began)
+	receive(t, began)
 
 	rival := b.consume(3)
 	require.NoError(t, b.acknowledge(rival.take(1)[0]))
-	for time.Since(last) < ttl {
-		require.Empty(t, rival.next().Deliveries)
-	}
 	require.Empty(t, rival.next().Deliveries)
 	stop()
 	require.ErrorIs(t, wait(), context.Canceled)

@@ -119,7 +119,7 @@ func TestIdleConsumersUseNoRedisConnections(t *testing.T) {
 	t.Parallel()
 	const n = 300
 	// There is room for far fewer scripts at once than there are consumers.
-	s := suite.StartSingle(t, rig.RedisOptions{}, "--max-in-flight", "16", "--redis-timeout", "20s")
+	s := suite.StartSingle(t, rig.RedisOptions{}, "--max-in-flight", "16")
 	a, b := callers(t, s.Env)
 	a.setGroup(time.Hour, 0)
 	clients := func(field string) string { return s.Redis.Client.InfoMap(s.Ctx, "clients").Item("Clients", field) }

@@ -90,7 +90,7 @@ func uniquesWorkAtTheirLimits(t *testing.T, env *suite.Env) {
 // Redis's hash has no seed, so the estimate is the same in every run.
 func TestMillionMembersAreCountedWithinThreeStandardErrors(t *testing.T) {
 	t.Parallel()
-	s := suite.StartSingle(t, rig.RedisOptions{}, "--redis-timeout", "20s")
+	s := suite.StartSingle(t, rig.RedisOptions{})
 	_, b := callers(t, s.Env)
 	names, days := []string{"web", "app"}, []string{day(0), day(-1), day(-2), day(-3), day(-4)}
 	for i := range 1000 {

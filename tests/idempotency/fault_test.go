@@ -18,7 +18,7 @@ import (
 )
 
 func (s *site) connect(config client.Config) *client.Client {
-	return connect(s.t, s.toServer.Addr, config)
+	return suite.Connect(s.t, s.toServer.Addr, config)
 }
 
 // cancelledBy ends once the trap has caught a reply.
@@ -38,7 +38,7 @@ func TestLostReplyHasOneEffect(t *testing.T) {
 	s := plainSite(t)
 	for hop, proxy := range map[string]*rig.Proxy{"to the server": s.toServer, "to Redis": s.toRedis} {
 		t.Run(hop, func(t *testing.T) {
-			c := connect(t, s.toServer.Addr, client.Config{})
+			c := suite.Connect(t, s.toServer.Addr, client.Config{})
 			key, o := hop, operation{t, s.ctx, s.direct.Operations, hop}
 
 			begin := proxy.DropReply(key)
@@ -52,17 +52,17 @@ func TestLostReplyHasOneEffect(t *testing.T) {
 			end.Wait()
 			o.requireState(abandoned, 1)
 
-			options := client.OnceOptions{ClaimTTL: 5 * time.Second}
-			result, err := c.Once(s.ctx, key, options, func(ctx context.Context, attempt client.Attempt) ([]byte, error) {
-				deadline := attempt.Deadline()
+			worker := renewing(t, s.toServer.Addr, "")
+			result, err := worker.Once(s.ctx, key, patient, func(ctx context.Context, attempt client.Attempt) ([]byte, error) {
 				proxy.DropReply(key).Wait()
-				rig.Eventually(t, "the claim is extended", func() bool { return attempt.Deadline().After(deadline) })
+				suite.AwaitRenewal(t, attempt.Deadline)
 				end = proxy.DropReply("receipt " + key)
 				return []byte("receipt " + key), ctx.Err()
 			})
 			require.NoError(t, err)
 			require.Equal(t, "receipt "+key, string(result))
 			end.Wait()
+			require.NoError(t, worker.Close())
 			o.requireState(completed, 2)
 
 			end = proxy.DropReply(key)
@@ -88,7 +88,7 @@ func TestLostRedisReplyNeedsNoRequestID(t *testing.T) {
 }
 
 func TestCancelledBeginFreesOnlyAClaimThatNobodyCanRecover(t *testing.T) {
-	s := startSite(t, rig.RedisOptions{}, rig.ServerOptions{Args: []string{"--redis-timeout", rig.Patience.String()}})
+	s := plainSite(t)
 	cancelAfterWinning := func(o operation, req *beginRequest) {
 		trap := s.toRedis.HoldReply(o.key)
 		o.ctx = cancelledBy(s.ctx, trap)
@@ -118,7 +118,7 @@ func TestOnceCancelledAsItWinsFreesTheClaim(t *testing.T) {
 func TestCancellingOnceAtAnyMomentLeavesNoGoroutine(t *testing.T) {
 	s := plainSite(t)
 	before := goleak.IgnoreCurrent()
-	c, random := connect(t, s.server.Addr, client.Config{}), rand.New(rand.NewPCG(1, 2))
+	c, random := suite.Connect(t, s.server.Addr, client.Config{}), rand.New(rand.NewPCG(1, 2))
 	for i := range 300 {
 		key, ran := fmt.Sprint(i), false
 		ctx, cancel := context.WithTimeout(s.ctx, time.Duration(random.IntN(2000))*time.Microsecond)
@@ -141,9 +141,11 @@ func TestCancellingOnceAtAnyMomentLeavesNoGoroutine(t *testing.T) {
 func TestCutOffWorkerStopsBeforeTheTakeover(t *testing.T) {
 	s := plainSite(t)
 	c, o := s.connect(client.Config{}), s.operation("k")
-	result, err := c.Once(s.ctx, "k", client.OnceOptions{ClaimTTL: 3 * time.Second}, func(ctx context.Context, _ client.Attempt) ([]byte, error) {
+	result, err := c.Once(s.ctx, "k", client.OnceOptions{ClaimTTL: 3 * time.Second}, func(ctx context.Context, attempt client.Attempt) ([]byte, error) {
 		s.toServer.BlackHole()
 		successor := o.start(&beginRequest{Wait: long})
+		require.Less(t, attempt.Deadline(), time.Now())
+		rig.Eventually(t, "the work's context to end", func() bool { return ctx.Err() != nil })
 		require.ErrorIs(t, context.Cause(ctx), client.ErrClaimLost)
 		require.NoError(t, o.complete(successor, "second"))
 		s.toServer.Heal()
@@ -181,7 +183,7 @@ func TestOnceReturnsItsResultWhenRedisIsDown(t *testing.T) {
 
 func TestOnceNeverWorksUnderAClaimThatArrivedDead(t *testing.T) {
 	s := plainSite(t)
-	c, o := s.connect(client.Config{AttemptTimeout: rig.Patience}), s.operation("delayed")
+	c, o := s.connect(client.Config{}), s.operation("delayed")
 	trap, done := s.toServer.HoldReply(o.key), make(chan error, 1)
 	go func() {
 		done <- errorOf(c.Once(s.ctx, o.key, client.OnceOptions{ClaimTTL: brief.AsDuration()}, numbered))
@@ -197,7 +199,7 @@ func TestOnceNeverWorksUnderAClaimThatArrivedDead(t *testing.T) {
 
 func TestWaitingOnceMovesOffAStoppingServer(t *testing.T) {
 	s := plainSite(t)
-	leaving := rig.StartServer(t, "--redis", s.redis.URL())
+	leaving := suite.StartServer(t, "--redis", s.redis.URL())
 	s.toServer.SetTarget(leaving.Addr)
 	c, o := s.connect(client.Config{}), s.operation("k")
 	held := o.start(&beginRequest{})

@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
@@ -23,18 +25,15 @@ var (
 	errBusy = errors.New("the gateway is busy")
 )
 
-func connect(t *testing.T, addr string, config client.Config) *client.Client {
-	t.Helper()
-	c, err := client.New(addr, config)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, c.Close()) })
-	return c
+// renewing gives a client that extends its patient claims ten times a second.
+func renewing(t *testing.T, address, namespace string) *client.Client {
+	return suite.Connect(t, address, client.Config{Namespace: namespace, DialOptions: []grpc.DialOption{suite.RenewOften()}})
 }
 
 // clients gives one client for each of the two servers.
 func clients(t *testing.T, env *suite.Env) (a, b *client.Client) {
 	config := client.Config{Namespace: env.Namespace}
-	return connect(t, env.Addrs[0], config), connect(t, env.Addrs[len(env.Addrs)-1], config)
+	return suite.Connect(t, env.Addrs[0], config), suite.Connect(t, env.Addrs[len(env.Addrs)-1], config)
 }
 
 func failing(err error) work {
@@ -73,14 +72,16 @@ func onceRunsOnceAmongDuplicates(t *testing.T, env *suite.Env) {
 }
 
 func onceKeepsItsClaimAlive(t *testing.T, env *suite.Env) {
-	const ttl = 3 * time.Second
-	a, b := clients(t, env)
-	_, err := a.Once(env.Ctx, "k", client.OnceOptions{ClaimTTL: ttl}, func(ctx context.Context, attempt client.Attempt) ([]byte, error) {
-		first := attempt.Deadline()
-		require.WithinRange(t, first, time.Now(), time.Now().Add(ttl))
-		_, err := b.Once(env.Ctx, "k", client.OnceOptions{Wait: ttl + ttl/10}, numbered)
-		require.ErrorIs(t, err, client.ErrInProgress)
-		require.True(t, attempt.Deadline().After(first))
+	_, b := clients(t, env)
+	_, o := both(t, env, "k")
+	_, err := renewing(t, env.Addrs[0], env.Namespace).Once(env.Ctx, "k", patient, func(ctx context.Context, attempt client.Attempt) ([]byte, error) {
+		began := time.Now()
+		require.WithinRange(t, attempt.Deadline(), began, began.Add(time.Hour))
+		suite.AwaitRenewal(t, attempt.Deadline)
+		rig.Eventually(t, "the claim to outlast its first TTL", func() bool {
+			return time.Now().Add(o.get().GetClaimRemaining().AsDuration()).After(began.Add(time.Hour + 50*time.Millisecond))
+		})
+		require.ErrorIs(t, errorOf(b.Once(env.Ctx, "k", client.OnceOptions{NoWait: true}, numbered)), client.ErrInProgress)
 		return []byte("slow"), ctx.Err()
 	})
 	require.NoError(t, err)
@@ -161,8 +162,8 @@ func onceReportsAnUnrecordedResult(t *testing.T, env *suite.Env) {
 }
 
 func onceEndsTheWorkOfALostClaim(t *testing.T, env *suite.Env) {
-	a, b := clients(t, env)
-	_, err := a.Once(env.Ctx, "k", client.OnceOptions{ClaimTTL: 3 * time.Second}, func(ctx context.Context, _ client.Attempt) ([]byte, error) {
+	_, b := clients(t, env)
+	_, err := renewing(t, env.Addrs[0], env.Namespace).Once(env.Ctx, "k", patient, func(ctx context.Context, _ client.Attempt) ([]byte, error) {
 		require.NoError(t, errorOf(b.DeleteOperation(env.Ctx, "k")))
 		<-ctx.Done()
 		require.ErrorIs(t, context.Cause(ctx), client.ErrClaimLost)

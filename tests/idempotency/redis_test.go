@@ -2,8 +2,6 @@ package idempotency_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -32,15 +30,12 @@ type site struct {
 
 func startSite(t *testing.T, redis rig.RedisOptions, server rig.ServerOptions) *site {
 	t.Helper()
-	s := &site{t: t, redis: rig.StartRedis(t, redis)}
+	s := &site{t: t, ctx: suite.Context(t), redis: rig.StartRedis(t, redis)}
 	s.toRedis = rig.StartProxy(t, s.redis.Addr)
 	server.Args = append(server.Args, "--redis", s.redis.URLVia(s.toRedis.Addr))
-	s.server = rig.StartServerWith(t, server)
+	s.server = suite.StartServerWith(t, server)
 	s.toServer = rig.StartProxy(t, s.server.Addr)
 	s.direct = suite.Dial(t, s.server.Addr, "")
-	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
-	t.Cleanup(cancel)
-	s.ctx = ctx
 	return s
 }
 
@@ -94,12 +89,7 @@ func (s *site) awaitSubscription() {
 
 // The server here never looks at Redis unprompted, so only a hint or the claim's own lapse can end a wait.
 func TestWaitersAreWokenWithoutPolling(t *testing.T) {
-	const file, often = "internal/store/hints.go", "Recheck = time.Second"
-	source, err := os.ReadFile(filepath.Join(rig.Root(t), file))
-	require.NoError(t, err)
-	require.Contains(t, string(source), often)
-	overlay := map[string]string{file: strings.Replace(string(source), often, "Recheck = time.Hour", 1)}
-	s := startSite(t, rig.RedisOptions{}, rig.ServerOptions{Binary: rig.BuildWithOverlay(t, "./cmd/tenure", overlay)})
+	s := startSite(t, rig.RedisOptions{}, rig.ServerOptions{Binary: suite.BuildWithoutPolling(t)})
 	s.awaitSubscription()
 
 	o := s.operation("k")

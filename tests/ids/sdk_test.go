@@ -84,19 +84,14 @@ func (a *attempts) connect(t *testing.T, address string) *client.Client {
 		}
 		return err
 	}
-	c, err := client.New(address, client.Config{
-		RetryFor: rig.Patience, DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(count)},
-	})
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return suite.Connect(t, address, client.Config{DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(count)}})
 }
 
 func TestSDKGoesOnThroughARedisOutage(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{Durable: true})
 	var calls attempts
-	c, ctx := calls.connect(t, rig.StartServer(t, "--redis", redis.URL()).Addr), t.Context()
+	c, ctx := calls.connect(t, suite.StartServer(t, "--redis", redis.URL()).Addr), t.Context()
 	sequence, pool := c.Sequence(name, client.SequenceOptions{BlockSize: 50}), c.ShortCodes(name, client.ShortCodeOptions{BlockSize: 50})
 	ids, codes := draw(ctx, t, 1, sequence.Next), draw(ctx, t, 1, pool.Next)
 	rig.Eventually(t, "a second block of each", func() bool { return calls.answered.Load() == 4 })
@@ -119,7 +114,7 @@ func TestSDKGoesOnThroughARedisOutage(t *testing.T) {
 
 func TestCloseEndsAPrefetchAndLeavesNoGoroutine(t *testing.T) {
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	server := rig.StartServer(t, "--redis", redis.URL())
+	server := suite.StartServer(t, "--redis", redis.URL())
 	redis.Kill()
 	before := goleak.IgnoreCurrent()
 	var calls attempts
@@ -135,5 +130,5 @@ func TestCloseEndsAPrefetchAndLeavesNoGoroutine(t *testing.T) {
 	require.NoError(t, c.Close())
 	assert.ErrorIs(t, <-waiter, client.ErrClosed)
 	assert.ErrorIs(t, suite.ErrorOf(pool.Next(t.Context())), client.ErrClosed)
-	goleak.VerifyNone(t, before)
+	rig.Eventually(t, "the client's goroutines to end", func() bool { return goleak.Find(before) == nil })
 }

@@ -23,17 +23,13 @@ import (
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
-func startSingle(t *testing.T, options rig.RedisOptions) *suite.Single {
-	return suite.StartSingle(t, options, "--redis-timeout", "20s")
-}
-
 func key(single *suite.Single, kind, rest string) string {
 	return store.Namespace(single.Namespace).Locate(name).Key(store.NewTransientKind(kind), rest)
 }
 
 func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {
 	t.Parallel()
-	single := startSingle(t, rig.RedisOptions{})
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	single.OnEachHop(t, func(t *testing.T, hop suite.Hop) {
 		a, b := callers(t, single.Env)
 		id, pool := suite.RequestID(), key(single, "id-pool", "8:"+name)
@@ -68,7 +64,7 @@ func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {
 
 func TestRefillWaitsForTheLockAndOutlivesItsHolder(t *testing.T) {
 	t.Parallel()
-	single := startSingle(t, rig.RedisOptions{})
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	a, _ := callers(t, single.Env)
 	lock, err := redislock.Obtain(single.Ctx, single.Redis.Client, key(single, "id-refill", "8:"+name), time.Hour, nil)
 	require.NoError(t, err)
@@ -86,7 +82,7 @@ func TestRefillWaitsForTheLockAndOutlivesItsHolder(t *testing.T) {
 
 func TestCodesAreUniqueWhenTheLockLapsesInARefill(t *testing.T) {
 	t.Parallel()
-	single := startSingle(t, rig.RedisOptions{})
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	a, b := callers(t, single.Env)
 	// This loads the scripts, so that the reply that is held back is the lock's grant.
 	b.take(&take{Name: "other"})
@@ -113,7 +109,7 @@ func TestCodesAreUniqueWhenTheLockLapsesInARefill(t *testing.T) {
 
 func TestLowPoolIsRefilledAheadAndItsDepthIsAMetric(t *testing.T) {
 	t.Parallel()
-	single := startSingle(t, rig.RedisOptions{})
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	a, _ := callers(t, single.Env)
 	a.take(&take{Name: name, Count: 400, Length: 20})
 	a.take(&take{Name: name, Count: 400, Length: 20})
@@ -133,7 +129,7 @@ func TestLowPoolIsRefilledAheadAndItsDepthIsAMetric(t *testing.T) {
 
 func TestDurableRedisRepeatsNothingAfterACrash(t *testing.T) {
 	t.Parallel()
-	single := startSingle(t, rig.RedisOptions{Durable: true})
+	single := suite.StartSingle(t, rig.RedisOptions{Durable: true})
 	sdk := single.SDK(t, single.Addrs[1])
 	_, b := callers(t, single.Env)
 	b.reserve(&block{Name: name, Count: 10})
@@ -180,7 +176,7 @@ func TestFullMemoryRefusesOnlyWhatIsNew(t *testing.T) {
 
 func TestEmptyGroupLeavesNoKeys(t *testing.T) {
 	t.Parallel()
-	single := startSingle(t, rig.RedisOptions{})
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	a, _ := callers(t, single.Env)
 	a.beat("ada", time.Hour)
 	a.leave("ada", nil)
@@ -209,7 +205,7 @@ func plant(t *testing.T, single *suite.Single, prefix string, n int, expires tim
 
 func TestLargeGroup(t *testing.T) {
 	t.Parallel()
-	single := startSingle(t, rig.RedisOptions{})
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	a, _ := callers(t, single.Env)
 	a.beat("zoe", time.Hour)
 	plant(t, single, "expired ", 2500, time.Now().Add(-time.Hour))

@@ -16,7 +16,7 @@ import (
 
 func startSingle(t *testing.T) *suite.Single {
 	t.Parallel()
-	return suite.StartSingle(t, rig.RedisOptions{}, "--redis-timeout", "20s")
+	return suite.StartSingle(t, rig.RedisOptions{})
 }
 
 func key(single *suite.Single, kind string) string {

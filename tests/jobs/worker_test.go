@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
@@ -100,19 +101,25 @@ func workerKeepsToItsConcurrency(t *testing.T, env *suite.Env) {
 	a.awaitDepth(depth{})
 }
 
+// renewing gives a client that extends its claims of an hour ten times a second.
+func renewing(t *testing.T, single *suite.Single) *client.Client {
+	return suite.Connect(t, single.Addrs[1], client.Config{Namespace: single.Namespace, DialOptions: []grpc.DialOption{suite.RenewOften()}})
+}
+
 func TestWorkerRenewsThroughAStopAndThenAcknowledges(t *testing.T) {
 	single := startSingle(t)
 	_, direct := callers(t, single.Env)
 	direct.schedule(&schedule{JobId: "slow"})
 	b := newBlocked()
-	const ttl = 5 * time.Second
-	w := startWorker(t, single.SDK(t, single.Addrs[1]), client.WorkerOptions{ClaimTTL: ttl, StopTimeout: time.Hour}, b.handle)
+	w := startWorker(t, renewing(t, single), client.WorkerOptions{ClaimTTL: time.Hour, StopTimeout: time.Hour}, b.handle)
 	ctx := receive(t, b.started)
 	w.stop()
 	direct.schedule(&schedule{JobId: "next"})
 
-	firstEnd := time.Now().Add(ttl)
-	rig.Eventually(t, "the first TTL to pass", func() bool { return time.Now().After(firstEnd) })
+	renewed := time.Now().Add(time.Hour + time.Second)
+	rig.Eventually(t, "renewals to go on", func() bool {
+		return single.Redis.Client.ZScore(single.Ctx, key(single, "job-claimed"), "slow").Val() > float64(renewed.UnixMicro())
+	})
 	require.NoError(t, context.Cause(ctx))
 	assert.Equal(t, depth{0, 1, 1, 0}, direct.depth())
 	assert.Empty(t, w.returned)
@@ -141,8 +148,8 @@ func TestWorkerEndsTheWorkOfALostClaim(t *testing.T) {
 	_, direct := callers(t, single.Env)
 	direct.schedule(&schedule{JobId: "cancelled"})
 	b, reported := newBlocked(), make(chan error, 100)
-	w := startWorker(t, single.SDK(t, single.ToServer.Addr), client.WorkerOptions{
-		ClaimTTL: 5 * time.Second, OnError: func(err error) { reported <- err },
+	w := startWorker(t, renewing(t, single), client.WorkerOptions{
+		ClaimTTL: time.Hour, OnError: func(err error) { reported <- err },
 	}, b.handle)
 	ctx := receive(t, b.started)
 	direct.cancel("cancelled", nil)
@@ -150,7 +157,11 @@ func TestWorkerEndsTheWorkOfALostClaim(t *testing.T) {
 	require.ErrorIs(t, context.Cause(ctx), client.ErrClaimLost)
 	require.ErrorIs(t, receive(t, reported), client.ErrClaimLost)
 
+	w.stop()
+	receive(t, w.returned)
+
 	direct.schedule(&schedule{JobId: "cut off"})
+	w = startWorker(t, single.SDK(t, single.ToServer.Addr), client.WorkerOptions{ClaimTTL: 5 * time.Second}, b.handle)
 	ctx = receive(t, b.started)
 	single.ToServer.BlackHole()
 	assert.EqualValues(t, 2, direct.next(hour).Attempt)
@@ -182,10 +193,7 @@ func TestWorkerOutlivesAnOutageAndStopsInOne(t *testing.T) {
 	single := startSingle(t)
 	_, direct := callers(t, single.Env)
 	connect := func(retryFor time.Duration) *client.Client {
-		c, err := client.New(single.ServerA.Addr, client.Config{Namespace: single.Namespace, RetryFor: retryFor})
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = c.Close() })
-		return c
+		return suite.Connect(t, single.ServerA.Addr, client.Config{Namespace: single.Namespace, RetryFor: retryFor})
 	}
 	single.ServerA.Kill()
 	done, reported := func(context.Context, client.Job) error { return nil }, make(chan error, 100)

@@ -17,7 +17,7 @@ import (
 
 func startSingle(t *testing.T) *suite.Single {
 	t.Parallel()
-	return suite.StartSingle(t, rig.RedisOptions{}, "--redis-timeout", "20s")
+	return suite.StartSingle(t, rig.RedisOptions{})
 }
 
 func TestLostReplyHasOneEffectAndTheFirstAnswer(t *testing.T) {

@@ -111,7 +111,7 @@ func TestInstancesThatDisagreeAboutABridgeRefuse(t *testing.T) {
 		t.Helper()
 		suite.RequireReason(t, err, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_BRIDGE_MISMATCH)
 	}
-	process := rig.StartServer(t, "--redis", redis.URL())
+	process := suite.StartServer(t, "--redis", redis.URL())
 	without := dial(t, process.Addr)
 	earlier := without.take(exclusive("earlier"))
 

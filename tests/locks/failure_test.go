@@ -37,7 +37,7 @@ func scriptsRun(t *testing.T, redis *rig.Redis) int {
 func TestDeadWaitersDelayTheQueueByOneInterval(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	process := rig.StartServer(t, "--redis", redis.URL())
+	process := suite.StartServer(t, "--redis", redis.URL())
 	doomed, survivor := dial(t, process.Addr), start(t, redis.URL())
 	holder := survivor.take(exclusive("x"))
 	for range 100 {
@@ -45,19 +45,22 @@ func TestDeadWaitersDelayTheQueueByOneInterval(t *testing.T) {
 	}
 	survivor.awaitWaiters("x", 100)
 	live := survivor.queue(exclusive("x"))
+	queues := redis.Client.Keys(t.Context(), "*:lock-queue:*").Val()
+	require.Len(t, queues, 1)
 
 	process.Kill()
-	killed := time.Now()
 	survivor.release(holder)
+	suite.Outwait(time.Now().Add(liveness))
+	// One interval has passed, so the next script must drop them all, whatever it answers.
+	_, _ = survivor.try(lasting(100*time.Millisecond, exclusive("x")))
+	assert.LessOrEqual(t, redis.Client.ZCard(t.Context(), queues[0]).Val(), int64(1))
 	live.granted()
-	// Two intervals would be the least that a second round of dead waiters cost.
-	assert.Less(t, survivor.get("x").Holders[0].AcquiredAt.AsTime().Sub(killed), 2*liveness)
 }
 
 func TestWaiterKeepsItsPlaceWhenItsInstanceDies(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	process := rig.StartServer(t, "--redis", redis.URL())
+	process := suite.StartServer(t, "--redis", redis.URL())
 	survivor := start(t, redis.URL())
 	holder, r := survivor.take(exclusive("x")), exclusive("x")
 	first := dial(t, process.Addr).queue(r)
@@ -79,7 +82,12 @@ func TestWaitersAreServedInOrderWithoutHints(t *testing.T) {
 	assert.Positive(t, proxy.DroppedMessages())
 }
 
-func TestWaitersAreWokenByPushAndNeverPoll(t *testing.T) {
+func TestWaitersAreWokenByPush(t *testing.T) {
+	t.Parallel()
+	suite.RunWithoutPolling(t, waitersAreServedInOrder)
+}
+
+func TestWaitersNeverPoll(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
 	a, b := start(t, redis.URL()), start(t, redis.URL())
@@ -99,11 +107,7 @@ func TestWaitersAreWokenByPushAndNeverPoll(t *testing.T) {
 	perSecond := float64(scriptsRun(t, redis)-before) / time.Since(began).Seconds()
 	assert.Less(t, perSecond, 10.0, "scripts a second with 1,000 waiters")
 	assert.EqualValues(t, 1000, a.get("x").Waiters, "they outlive the liveness interval")
-
-	// Unprompted, an instance looks once a second, which would make this 40 s.
-	began = time.Now()
 	requireOrder(a, holder, first...)
-	assert.Less(t, time.Since(began), 20*time.Second)
 }
 
 func TestLostRedisReplyTakesEffectOnce(t *testing.T) {
@@ -137,7 +141,7 @@ func TestLostRedisReplyTakesEffectOnce(t *testing.T) {
 func TestLostServerReplyTakesEffectOnce(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	process, other := rig.StartServer(t, "--redis", redis.URL()), start(t, redis.URL())
+	process, other := suite.StartServer(t, "--redis", redis.URL()), start(t, redis.URL())
 	proxy := rig.StartProxy(t, process.Addr)
 	losing := func(call func(server) error) {
 		trap := proxy.DropReply("guarded")
@@ -171,7 +175,7 @@ func TestGrantToACallerWithoutRequestIDIsUndoneIfItLeft(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
 	proxy := rig.StartProxy(t, redis.Addr)
-	process := rig.StartServer(t, "--redis", redis.URLVia(proxy.Addr), "--redis-timeout", "1m")
+	process := suite.StartServer(t, "--redis", redis.URLVia(proxy.Addr))
 	s, direct := dial(t, process.Addr), start(t, redis.URL())
 
 	trap := proxy.HoldReply("guarded")

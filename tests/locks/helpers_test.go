@@ -56,13 +56,11 @@ func dial(t *testing.T, addr string) server {
 }
 
 func dialIn(t *testing.T, addr, namespace string) server {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
-	t.Cleanup(cancel)
-	return server{t, ctx, suite.Dial(t, addr, namespace).Locks}
+	return server{t, suite.Context(t), suite.Dial(t, addr, namespace).Locks}
 }
 
 func start(t *testing.T, url string, flags ...string) server {
-	return dial(t, rig.StartServer(t, append([]string{"--redis", url}, flags...)...).Addr)
+	return dial(t, suite.StartServer(t, append([]string{"--redis", url}, flags...)...).Addr)
 }
 
 func (s server) try(r *request) (*lease, error) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -23,7 +24,7 @@ var quiet = slog.New(slog.DiscardHandler)
 type backend struct{ up, down *client.Client }
 
 func TestMiddleware(t *testing.T) {
-	server := rig.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL())
+	server := suite.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL())
 	for name, test := range map[string]func(*testing.T, backend){
 		"HTTP replay": httpReplay, "HTTP refusals": httpRefusals, "HTTP in flight": httpInFlight,
 		"HTTP failures": httpFailures, "HTTP large response": httpLargeResponse, "HTTP rate limit": httpRateLimit,
@@ -33,18 +34,11 @@ func TestMiddleware(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, backend{
-				up:   connect(t, server.Addr, client.Config{Namespace: rand.Text()}),
-				down: connect(t, rig.FreeAddr(t), client.Config{RetryFor: 50 * time.Millisecond}),
+				up:   suite.Connect(t, server.Addr, client.Config{Namespace: rand.Text()}),
+				down: suite.Connect(t, rig.FreeAddr(t), client.Config{RetryFor: 50 * time.Millisecond}),
 			})
 		})
 	}
-}
-
-func connect(t *testing.T, address string, config client.Config) *client.Client {
-	c, err := client.New(address, config)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	return c
 }
 
 type site struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 // turnsEach is how many turns each language must get in each phase.
@@ -24,7 +25,7 @@ func TestLanguagesExcludeEachOtherWhileServersAreKilled(t *testing.T) {
 		"go":         {rig.Build(t, "./tests/polyglot/contender")},
 	}
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	first, second := rig.StartServer(t, "--redis", redis.URL()), rig.StartServer(t, "--redis", redis.URL())
+	first, second := suite.StartServer(t, "--redis", redis.URL()), suite.StartServer(t, "--redis", redis.URL())
 	file := filepath.Join(t.TempDir(), "turns")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	contenders := map[string]*rig.Process{}

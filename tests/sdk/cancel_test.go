@@ -41,7 +41,7 @@ func TestCancelAndUnlockRaceAcquire(t *testing.T) {
 	}
 	require.Greater(t, min(won, cancelled), 100)
 	w.awaitFree("door")
-	goleak.VerifyNone(t, before)
+	requireNoNewGoroutine(t, before)
 }
 
 func TestCancelledWaiterLetsTheNextIn(t *testing.T) {
@@ -94,7 +94,7 @@ func TestIdleLeasesNeedNoGoroutine(t *testing.T) {
 	for range 100 {
 		w.lock(w.direct, "book", client.LockOptions{TTL: time.Hour, Shared: true})
 	}
-	goleak.VerifyNone(t, before)
+	requireNoNewGoroutine(t, before)
 }
 
 func TestCloseEndsEverythingAndLeavesNoGoroutine(t *testing.T) {
@@ -102,7 +102,7 @@ func TestCloseEndsEverythingAndLeavesNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	c := connect(t, w.a.Addr+","+w.b.Addr, client.Config{})
 	lease := w.lock(c, "door", forever)
-	all, err := c.LockAll(w.ctx, []string{"x", "y"}, brief)
+	all, err := c.LockAll(w.ctx, []string{"x", "y"}, forever)
 	require.NoError(t, err)
 	waiter := beginLock(w.ctx, c, "door", forever)
 	campaign := begin(func() (any, error) { return nil, c.RunAsLeader(w.ctx, "door", forever, nil) })
@@ -119,7 +119,7 @@ func TestCloseEndsEverythingAndLeavesNoGoroutine(t *testing.T) {
 	require.ErrorIs(t, lease.Unlock(w.ctx), client.ErrClosed)
 	_, err = c.TryLock(w.ctx, "other", forever)
 	require.ErrorIs(t, err, client.ErrClosed)
-	goleak.VerifyNone(t, before)
+	requireNoNewGoroutine(t, before)
 	require.Len(t, w.state("door").Holders, 1, "the work may still be running")
 }
 
@@ -132,7 +132,7 @@ func TestCloseDoesNotWaitOutAWithdrawal(t *testing.T) {
 	defer cancel()
 	beginLock(ctx, c, "door", forever).fails(t, context.DeadlineExceeded)
 	begin(func() (any, error) { return nil, c.Close() }).succeeds(t)
-	goleak.VerifyNone(t, before)
+	requireNoNewGoroutine(t, before)
 }
 
 func TestCloseRacesLocks(t *testing.T) {

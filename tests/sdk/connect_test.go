@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 func TestLeasesAndWaitersSurviveTheLossOfEachServer(t *testing.T) {
@@ -25,17 +26,17 @@ func TestLeasesAndWaitersSurviveTheLossOfEachServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			c := connect(t, rig.FreeAddr(t)+", "+w.a.Addr+", "+w.b.Addr, client.Config{})
-			lease := w.lock(c, "door", brief)
+			c := renewing(t, rig.FreeAddr(t)+", "+w.a.Addr+", "+w.b.Addr)
+			lease := w.lock(c, "door", forever)
 			waiter := beginLock(w.ctx, c, "door", forever)
 			w.awaitWaiters("door", 1)
 
 			stop(w.a.Process)
-			w.outlive(lease, brief.TTL)
+			w.awaitRenewal(lease)
 			w.a.Restart()
 			stop(w.b.Process)
 			w.direct = c
-			w.outlive(lease, brief.TTL)
+			w.awaitRenewal(lease)
 			require.NoError(t, lease.Unlock(w.ctx))
 			waiter.succeeds(t)
 		})
@@ -46,14 +47,14 @@ func TestSilentServerIsPassedOver(t *testing.T) {
 	w := newWorld(t)
 	holder := w.lock(w.direct, "queue", forever)
 	spare := rig.StartProxy(t, rig.FreeAddr(t))
-	c := connect(t, w.proxy.Addr+","+spare.Addr, client.Config{AttemptTimeout: time.Second})
+	c := connect(t, w.proxy.Addr+","+spare.Addr, client.Config{AttemptTimeout: time.Second, DialOptions: []grpc.DialOption{suite.RenewOften()}})
 	waiter := beginLock(w.ctx, c, "queue", forever)
 	w.awaitWaiters("queue", 1)
-	lease := w.lock(c, "door", client.LockOptions{TTL: 10 * time.Second})
+	lease := w.lock(c, "door", forever)
 
 	spare.SetTarget(w.b.Addr)
 	w.proxy.BlackHole()
-	w.outlive(lease, 10*time.Second)
+	w.awaitRenewal(lease)
 	require.NoError(t, lease.Unlock(w.ctx))
 	require.NoError(t, holder.Unlock(w.ctx))
 	require.NoError(t, waiter.succeeds(t).Unlock(w.ctx), "pings reveal the silence, and the waiter moves")
@@ -61,7 +62,7 @@ func TestSilentServerIsPassedOver(t *testing.T) {
 
 func TestHealthFollowsTheServerAndItsRedis(t *testing.T) {
 	w := newWorld(t)
-	require.ErrorIs(t, newClient(t, rig.FreeAddr(t), client.Config{}).Health(w.ctx), client.ErrUnavailable)
+	require.ErrorIs(t, suite.Connect(t, rig.FreeAddr(t), client.Config{}).Health(w.ctx), client.ErrUnavailable)
 	w.redis.Kill()
 	rig.Eventually(t, "ill health", func() bool { return w.direct.Health(w.ctx) != nil })
 	require.ErrorIs(t, w.direct.Health(w.ctx), client.ErrUnavailable)
@@ -73,7 +74,7 @@ func TestDNSNameAndTarget(t *testing.T) {
 	w := newWorld(t)
 	byName := strings.Replace(w.a.Addr, "127.0.0.1", "localhost", 1)
 	for _, address := range []string{byName, "dns:///" + byName, byName + "," + rig.FreeAddr(t), " " + byName + "\n"} {
-		require.NoError(t, w.lock(newClient(t, address, client.Config{}), "door", forever).Unlock(w.ctx), address)
+		require.NoError(t, w.lock(suite.Connect(t, address, client.Config{}), "door", forever).Unlock(w.ctx), address)
 	}
 }
 
@@ -82,7 +83,7 @@ func TestDialOptionsApply(t *testing.T) {
 	dialer := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", w.a.Addr)
 	})
-	w.lock(newClient(t, rig.FreeAddr(t), client.Config{DialOptions: []grpc.DialOption{dialer}}), "door", forever)
+	w.lock(suite.Connect(t, rig.FreeAddr(t), client.Config{DialOptions: []grpc.DialOption{dialer}}), "door", forever)
 	require.Len(t, w.state("door").Holders, 1)
 }
 
@@ -99,7 +100,7 @@ func TestTLSAndAPIKey(t *testing.T) {
 	key, err := exec.Command(rig.Build(t, "./cmd/tenure"), "key", "new", "shop", "--keys-file", keys, "--namespace", "shop").Output()
 	require.NoError(t, err)
 	cert := ca.Server()
-	server := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--keys-file", keys)
+	server := suite.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--keys-file", keys)
 	onlyServer := grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 		if address != server.Addr {
 			return nil, net.ErrClosed
@@ -108,7 +109,7 @@ func TestTLSAndAPIKey(t *testing.T) {
 	})
 	try := func(address string, config client.Config) error {
 		config.DialOptions = []grpc.DialOption{onlyServer}
-		_, err := newClient(t, address, config).TryLock(t.Context(), "book", client.LockOptions{Shared: true})
+		_, err := suite.Connect(t, address, config).TryLock(t.Context(), "book", client.LockOptions{Shared: true})
 		return err
 	}
 
@@ -122,7 +123,7 @@ func TestTLSAndAPIKey(t *testing.T) {
 	misnamed := ca.ClientConfig()
 	misnamed.ServerName = "other.test"
 	for _, address := range []string{server.Addr, server.Addr + "," + server.Addr} {
-		c := newClient(t, address, client.Config{TLS: misnamed})
+		c := suite.Connect(t, address, client.Config{TLS: misnamed})
 		rig.Eventually(t, "the handshake's failure", func() bool {
 			err := c.Health(t.Context())
 			require.ErrorIs(t, err, client.ErrUnavailable)

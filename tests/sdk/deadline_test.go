@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 // expiry is when Redis, which shares this machine's clock, will end the one lease that it holds.
@@ -30,18 +31,16 @@ func (w *world) awaitRemaining(name string, under time.Duration) {
 	rig.Eventually(w.t, "the lease to age", func() bool { return w.state(name).Holders[0].Remaining < under })
 }
 
+// That the context ends exactly at the deadline is tested on a fake clock, in the client package.
 func TestSilencedHolderStopsBeforeTheNextIsGranted(t *testing.T) {
 	w := newWorld(t)
 	// No attempt times out, so only the deadline's own timer can end the context.
 	c := connect(t, w.proxy.Addr, client.Config{AttemptTimeout: time.Hour})
 	lease := w.lock(c, "door", brief)
-	next := begin(func() (cause, err error) {
-		_, err = w.direct.Lock(w.ctx, "door", forever)
-		return context.Cause(lease.Context()), err
-	})
-	w.awaitWaiters("door", 1)
 	w.proxy.BlackHole()
-	require.ErrorIs(t, next.succeeds(t), client.ErrLeaseLost)
+	w.lock(w.direct, "door", forever)
+	require.Less(t, lease.Deadline(), w.state("door").Holders[0].AcquiredAt)
+	requireEnds(t, lease.Context(), client.ErrLeaseLost)
 
 	w.proxy.Heal()
 	require.ErrorIs(t, lease.Unlock(w.ctx), client.ErrLeaseLost)
@@ -50,25 +49,28 @@ func TestSilencedHolderStopsBeforeTheNextIsGranted(t *testing.T) {
 
 func TestRenewalsFailForLessThanTheTTLAndThenForMore(t *testing.T) {
 	w := newWorld(t)
-	c, options := w.proxied(), client.LockOptions{TTL: 10 * time.Second}
-	lease := w.lock(c, "door", options)
-	nowhere := rig.FreeAddr(t)
+	var failures atomic.Int64
+	c := renewing(t, w.proxy.Addr, intercept("RenewLock", func(_ any, send func() error) error {
+		err := send()
+		if err != nil {
+			failures.Add(1)
+		}
+		return err
+	})...)
+	lasting, lease := w.lock(c, "gate", forever), w.lock(c, "door", brief)
 
-	w.proxy.SetTarget(nowhere)
-	w.proxy.CutAll()
-	w.awaitRemaining("door", options.TTL*3/5)
-	w.proxy.SetTarget(w.a.Addr)
-	w.outlive(lease, options.TTL)
-
-	w.proxy.SetTarget(nowhere)
+	// The outage is longer than one lease's TTL, and shorter than the other's.
+	w.proxy.SetTarget(rig.FreeAddr(t))
 	w.proxy.CutAll()
 	requireEnds(t, lease.Context(), client.ErrLeaseLost)
+	rig.Eventually(t, "renewals to fail", func() bool { return failures.Load() > 1 })
 	w.proxy.SetTarget(w.a.Addr)
+	w.awaitRenewal(lasting)
 
-	again := w.lock(c, "door", brief)
+	again := w.lock(c, "door", forever)
 	require.Greater(t, again.Fence(), lease.Fence())
 	require.ErrorIs(t, lease.Unlock(w.ctx), client.ErrLeaseLost)
-	w.outlive(again, brief.TTL)
+	w.awaitRenewal(again)
 }
 
 func TestStalledRenewalDoesNotHoldUpTheNext(t *testing.T) {
@@ -76,13 +78,13 @@ func TestStalledRenewalDoesNotHoldUpTheNext(t *testing.T) {
 	var stalled atomic.Bool
 	resume := make(chan struct{})
 	defer close(resume)
-	c := connect(t, w.a.Addr, client.Config{DialOptions: intercept("RenewLock", func(_ any, send func() error) error {
+	c := renewing(t, w.a.Addr, intercept("RenewLock", func(_ any, send func() error) error {
 		if !stalled.Swap(true) {
 			<-resume
 		}
 		return send()
-	})})
-	w.outlive(w.lock(c, "door", brief), brief.TTL)
+	})...)
+	w.awaitRenewal(w.lock(c, "door", forever))
 	require.True(t, stalled.Load())
 }
 
@@ -102,7 +104,7 @@ func TestWaitOfThreeTTLsGivesALiveLease(t *testing.T) {
 	first := w.lock(w.direct, "door", forever)
 	next := beginLock(w.ctx, w.proxied(), "door", brief)
 	w.awaitWaiters("door", 1)
-	w.outlive(first, 3*brief.TTL)
+	suite.Outwait(time.Now().Add(3 * brief.TTL))
 	require.NoError(t, first.Unlock(w.ctx))
 
 	lease := next.succeeds(t)
@@ -171,7 +173,7 @@ func TestLostGrantRetriedLateInItsTTLKeepsTheRealExpiry(t *testing.T) {
 
 func TestHolderLearnsThatRedisForgotItsLease(t *testing.T) {
 	w := newWorld(t)
-	lease := w.lock(w.direct, "door", client.LockOptions{TTL: 10 * time.Second})
+	lease := w.lock(renewing(t, w.a.Addr), "door", forever)
 	require.NoError(t, w.redis.Client.FlushAll(w.ctx).Err())
 	requireEnds(t, lease.Context(), client.ErrLeaseLost)
 	require.Less(t, time.Now(), lease.Deadline(), "the refusal ends it, before the deadline would")

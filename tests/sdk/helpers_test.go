@@ -9,16 +9,18 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 var (
 	// forever cannot lapse within a test, so whoever follows its holder was let in by a release.
 	forever = client.LockOptions{TTL: time.Hour}
-	// brief is soon over, yet survives a stall of three seconds on a busy machine.
+	// brief is for a lease that must really lapse. A test of renewals takes forever, through a renewing client.
 	brief = client.LockOptions{TTL: 6 * time.Second}
 )
 
@@ -39,30 +41,25 @@ func newWorld(t *testing.T) *world {
 }
 
 func newSerialWorld(t *testing.T) *world {
-	w := &world{t: t, redis: rig.StartRedis(t, rig.RedisOptions{})}
-	w.a, w.b = rig.StartServer(t, "--redis", w.redis.URL()), rig.StartServer(t, "--redis", w.redis.URL())
+	w := &world{t: t, ctx: suite.Context(t), redis: rig.StartRedis(t, rig.RedisOptions{})}
+	w.a, w.b = suite.StartServer(t, "--redis", w.redis.URL()), suite.StartServer(t, "--redis", w.redis.URL())
 	w.proxy = rig.StartProxy(t, w.a.Addr)
 	w.direct = connect(t, w.b.Addr, client.Config{Owner: "direct"})
-	var cancel context.CancelFunc
-	w.ctx, cancel = context.WithTimeout(t.Context(), 3*rig.Patience)
-	t.Cleanup(cancel)
 	return w
 }
 
 // connect returns a client that has reached a server.
 func connect(t *testing.T, address string, config client.Config) *client.Client {
 	t.Helper()
-	c := newClient(t, address, config)
+	c := suite.Connect(t, address, config)
 	rig.Eventually(t, "a connection", func() bool { return c.Health(t.Context()) == nil })
 	return c
 }
 
-func newClient(t *testing.T, address string, config client.Config) *client.Client {
+// renewing returns a client that renews its leases of an hour ten times a second.
+func renewing(t *testing.T, address string, options ...grpc.DialOption) *client.Client {
 	t.Helper()
-	c, err := client.New(address, config)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, c.Close()) })
-	return c
+	return connect(t, address, client.Config{DialOptions: append(options, suite.RenewOften())})
 }
 
 // proxied returns a client whose traffic the proxy can disturb.
@@ -95,15 +92,19 @@ func (w *world) awaitFree(name string) {
 	})
 }
 
-// outlive returns once a lease has been held for d more.
-func (w *world) outlive(lease *client.Lease, d time.Duration) {
+// awaitRenewal returns once a lease of a renewing client has been renewed, and is still held.
+func (w *world) awaitRenewal(lease *client.Lease) {
 	w.t.Helper()
-	select {
-	case <-lease.Context().Done():
-		require.NoError(w.t, context.Cause(lease.Context()))
-	case <-time.After(d):
-	}
+	suite.AwaitRenewal(w.t, lease.Deadline)
+	require.NoError(w.t, context.Cause(lease.Context()))
 	require.Equal(w.t, lease.Fence(), w.state(lease.Name()).Holders[0].Fence)
+}
+
+// requireNoNewGoroutine waits for goroutines that are on their way out, for longer than goleak would.
+func requireNoNewGoroutine(t *testing.T, before goleak.Option) {
+	t.Helper()
+	defer goleak.VerifyNone(t, before) // It names those that stayed.
+	rig.Eventually(t, "the new goroutines to end", func() bool { return goleak.Find(before) == nil })
 }
 
 // pending is a call that runs in the background.

@@ -80,11 +80,12 @@ func TestRevokedLeaderStepsDownAndCampaignsAgain(t *testing.T) {
 func TestNextTermWaitsForTheLastToReturn(t *testing.T) {
 	w := newWorld(t)
 	terms, done := 0, errors.New("done")
-	err := w.direct.RunAsLeader(w.ctx, "boss", brief, func(ctx context.Context, _ int64) error {
+	err := renewing(t, w.a.Addr).RunAsLeader(w.ctx, "boss", forever, func(ctx context.Context, fence int64) error {
 		if terms++; terms == 2 {
 			return done
 		}
-		w.revoke("boss")
+		_, err := w.direct.RevokeLock(w.ctx, "boss", fence, client.RevokeLockOptions{Force: true})
+		require.NoError(t, err)
 		requireEnds(t, ctx, client.ErrLeaseLost)
 		w.awaitFree("boss")
 		require.Equal(t, 1, terms)

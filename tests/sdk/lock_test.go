@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
 )
 
 func TestGoroutinesOfOneClientExcludeEachOther(t *testing.T) {
@@ -48,17 +50,29 @@ func TestHeldLockRefusesATryAndOutlastsAWait(t *testing.T) {
 	require.ErrorIs(t, err, client.ErrLockHeld)
 	require.ErrorContains(t, err, `"direct"`)
 
-	c := connect(t, w.a.Addr, client.Config{AttemptTimeout: time.Second, RetryFor: time.Nanosecond})
+	c := connect(t, w.a.Addr, client.Config{RetryFor: time.Nanosecond})
 	start := time.Now()
-	_, err = c.Lock(w.ctx, "door", client.LockOptions{Wait: 1500 * time.Millisecond})
-	require.ErrorIs(t, err, client.ErrLockHeld, "a wait is not limited by AttemptTimeout")
-	require.GreaterOrEqual(t, time.Since(start), 1500*time.Millisecond)
+	_, err = c.Lock(w.ctx, "door", client.LockOptions{Wait: 300 * time.Millisecond})
+	require.ErrorIs(t, err, client.ErrLockHeld)
+	require.GreaterOrEqual(t, time.Since(start), 300*time.Millisecond)
 
 	ctx, cancel := context.WithTimeout(w.ctx, 100*time.Millisecond)
 	defer cancel()
 	_, err = c.Lock(ctx, "door", forever)
 	require.Equal(t, context.DeadlineExceeded, err)
 	w.awaitWaiters("door", 0)
+}
+
+func TestWaitIsNotLimitedByAttemptTimeout(t *testing.T) {
+	w := newWorld(t)
+	const timeout = 100 * time.Millisecond
+	holder := w.lock(w.direct, "door", forever)
+	c := suite.Connect(t, w.a.Addr, client.Config{AttemptTimeout: timeout, RetryFor: time.Nanosecond})
+	waiter := beginLock(w.ctx, c, "door", client.LockOptions{TTL: time.Hour, Wait: time.Hour})
+	w.awaitWaiters("door", 1)
+	suite.Outwait(time.Now().Add(3 * timeout))
+	require.NoError(t, holder.Unlock(w.ctx))
+	waiter.succeeds(t)
 }
 
 func TestOptionsReachTheLock(t *testing.T) {
@@ -131,12 +145,12 @@ func TestLeaseOutlivesTheContextThatTookIt(t *testing.T) {
 	w := newWorld(t)
 	type key struct{}
 	ctx, cancel := context.WithCancel(context.WithValue(w.ctx, key{}, "kept"))
-	lease, err := w.direct.Lock(ctx, "door", brief)
+	lease, err := renewing(t, w.a.Addr).Lock(ctx, "door", forever)
 	require.NoError(t, err)
 	first := lease.Deadline()
 	cancel()
 
-	w.outlive(lease, brief.TTL)
+	w.awaitRenewal(lease)
 	require.True(t, lease.Deadline().After(first))
 	require.Equal(t, "kept", lease.Context().Value(key{}))
 
@@ -186,10 +200,12 @@ func TestWithLockHoldsUntilCancelledWorkHasStopped(t *testing.T) {
 	w := newWorld(t)
 	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()
-	require.NoError(t, w.direct.WithLock(ctx, "door", brief, func(ctx context.Context, _ int64) error {
+	require.NoError(t, renewing(t, w.a.Addr).WithLock(ctx, "door", forever, func(ctx context.Context, _ int64) error {
 		cancel()
 		require.Error(t, ctx.Err())
-		_, err := w.direct.Lock(w.ctx, "door", client.LockOptions{Wait: brief.TTL})
+		renewed := time.Now().Add(forever.TTL + time.Second)
+		rig.Eventually(t, "renewals to go on", func() bool { return w.expiry().After(renewed) })
+		_, err := w.direct.TryLock(w.ctx, "door", forever)
 		require.ErrorIs(t, err, client.ErrLockHeld)
 		return nil
 	}))
@@ -198,7 +214,7 @@ func TestWithLockHoldsUntilCancelledWorkHasStopped(t *testing.T) {
 func TestWithLockReportsALossButNotAFailedRelease(t *testing.T) {
 	w := newWorld(t)
 	failure := errors.New("interrupted")
-	err := w.direct.WithLock(w.ctx, "door", brief, func(ctx context.Context, fence int64) error {
+	err := renewing(t, w.a.Addr).WithLock(w.ctx, "door", forever, func(ctx context.Context, fence int64) error {
 		_, err := w.direct.RevokeLock(w.ctx, "door", fence, client.RevokeLockOptions{Reason: "stuck job"})
 		require.NoError(t, err)
 		requireEnds(t, ctx, client.ErrLeaseLost)

@@ -78,14 +78,14 @@ func TestLockAllTakesNoneIfItCannotTakeAll(t *testing.T) {
 
 func TestLockAllEndsWithAnyOfItsLeases(t *testing.T) {
 	w := newWorld(t)
-	blocker := w.lock(w.direct, "b", forever)
-	waiter := begin(func() (any, error) { return w.direct.LockAll(w.ctx, []string{"a", "b"}, brief) })
+	c, blocker := renewing(t, w.a.Addr), w.lock(w.direct, "b", forever)
+	waiter := begin(func() (any, error) { return c.LockAll(w.ctx, []string{"a", "b"}, forever) })
 	w.awaitWaiters("b", 1)
 	w.revoke("a")
 	waiter.fails(t, client.ErrLeaseLost)
 	require.NoError(t, blocker.Unlock(w.ctx))
 
-	all, err := w.direct.LockAll(w.ctx, []string{"a", "b"}, brief)
+	all, err := c.LockAll(w.ctx, []string{"a", "b"}, forever)
 	require.NoError(t, err)
 	w.revoke("b")
 	requireEnds(t, all.Context(), client.ErrLeaseLost)

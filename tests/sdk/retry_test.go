@@ -31,7 +31,7 @@ func refusal(t *testing.T, code codes.Code, reason string, retryAfter time.Durat
 // scripted returns a client whose attempts at GetLock fail with each error in turn, and from then on with the last.
 func scripted(t *testing.T, retryFor time.Duration, errs ...error) (*client.Client, *[]time.Time) {
 	var sent []time.Time
-	return newClient(t, rig.FreeAddr(t), client.Config{RetryFor: retryFor, DialOptions: intercept("GetLock", func(any, func() error) error {
+	return suite.Connect(t, rig.FreeAddr(t), client.Config{RetryFor: retryFor, DialOptions: intercept("GetLock", func(any, func() error) error {
 		sent = append(sent, time.Now())
 		return errs[min(len(sent), len(errs))-1]
 	})}), &sent
@@ -51,19 +51,22 @@ func TestLostRepliesTakeEffectOnce(t *testing.T) {
 	lose(func() { require.NoError(t, lease.Unlock(w.ctx), "the repeat's released=false is no loss") })
 	require.Empty(t, w.state("door").Holders)
 
-	lease = w.lock(c, "door", brief)
-	lose(func() { w.outlive(lease, brief.TTL) })
+	lease = w.lock(c, "door", forever)
 	lose(func() {
 		revoked, err := c.RevokeLock(w.ctx, "door", lease.Fence(), client.RevokeLockOptions{Force: true})
 		require.NoError(t, err)
 		require.True(t, revoked)
 	})
+
+	lease = w.lock(renewing(t, w.proxy.Addr), "door", forever)
+	w.proxy.DropReply("door").Wait()
+	w.awaitRenewal(lease)
 }
 
 func TestReleaseResentToRedisIsNoLoss(t *testing.T) {
 	w := newWorld(t)
 	toRedis := rig.StartProxy(t, w.redis.Addr)
-	c := connect(t, rig.StartServer(t, "--redis", w.redis.URLVia(toRedis.Addr)).Addr, client.Config{})
+	c := connect(t, suite.StartServer(t, "--redis", w.redis.URLVia(toRedis.Addr)).Addr, client.Config{})
 	lease := w.lock(c, "door", forever)
 	trap := toRedis.DropReply("door")
 	require.NoError(t, lease.Unlock(w.ctx))
@@ -107,9 +110,10 @@ func TestDelayedAttemptCannotHideALoss(t *testing.T) {
 func TestAcquireWithUnknownOutcomeIsTakenBack(t *testing.T) {
 	w := newWorld(t)
 	var granted atomic.Bool
-	c := connect(t, w.a.Addr, client.Config{RetryFor: 100 * time.Millisecond, DialOptions: intercept("AcquireLock", func(_ any, send func() error) error {
+	c := connect(t, w.a.Addr, client.Config{DialOptions: intercept("AcquireLock", func(_ any, send func() error) error {
 		granted.Store(send() == nil)
-		return errCut
+		// The delay ends the retries. A short RetryFor would too, but it also limits the taking back.
+		return refusal(t, codes.Unavailable, "ERROR_REASON_STORE_UNAVAILABLE", time.Hour)
 	})})
 	_, err := c.Lock(w.ctx, "door", forever)
 	require.ErrorIs(t, err, client.ErrUnavailable)
@@ -137,7 +141,7 @@ func TestLongWaitDoesNotUseUpRetryFor(t *testing.T) {
 	holder := w.lock(w.direct, "door", forever)
 	waiter := beginLock(w.ctx, connect(t, w.proxy.Addr, client.Config{RetryFor: 3 * time.Second}), "door", forever)
 	w.awaitWaiters("door", 1)
-	w.outlive(holder, 5500*time.Millisecond)
+	suite.Outwait(time.Now().Add(5500 * time.Millisecond))
 	w.proxy.CutAll()
 	require.NoError(t, holder.Unlock(w.ctx))
 	waiter.succeeds(t)
@@ -209,11 +213,28 @@ func TestEveryReasonHasASentinelAndOnlyPassingOnesAreRetried(t *testing.T) {
 	}
 }
 
+// manualDeadline is a context whose deadline passes when its parent is cancelled.
+type manualDeadline struct{ context.Context }
+
+func (m manualDeadline) Err() error {
+	if m.Context.Err() != nil {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
 func TestDeadlineDuringAnOutageNamesBoth(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-	defer cancel()
-	_, err := newClient(t, rig.FreeAddr(t), client.Config{}).GetLock(ctx, "door")
+	ctx, expire := context.WithCancel(t.Context())
+	defer expire()
+	attempts := 0
+	c := suite.Connect(t, rig.FreeAddr(t), client.Config{DialOptions: intercept("GetLock", func(_ any, send func() error) error {
+		if attempts++; attempts == 2 {
+			defer expire()
+		}
+		return send()
+	})})
+	_, err := c.GetLock(manualDeadline{ctx}, "door")
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.ErrorIs(t, err, client.ErrUnavailable)
 	require.ErrorContains(t, err, "connection refused")

@@ -27,13 +27,13 @@ const neverCut = "--drain-timeout=1h"
 func TestSIGTERMWithHoldersWaitersAndWatchers(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	a, b := rig.StartServer(t, "--redis", redis.URL(), neverCut), rig.StartServer(t, "--redis", redis.URL())
+	a, b := suite.StartServer(t, "--redis", redis.URL(), neverCut), suite.StartServer(t, "--redis", redis.URL())
 	// The early callers know one address, which leads first to a and then to b. So they are surely on a, and they come
 	// back after the late caller has joined the queue.
 	front := rig.StartProxy(t, a.Addr)
-	ctx, early, late := patient(t), connect(t, &rig.Server{Addr: front.Addr}), connect(t, b)
+	ctx, early, late := suite.Context(t), connect(t, &rig.Server{Addr: front.Addr}), connect(t, b)
 
-	holder, err := early.Lock(ctx, "a", client.LockOptions{TTL: time.Minute})
+	holder, err := early.Lock(ctx, "a", client.LockOptions{TTL: time.Hour})
 	require.NoError(t, err)
 	next, stop := iter.Pull2(early.WatchLock(ctx, "a"))
 	defer stop()
@@ -70,8 +70,8 @@ func TestADrainEndsWaitsAndFinishesRunningCalls(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
 	proxy := rig.StartProxy(t, redis.Addr)
-	s := rig.StartServer(t, "--redis", redis.URLVia(proxy.Addr), "--redis-timeout=5m", neverCut)
-	ctx, stubs, health := patient(t), suite.Dial(t, s.Addr, ""), watchHealth(t, s, "")
+	s := suite.StartServer(t, "--redis", redis.URLVia(proxy.Addr), "--redis-timeout=5m", neverCut)
+	ctx, stubs, health := suite.Context(t), suite.Dial(t, s.Addr, ""), watchHealth(t, s, "")
 	acquire(t, stubs, "a")
 	begin := func() error {
 		_, err := stubs.Operations.BeginOperation(ctx, &tenurev1.BeginOperationRequest{Key: "a", ClaimTtl: hour, Wait: hour})
@@ -112,9 +112,9 @@ func TestADrainEndsWaitsAndFinishesRunningCalls(t *testing.T) {
 func stuck(t *testing.T, args ...string) (*rig.Server, <-chan error) {
 	redis := rig.StartRedis(t, rig.RedisOptions{})
 	proxy := rig.StartProxy(t, redis.Addr)
-	s := rig.StartServer(t, append(args, "--redis", redis.URLVia(proxy.Addr), "--redis-timeout=5m")...)
+	s := suite.StartServer(t, append(args, "--redis", redis.URLVia(proxy.Addr), "--redis-timeout=5m")...)
 	stubs, trap := suite.Dial(t, s.Addr, ""), proxy.HoldReply("slow-call")
-	_, err := tenurev1.NewBatchServiceClient(stubs.Conn).Batch(patient(t))
+	_, err := tenurev1.NewBatchServiceClient(stubs.Conn).Batch(suite.Context(t))
 	require.NoError(t, err)
 	running := background(func() error { return waitFor(t, stubs, "slow-call") })
 	trap.Wait()
@@ -143,12 +143,11 @@ func TestASecondSignalEndsTheDrain(t *testing.T) {
 
 func TestARollingRestartLosesNoLeaseAndFailsNoCall(t *testing.T) {
 	t.Parallel()
-	const ttl = 6 * time.Second
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	servers := []*rig.Server{rig.StartServer(t, "--redis", redis.URL(), neverCut), rig.StartServer(t, "--redis", redis.URL(), neverCut)}
-	ctx, c := patient(t), connect(t, servers...)
+	servers := []*rig.Server{suite.StartServer(t, "--redis", redis.URL(), neverCut), suite.StartServer(t, "--redis", redis.URL(), neverCut)}
+	ctx, c := suite.Context(t), connect(t, servers...)
 	names := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
-	leases, err := c.LockAll(ctx, names, client.LockOptions{TTL: ttl})
+	leases, err := c.LockAll(ctx, names, client.LockOptions{TTL: time.Hour})
 	require.NoError(t, err)
 
 	var (
@@ -172,13 +171,21 @@ func TestARollingRestartLosesNoLeaseAndFailsNoCall(t *testing.T) {
 			return err
 		})
 	}
-	// Restarts go on until the leases live by renewals alone, and each server has had two turns.
-	for i, start := 0, time.Now(); i < 4 || time.Since(start) < ttl+time.Second; i++ {
+	for i := range 4 {
 		s, before := servers[i%2], turns.Load()
 		require.Zero(t, s.Terminate())
 		s.Restart()
 		awaitMetric(t, s, `tenure_open_calls{method="Watch"}`, 1) // The client has found it again.
 		rig.Eventually(t, "work to go on", func() bool { return turns.Load() > before+10 })
+		restarted := time.Now()
+		for _, name := range names {
+			rig.Eventually(t, "a renewal", func() bool {
+				age := time.Since(restarted)
+				state, err := c.GetLock(ctx, name)
+				require.NoError(t, err)
+				return state.Holders[0].Remaining > time.Hour-age
+			})
+		}
 	}
 	done.Store(true)
 

@@ -2,7 +2,6 @@
 package serve_test
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tenure-dev/tenure/client"
@@ -23,48 +23,39 @@ import (
 
 var hour = durationpb.New(time.Hour)
 
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 func connect(t *testing.T, servers ...*rig.Server) *client.Client {
 	t.Helper()
 	var addrs []string
 	for _, s := range servers {
 		addrs = append(addrs, s.Addr)
 	}
-	c, err := client.New(strings.Join(addrs, ","), client.Config{})
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return suite.Connect(t, strings.Join(addrs, ","), client.Config{DialOptions: []grpc.DialOption{suite.RenewOften()}})
 }
 
 func acquire(t *testing.T, stubs *suite.Stubs, name string) *tenurev1.Lease {
 	t.Helper()
-	response, err := stubs.Locks.AcquireLock(patient(t), &tenurev1.AcquireLockRequest{Name: name, Ttl: hour})
+	response, err := stubs.Locks.AcquireLock(suite.Context(t), &tenurev1.AcquireLockRequest{Name: name, Ttl: hour})
 	require.NoError(t, err)
 	return response.GetLease()
 }
 
 func renew(t *testing.T, stubs *suite.Stubs, lease *tenurev1.Lease) error {
-	_, err := stubs.Locks.RenewLock(patient(t), &tenurev1.RenewLockRequest{Name: lease.GetName(), LeaseId: lease.GetLeaseId(), Ttl: hour})
+	_, err := stubs.Locks.RenewLock(suite.Context(t), &tenurev1.RenewLockRequest{Name: lease.GetName(), LeaseId: lease.GetLeaseId(), Ttl: hour})
 	return err
 }
 
 func release(t *testing.T, stubs *suite.Stubs, lease *tenurev1.Lease) error {
-	_, err := stubs.Locks.ReleaseLock(patient(t), &tenurev1.ReleaseLockRequest{Name: lease.GetName(), LeaseId: lease.GetLeaseId()})
+	_, err := stubs.Locks.ReleaseLock(suite.Context(t), &tenurev1.ReleaseLockRequest{Name: lease.GetName(), LeaseId: lease.GetLeaseId()})
 	return err
 }
 
 func getLock(t *testing.T, stubs *suite.Stubs) error {
-	_, err := stubs.Locks.GetLock(patient(t), &tenurev1.GetLockRequest{Name: "a"})
+	_, err := stubs.Locks.GetLock(suite.Context(t), &tenurev1.GetLockRequest{Name: "a"})
 	return err
 }
 
 func waitFor(t *testing.T, stubs *suite.Stubs, name string) error {
-	_, err := stubs.Locks.AcquireLock(patient(t), &tenurev1.AcquireLockRequest{Name: name, Wait: hour})
+	_, err := stubs.Locks.AcquireLock(suite.Context(t), &tenurev1.AcquireLockRequest{Name: name, Wait: hour})
 	return err
 }
 

@@ -18,7 +18,7 @@ const (
 
 func watchHealth(t *testing.T, s *rig.Server, service string) healthv1.Health_WatchClient {
 	t.Helper()
-	watch, err := healthv1.NewHealthClient(suite.Dial(t, s.Addr, "").Conn).Watch(patient(t), &healthv1.HealthCheckRequest{Service: service})
+	watch, err := healthv1.NewHealthClient(suite.Dial(t, s.Addr, "").Conn).Watch(suite.Context(t), &healthv1.HealthCheckRequest{Service: service})
 	require.NoError(t, err)
 	awaitStatus(t, watch, serving)
 	return watch
@@ -38,7 +38,8 @@ func awaitStatus(t *testing.T, watch healthv1.Health_WatchClient, want healthv1.
 func TestHealthFollowsRedisAndLivenessDoesNot(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	s := rig.StartServer(t, "--redis", redis.URL())
+	// Only this time-out reveals a paused Redis.
+	s := suite.StartServer(t, "--redis", redis.URL(), "--redis-timeout=5s")
 	whole, locks := watchHealth(t, s, ""), watchHealth(t, s, "tenure.v1.LockService")
 
 	for _, outage := range []struct{ begin, end func() }{{redis.Kill, redis.Restart}, {redis.Pause, redis.Resume}} {
@@ -57,8 +58,10 @@ func TestHealthFollowsRedisAndLivenessDoesNot(t *testing.T) {
 		outage.end()
 		awaitStatus(t, whole, serving)
 		awaitStatus(t, locks, serving)
-		code, _ = admin(t, s, "/readyz")
-		require.Equal(t, http.StatusOK, code)
+		rig.Eventually(t, "readiness", func() bool {
+			code, _ := admin(t, s, "/readyz")
+			return code == http.StatusOK
+		})
 		awaitMetric(t, s, "tenure_ready", 1)
 	}
 	require.Contains(t, s.WaitLine("Redis is not usable"), redis.Addr)

@@ -15,7 +15,7 @@ import (
 
 // usedServer has had one waiter, one lost lease and one replay.
 func usedServer(t *testing.T) *rig.Server {
-	s := rig.StartServer(t)
+	s := suite.StartServer(t)
 	stubs := suite.Dial(t, s.Addr, "private-namespace")
 	lease := acquire(t, stubs, "private-name")
 	waiter := background(func() error { return waitFor(t, stubs, "private-name") })
@@ -26,10 +26,10 @@ func usedServer(t *testing.T) *rig.Server {
 	require.Error(t, renew(t, stubs, lease))
 	issue := &tenurev1.IssueTokenRequest{Purpose: "private-purpose", RequestId: suite.RequestID()}
 	for range 2 {
-		_, err := stubs.Tokens.IssueToken(patient(t), issue)
+		_, err := stubs.Tokens.IssueToken(suite.Context(t), issue)
 		require.NoError(t, err)
 	}
-	require.Error(t, stubs.Conn.Invoke(patient(t), "/tenure.v1.LockService/private-method", issue, issue))
+	require.Error(t, stubs.Conn.Invoke(suite.Context(t), "/tenure.v1.LockService/private-method", issue, issue))
 	return s
 }
 

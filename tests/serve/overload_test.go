@@ -26,7 +26,7 @@ func TestOverloadIsRefusedAtOnceWhileRenewalsAndReleasesGetThrough(t *testing.T)
 	t.Parallel()
 	const room, calls = 4, 20
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	s := rig.StartServer(t, "--redis", redis.URL(), "--redis-timeout=5m", "--max-in-flight=4")
+	s := suite.StartServer(t, "--redis", redis.URL(), "--redis-timeout=5m", "--max-in-flight=4")
 	stubs := suite.Dial(t, s.Addr, "")
 	kept, freed := acquire(t, stubs, "kept"), acquire(t, stubs, "freed")
 
@@ -60,7 +60,7 @@ func TestOverloadIsRefusedAtOnceWhileRenewalsAndReleasesGetThrough(t *testing.T)
 
 func TestWaitersHaveRoomOfTheirOwn(t *testing.T) {
 	t.Parallel()
-	s := rig.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL(), "--max-in-flight=4", "--max-waiters=12")
+	s := suite.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL(), "--max-in-flight=4", "--max-waiters=12")
 	stubs := suite.Dial(t, s.Addr, "")
 	lease := acquire(t, stubs, "a")
 	for waiters := 1; waiters <= 12; waiters++ {

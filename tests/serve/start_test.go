@@ -18,11 +18,11 @@ import (
 
 func TestTheEmbeddedStoreSaysWhatItIsAndKeepsRealTime(t *testing.T) {
 	t.Parallel()
-	s := rig.StartServer(t)
+	s := suite.StartServer(t)
 	require.Contains(t, s.Output(), "for development")
 	stubs, start := suite.Dial(t, s.Addr, ""), time.Now()
 
-	_, err := stubs.Locks.AcquireLock(patient(t), &tenurev1.AcquireLockRequest{Name: "a", Ttl: durationpb.New(300 * time.Millisecond)})
+	_, err := stubs.Locks.AcquireLock(suite.Context(t), &tenurev1.AcquireLockRequest{Name: "a", Ttl: durationpb.New(300 * time.Millisecond)})
 	require.NoError(t, err)
 	require.NoError(t, waitFor(t, stubs, "a"))
 	require.Greater(t, time.Since(start), 299*time.Millisecond)
@@ -30,7 +30,7 @@ func TestTheEmbeddedStoreSaysWhatItIsAndKeepsRealTime(t *testing.T) {
 
 func TestAllFourServicesWorkFromGrpcurl(t *testing.T) {
 	t.Parallel()
-	s := rig.StartServer(t)
+	s := suite.StartServer(t)
 	for _, call := range [][3]string{
 		{"LockService/AcquireLock", `{"name": "a", "ttl": "10s"}`, `"fence"`},
 		{"IdempotencyService/BeginOperation", `{"key": "a"}`, `"claimId"`},
@@ -52,7 +52,7 @@ func TestRedisByEachKindOfURL(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			redis := rig.StartRedis(t, options)
-			s := rig.StartServer(t, "--redis", redis.URL())
+			s := suite.StartServer(t, "--redis", redis.URL())
 			acquire(t, suite.Dial(t, s.Addr, ""), "a")
 			require.Len(t, redis.Client.Keys(t.Context(), "tenure:v1:*:default:lock:a").Val(), 1)
 			require.NotContains(t, s.Output(), "for development")
@@ -66,12 +66,12 @@ func TestAnEvictingRedisNeedsItsFlag(t *testing.T) {
 	code, output := failToServe(t, nil, "--redis", redis.URL())
 	require.Equal(t, 1, code)
 	require.Regexp(t, "volatile-lru.*granted twice.*--allow-eviction", output)
-	require.NoError(t, getLock(t, suite.Dial(t, rig.StartServer(t, "--redis", redis.URL(), "--allow-eviction").Addr, "")))
+	require.NoError(t, getLock(t, suite.Dial(t, suite.StartServer(t, "--redis", redis.URL(), "--allow-eviction").Addr, "")))
 }
 
 func TestAStartThatCannotWorkNamesTheCause(t *testing.T) {
 	t.Parallel()
-	taken, noRedis := rig.StartServer(t), "--redis=redis://"+rig.FreeAddr(t)
+	taken, noRedis := suite.StartServer(t), "--redis=redis://"+rig.FreeAddr(t)
 	for _, c := range []struct {
 		args  string
 		env   string
@@ -106,7 +106,7 @@ func TestAStartThatCannotWorkNamesTheCause(t *testing.T) {
 
 func TestVariablesSetFlagsAndFlagsWin(t *testing.T) {
 	t.Parallel()
-	s := rig.StartServerWith(t, rig.ServerOptions{Env: []string{"TENURE_LOG_FORMAT=json", "TENURE_LISTEN=nonsense", "TENURE_MAX_WAITERS="}})
+	s := suite.StartServerWith(t, rig.ServerOptions{Env: []string{"TENURE_LOG_FORMAT=json", "TENURE_LISTEN=nonsense", "TENURE_MAX_WAITERS="}})
 	require.Zero(t, s.Terminate())
 	for line := range strings.Lines(s.Output()) {
 		require.True(t, json.Valid([]byte(line)), line)

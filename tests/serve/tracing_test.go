@@ -66,13 +66,13 @@ func TestACallContinuesItsCallersTrace(t *testing.T) {
 	const traceID, parentID = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 	c := startCollector(t)
 	for protocol, endpoint := range c.endpoints {
-		s := rig.StartServerWith(t, rig.ServerOptions{Env: []string{
+		s := suite.StartServerWith(t, rig.ServerOptions{Env: []string{
 			"OTEL_EXPORTER_OTLP_ENDPOINT=" + endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol,
 			"OTEL_SERVICE_NAME=locks", "OTEL_TRACES_SAMPLER=parentbased_always_off", "OTEL_BSP_SCHEDULE_DELAY=50",
 		}})
 		stubs := suite.Dial(t, s.Addr, "shop")
 		acquire(t, stubs, "a") // It has no parent, and so is not sampled.
-		ctx := metadata.AppendToOutgoingContext(patient(t), "traceparent", "00-"+traceID+"-"+parentID+"-01")
+		ctx := metadata.AppendToOutgoingContext(suite.Context(t), "traceparent", "00-"+traceID+"-"+parentID+"-01")
 		_, err := stubs.Locks.AcquireLock(ctx, &tenurev1.AcquireLockRequest{Name: "a"})
 		require.Error(t, err)
 
@@ -93,7 +93,7 @@ func TestTracesAreFlushedAtExitUnlessTurnedOff(t *testing.T) {
 	t.Parallel()
 	for setting, want := range map[string]int{"OTEL_SDK_DISABLED=false": 1, "OTEL_SDK_DISABLED=true": 0, "OTEL_TRACES_EXPORTER=none": 0} {
 		c := startCollector(t)
-		s := rig.StartServerWith(t, rig.ServerOptions{Env: []string{
+		s := suite.StartServerWith(t, rig.ServerOptions{Env: []string{
 			setting, "OTEL_EXPORTER_OTLP_ENDPOINT=" + c.endpoints[""], "OTEL_BSP_SCHEDULE_DELAY=3600000",
 		}})
 		require.NoError(t, getLock(t, suite.Dial(t, s.Addr, "")))

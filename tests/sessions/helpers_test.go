@@ -26,8 +26,8 @@ type (
 )
 
 const (
-	// brief is for a session that a test waits out, and generous for one that must also be used in time.
-	brief, generous = 100 * time.Millisecond, 3 * time.Second
+	// brief is for a session that a test waits out, and generous for one that it uses first, if it gets there in time.
+	brief, generous = 100 * time.Millisecond, time.Second
 	// A fresh TTL is less than slack short of its full length.
 	slack = 2 * rig.Patience
 )

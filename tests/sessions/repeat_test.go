@@ -155,8 +155,7 @@ func TestLoginSurvivesALostReplyToItsSecondStep(t *testing.T) {
 
 func TestLoginThatStopsBetweenItsStepsIsFinishedByItsRetry(t *testing.T) {
 	t.Parallel()
-	// A must not give up on the held reply and go on by itself.
-	single := suite.StartSingle(t, rig.RedisOptions{}, "--redis-timeout", "20s")
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	a, b := instances(t, single.Env)
 	visitor, session := b.create(&creation{Data: []byte("cart")})
 	login := &rotation{Token: visitor, Subject: "ada", RequestId: suite.RequestID()}

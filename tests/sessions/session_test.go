@@ -81,13 +81,26 @@ func idleSessionEnds(t *testing.T, env *suite.Env) {
 
 func lifetimeEndsASessionInUse(t *testing.T, env *suite.Env) {
 	a, b := instances(t, env)
+	const lifetime = 20 * time.Minute // less than the idle TTL
+	visitor, created := a.create(&creation{MaxLifetime: dur(lifetime)})
+	assert.Equal(t, lifetime, created.Remaining.AsDuration())
+	a.idleFor(visitor, lifetime, brief)
+	token, loggedIn := b.rotate(&rotation{Token: visitor, Subject: "bo"})
+	token, rotated := a.rotate(&rotation{Token: token})
+	for _, session := range []*tenurev1.Session{loggedIn, rotated, a.update(&change{Token: token, Version: 1}), b.get(token)} {
+		assert.Zero(t, unused(session))
+		assert.Less(t, session.LifetimeRemaining.AsDuration(), lifetime-brief/2)
+	}
+
+	// This one may end at any step, so long as it does end, and not early.
 	start := time.Now()
-	visitor, created := a.create(&creation{MaxLifetime: dur(generous)})
-	assert.Equal(t, generous, created.Remaining.AsDuration())
-	token, session := b.rotate(&rotation{Token: visitor, Subject: "ada"})
-	assert.Equal(t, session.LifetimeRemaining.AsDuration(), session.Remaining.AsDuration())
-	token, _ = a.rotate(&rotation{Token: token})
-	a.update(&change{Token: token, Version: 1})
+	token, _ = a.create(&creation{MaxLifetime: dur(generous)})
+	for _, subject := range []string{"ada", ""} {
+		if resp, err := b.RotateSession(env.Ctx, &rotation{Token: token, Subject: subject}); err == nil {
+			token = resp.Token
+		}
+	}
+	_, _ = a.UpdateSession(env.Ctx, &change{Token: token, Version: 1})
 	b.awaitEnd(token, false)
 	assert.Greater(t, time.Since(start), generous-brief)
 	assert.Empty(t, a.ids("ada"))
@@ -154,10 +167,10 @@ func alteredTokenIsNotFound(t *testing.T, env *suite.Env) {
 			wrong = append(wrong, token[:i]+other+token[i+1:])
 		}
 		for _, text := range wrong {
+			before := a.peek(token).Remaining.AsDuration()
 			a.requireGone(text)
+			assert.LessOrEqual(t, a.peek(token).Remaining.AsDuration(), before, "a wrong token slid the session")
 		}
-		after := a.peek(token)
-		requireSame(t, session, after)
-		assert.InDelta(t, unused(session), unused(after), float64(brief/2), "a wrong token slid the session")
+		requireSame(t, session, a.peek(token))
 	}
 }

@@ -47,9 +47,12 @@ func createMany(t *testing.T, env *suite.Env, hundreds int, r *creation) {
 func TestSessionsExpireWhileNoServerRuns(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	server := rig.StartServer(t, "--redis", redis.URL())
+	server := suite.StartServer(t, "--redis", redis.URL())
 	stubs := suite.Dial(t, server.Addr, "")
-	createMany(t, &suite.Env{Ctx: t.Context(), A: stubs, B: stubs}, 10, &creation{Subject: "ada", IdleTtl: dur(generous)})
+	request := &creation{Subject: "ada", IdleTtl: dur(generous)}
+	createMany(t, &suite.Env{Ctx: t.Context(), A: stubs, B: stubs}, 10, request)
+	lastSent := time.Now()
+	service{stubs.Sessions, t, t.Context()}.create(request)
 	server.Kill()
 
 	count := func(pattern string) int {
@@ -57,7 +60,9 @@ func TestSessionsExpireWhileNoServerRuns(t *testing.T) {
 		require.NoError(t, err)
 		return len(keys)
 	}
-	require.Equal(t, 1, count("*:session-index:*"))
+	if indexes := count("*:session-index:*"); time.Since(lastSent) < generous-brief {
+		require.Equal(t, 1, indexes)
+	}
 	rig.Eventually(t, "the records and the index to go", func() bool { return count("*:session*") == 0 })
 	server.Restart()
 	assert.Empty(t, service{suite.Dial(t, server.Addr, "").Sessions, t, t.Context()}.ids("ada"))

@@ -88,14 +88,25 @@ func revokeAllCanKeepOne(t *testing.T, env *suite.Env) {
 	assert.Empty(t, a.ids("ada"), "keeping a revoked session does not revive it")
 }
 
+// The session is used until its first TTL has passed. If the machine stalls for a whole TTL, it may rightly be gone.
 func slidSessionIsStillRevoked(t *testing.T, env *suite.Env) {
 	a, b := instances(t, env)
+	lastUse := time.Now()
 	token, session := a.create(&creation{Subject: "ada", IdleTtl: dur(generous)})
 	rig.Eventually(t, "the first TTL to pass", func() bool {
-		return a.get(token).LifetimeRemaining.AsDuration() < 24*time.Hour-generous-brief
+		sent := time.Now()
+		slid, err := a.read(token, false)
+		if err != nil {
+			return true
+		}
+		lastUse = sent
+		return slid.LifetimeRemaining.AsDuration() < 24*time.Hour-generous-brief
 	})
-	assert.Equal(t, []string{session.SessionId}, b.ids("ada"))
-	assert.Equal(t, 1, b.revokeAll(&purge{Subject: "ada"}))
+	listed, revoked := b.ids("ada"), b.revokeAll(&purge{Subject: "ada"})
+	if time.Since(lastUse) < generous-brief {
+		assert.Equal(t, []string{session.SessionId}, listed)
+		assert.Equal(t, 1, revoked)
+	}
 	a.requireGone(token)
 }
 

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
@@ -31,9 +30,9 @@ func StartSingle(t *testing.T, options rig.RedisOptions, flags ...string) *Singl
 	t.Helper()
 	s := &Single{t: t, Redis: rig.StartRedis(t, options)}
 	s.ToRedis = rig.StartProxy(t, s.Redis.Addr)
-	s.ServerA = rig.StartServer(t, append([]string{"--redis", s.Redis.URLVia(s.ToRedis.Addr)}, flags...)...)
+	s.ServerA = StartServer(t, append([]string{"--redis", s.Redis.URLVia(s.ToRedis.Addr)}, flags...)...)
 	s.ToServer = rig.StartProxy(t, s.ServerA.Addr)
-	b := rig.StartServer(t, append([]string{"--redis", s.Redis.URL()}, flags...)...)
+	b := StartServer(t, append([]string{"--redis", s.Redis.URL()}, flags...)...)
 	s.Env = newEnv(t, "single", []string{s.ToServer.Addr, b.Addr})
 	return s
 }
@@ -109,13 +108,4 @@ func (s *Single) LosingReply(marker string, calls func()) {
 	trap := s.ToServer.DropReply(marker)
 	calls()
 	trap.Wait()
-}
-
-// SDK makes a client in the namespace, until the test ends.
-func (e *Env) SDK(t *testing.T, address string) *client.Client {
-	t.Helper()
-	c, err := client.New(address, client.Config{Namespace: e.Namespace})
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	return c
 }

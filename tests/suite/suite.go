@@ -9,12 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
 // Env is what one case works with. Cases share the servers, but not their records.
 type Env struct {
-	// Ctx ends with the case, or after twice [rig.Patience].
+	// Ctx is the case's [Context].
 	Ctx context.Context
 	// Backend names the back end, as TENURE_TEST_BACKENDS does.
 	Backend string
@@ -31,14 +32,19 @@ type Env struct {
 // TENURE_TEST_BACKENDS, a comma-separated list of names, narrows the back ends.
 func Run(t *testing.T, cases ...func(*testing.T, *Env)) {
 	t.Helper()
+	run(t, rig.Build(t, "./cmd/tenure"), cases)
+}
+
+func run(t *testing.T, binary string, cases []func(*testing.T, *Env)) {
+	t.Helper()
 	for _, b := range chosenBackends(t) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			addrs := b.startServers(t)
-			for _, run := range cases {
-				t.Run(nameOf(run), func(t *testing.T) {
+			addrs := b.startServers(t, binary)
+			for _, test := range cases {
+				t.Run(nameOf(test), func(t *testing.T) {
 					t.Parallel()
-					run(t, newEnv(t, b.name, addrs))
+					test(t, newEnv(t, b.name, addrs))
 				})
 			}
 		})
@@ -47,15 +53,19 @@ func Run(t *testing.T, cases ...func(*testing.T, *Env)) {
 
 func newEnv(t *testing.T, backend string, addrs []string) *Env {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
-	t.Cleanup(cancel)
-	env := &Env{Ctx: ctx, Backend: backend, Namespace: "case-" + rand.Text()[:12], Addrs: addrs}
+	env := &Env{Ctx: Context(t), Backend: backend, Namespace: "case-" + rand.Text()[:12], Addrs: addrs}
 	env.A = Dial(t, addrs[0], env.Namespace)
 	env.B = env.A
 	if len(addrs) > 1 {
 		env.B = Dial(t, addrs[1], env.Namespace)
 	}
 	return env
+}
+
+// SDK makes a client in the namespace, as [Connect] does.
+func (e *Env) SDK(t *testing.T, address string) *client.Client {
+	t.Helper()
+	return Connect(t, address, client.Config{Namespace: e.Namespace})
 }
 
 func nameOf(function any) string {

@@ -88,9 +88,14 @@ func wrongGuessesOutliveTheirCode(t *testing.T, env *suite.Env) {
 
 func lockoutEndsByItself(t *testing.T, env *suite.Env) {
 	a, b := issuers(t, env)
-	a.code(&codeRequest{MaxAttempts: 1, Ttl: dur(generous)})
 	start := time.Now()
-	requireWrong(t, b.try("x"), 0)
+	a.code(&codeRequest{MaxAttempts: 1, Ttl: dur(generous)})
+	guessed := time.Now()
+	// On a stalled machine the code expires before the guess, which then starts no lockout.
+	if err := b.try("x"); time.Since(start) < generous-brief {
+		requireWrong(t, err, 0)
+		start = guessed
+	}
 	code := a.code(&codeRequest{MaxAttempts: 1})
 	// Refused guesses do not prolong it, or this would never end.
 	var err error

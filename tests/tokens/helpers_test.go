@@ -30,8 +30,8 @@ type (
 const (
 	// reset is the purpose unless a test says otherwise, and ada the subject of a code or a revoke-all.
 	reset, ada = "password-reset", "ada"
-	// brief is for a record that a test waits out, and generous for one that must also be used in time.
-	brief, generous = 100 * time.Millisecond, 3 * time.Second
+	// brief is for a record that a test waits out, and generous for one that it uses first, if it gets there in time.
+	brief, generous = 100 * time.Millisecond, time.Second
 	// A fresh TTL is less than slack short of its full length.
 	slack = float64(2 * rig.Patience)
 )
