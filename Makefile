@@ -11,19 +11,24 @@ PLUGINS       := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12 \
 BIN := $(CURDIR)/.tools/bin
 
 # Arguments for go test, as in: make test ARGS='-run Fence ./lockmgr'
-# Packages start in the order given, so the slowest come first.
-ARGS := ./tests/faults ./tests/topology ./tests/sdk ./...
+ARGS :=
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: test test-sdks test-install faults bench lint lint-main lint-rest vulncheck generate check-generated \
+.PHONY: test test-full test-sdks test-install faults bench lint lint-main lint-rest vulncheck generate check-generated \
 	check-compat baselines dist prebuilt-tools
 
+# The tests to run after each change, on one real Redis and the embedded store. scripts/test.sh lists what they leave out.
 test:
 	@scripts/install-tools.sh $(GRPCURL)
-	@scripts/test.sh $(ARGS)
+	@scripts/test.sh quick $(ARGS)
 
-# The Python and TypeScript SDKs, which need micromamba and Node.js. Once they are set up, make test uses them too.
+# Every test, on every back end and build of Redis, with the race detector.
+test-full:
+	@scripts/install-tools.sh $(GRPCURL)
+	@scripts/test.sh full $(ARGS)
+
+# The Python and TypeScript SDKs, which need micromamba and Node.js. Once they are set up, make test-full uses them too.
 test-sdks:
 	go build -o bin/tenure ./cmd/tenure
 	TENURE_BINARY=bin/tenure sdk/python/run test

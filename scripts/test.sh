@@ -1,8 +1,18 @@
 #!/usr/bin/env bash
-# Runs go test with the given arguments and as much as this machine allows, and
-# says what it left out. Under CI=true, leaving anything out is a failure.
+# Usage: scripts/test.sh quick|full [ARGUMENTS FOR GO TEST]
+#
+# A full run has every package, back end and build of Redis, and the race
+# detector. A quick run has one standalone Redis and the embedded store, and no
+# race detector. Both say what this machine could not run, and under CI=true
+# that is a failure.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+mode=$1
+shift
+
+# A quick run leaves out these folders of tests/. A test that waits for a
+# failover, or runs a workload for a long time, belongs in one of them.
+full_only='faults|topology|safety|polyglot|rig'
 
 without() {
   if [[ ${CI-} == true ]]; then
@@ -22,12 +32,29 @@ if [[ -z ${TENURE_TEST_REDIS-} ]] && ! has redis-server; then
     without "there is no redis-server on PATH or in .tools" "tests run on the embedded store, and those that need a real Redis are skipped"
 fi
 
-# Go turns cgo off when it finds no C compiler. Only on macOS does the race
-# detector work without it.
-race=true
-if [[ $(go env CGO_ENABLED) != 1 && $(go env GOOS) != darwin ]]; then
-  without "the race detector needs cgo and a C compiler" "tests run without it"
-  race=false
+# With no arguments every package runs. They start in the order given, so the
+# slowest come first.
+packages= race=false timeout=30m
+if [[ $mode == quick ]]; then
+  timeout=10m
+  if (($# == 0)); then
+    all=$(go list ./tests/sdk ./tests/security ./tests/cli ./internal/engine ./tests/limits ./...)
+    packages=$(grep -Ev "/tests/($full_only)(/|$)" <<<"$all")
+  fi
+  # Back ends that the caller names may need the other builds.
+  if [[ -z ${TENURE_TEST_BACKENDS-} ]]; then
+    builds=${TENURE_TEST_REDIS-}
+    export TENURE_TEST_REDIS=${builds%%:*} TENURE_TEST_BACKENDS=standalone,embedded
+  fi
+else
+  (($#)) || packages='./tests/faults ./tests/topology ./tests/sdk ./...'
+  # Go turns cgo off when it finds no C compiler. Only on macOS does the race
+  # detector work without it.
+  if [[ $(go env CGO_ENABLED) == 1 || $(go env GOOS) == darwin ]]; then
+    race=true
+  else
+    without "the race detector needs cgo and a C compiler" "tests run without it"
+  fi
 fi
 
 scratch=$(mktemp -d)
@@ -38,14 +65,15 @@ export TENURE_TEST_SKIPS=$scratch/skips TENURE_TEST_BINARIES=$scratch GORACE=ate
 # once; but each has servers of its own, so a small machine must not get many.
 # A cached result would not notice another Redis, hence -count=1. Vetting is
 # left to make lint, since here it would analyse every dependency once more.
+# The time-out only has to end a test that hangs.
 status=0
-go test -race="$race" -count=1 -vet=off -p 3 -parallel 4 -timeout 20m "$@" || status=$?
+go test -race="$race" -count=1 -vet=off -p 3 -parallel 4 -timeout "$timeout" $packages "$@" || status=$?
 
 # The examples are a module of their own, which ./... does not reach from here.
-if [[ " $* " == *" ./... "* ]]; then
+if [[ $# == 0 || " $* " == *" ./... "* ]]; then
   args=()
   for arg; do [[ $arg == ./* && $arg != ./... ]] || args+=("$arg"); done
-  go test -C examples -race="$race" -count=1 -vet=off -timeout 30m "${args[@]}" || status=$?
+  go test -C examples -race="$race" -count=1 -vet=off -timeout "$timeout" "${args[@]-./...}" || status=$?
 fi
 
 if [[ -s $TENURE_TEST_SKIPS ]]; then
