@@ -158,7 +158,7 @@ func TestWorkerEndsTheWorkOfALostClaim(t *testing.T) {
 	require.ErrorIs(t, receive(t, reported), client.ErrClaimLost)
 
 	w.stop()
-	receive(t, w.returned)
+	require.ErrorIs(t, receive(t, w.returned), context.Canceled)
 
 	direct.schedule(&schedule{JobId: "cut off"})
 	w = startWorker(t, single.SDK(t, single.ToServer.Addr), client.WorkerOptions{ClaimTTL: 5 * time.Second}, b.handle)
