@@ -84,6 +84,7 @@ var sentinels = map[tenurev1.ErrorReason]error{
 	tenurev1.ErrorReason_ERROR_REASON_INVALID_ARGUMENT:     ErrInvalidArgument,
 	tenurev1.ErrorReason_ERROR_REASON_REQUEST_ID_REUSED:    ErrRequestIDReused,
 	tenurev1.ErrorReason_ERROR_REASON_STORE_UNAVAILABLE:    ErrUnavailable,
+	tenurev1.ErrorReason_ERROR_REASON_RECOVERING:           ErrUnavailable,
 	tenurev1.ErrorReason_ERROR_REASON_TOO_FEW_REPLICAS:     ErrUnavailable,
 	tenurev1.ErrorReason_ERROR_REASON_DRAINING:             ErrUnavailable,
 	tenurev1.ErrorReason_ERROR_REASON_STORE_FULL:           ErrStoreFull,

@@ -30,7 +30,7 @@ services:
 
   redis:
     image: redis:8
-    command: [redis-server, --appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --save, "", --maxmemory, 1gb, --maxmemory-policy, noeviction]
     healthcheck:
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
       interval: 2s

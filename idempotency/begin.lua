@@ -1,9 +1,10 @@
 -- Claims an operation that is neither done nor under another worker's live claim.
 -- KEYS: operation
 -- ARGV: claimant, fingerprint, claim ttl in ms, retention in ms, whether the caller will wait
--- Returns: started attempt ttl | busy ms-to-lapse | done state result | mismatch
+-- Returns: started attempt ttl | busy ms-to-lapse | done state result | mismatch | recovering ms cause
 local now = include('store/clock.lua')
 local allow_writes_when_full = include('store/memory.lua')
+local recovery_hold = include('store/hold.lua')
 local operation_key, CLAIMED, load_operation, read_result, save_operation = include('record.lua')
 
 local claimant, fingerprint = ARGV[1], ARGV[2]
@@ -15,6 +16,10 @@ if op and op.fingerprint ~= fingerprint then
 end
 if op and op.done then
   return {'done', op.state, read_result()}
+end
+local hold_left, hold_cause = recovery_hold(operation_key)
+if hold_left then
+  return {'recovering', hold_left, hold_cause}
 end
 if op and op.live then
   if op.claimant == claimant then

@@ -6,14 +6,15 @@
 --     fields that only Redis knows, which run from `expires` to `acquired`
 --   action: 'try' leaves the queue unless granted, 'wait' stays in it, 'enqueue' stays in it and never grants
 -- Returns: granted fence ttl [details, for a repeat] | queued position ms-to-next-expiry | turn position
---   | held [details of a holder] | withdrawn | reused | limit max_holders | crowded | bridge
+--   | held [details of a holder] | withdrawn | reused | limit max_holders | crowded | bridge | recovering ms cause
 local lock_key, queue_key, alive_key = KEYS[1], KEYS[2], KEYS[3]
 local note_key, fence_key, bridges_key = KEYS[4], KEYS[5], KEYS[6]
 local record_start, ttl_ms, record_end, action = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local hold_key = string.gsub(fence_key, 'fence$', 'hold') -- See store/hold.lua.
 
 -- The fast path, for a lock that nobody holds, wants or watches. It writes what grant() would, and stands above the
 -- includes so as not to pay for them.
-if action ~= 'enqueue' and redis.call('EXISTS', lock_key, alive_key, note_key, bridges_key) == 0 then
+if action ~= 'enqueue' and redis.call('EXISTS', lock_key, alive_key, note_key, bridges_key, hold_key) == 0 then
   local clock = redis.call('TIME')
   local fence = #clock[2] == 6 and clock[1] .. clock[2] or clock[1] .. string.sub('00000' .. clock[2], -6)
   local now = string.sub(fence, 1, 13)
@@ -31,6 +32,7 @@ end
 local now, now_us = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local need_room, allow_writes_when_full = include('store/memory.lua')
+local recovery_hold = include('store/hold.lua')
 local load_lock, read_policy, find_holder, id_of, fence_of, read_details = include('record.lua')
 local read_request, grant = include('grant.lua')
 local LIVENESS, queue_head, dequeue, leave_queue, drop_dead_waiters, extend_queue = include('queue.lua')
@@ -51,9 +53,19 @@ if note == 'withdrawn' then
   return {'withdrawn'}
 end
 
+-- During a recovery hold, waiters queue as usual, and none is granted. Not even a repeat is: its lease may have been
+-- granted just before the loss was found.
+local hold_left, hold_cause = recovery_hold(lock_key)
+if hold_left and action ~= 'wait' then
+  leave_queue(id)
+  return {'recovering', hold_left, hold_cause}
+end
+
 local lock = load_lock(lock_key)
 local mine = find_holder(lock, id_of, id)
-if mine and lock.policy ~= policy then
+if mine and hold_left then
+  return {'recovering', hold_left, hold_cause}
+elseif mine and lock.policy ~= policy then
   return {'reused'}
 elseif mine then
   return {'granted', fence_of(lock, mine), mine.expires - now, read_details(lock, mine)}
@@ -79,7 +91,7 @@ local head, head_position = queue_head()
 local my_turn = not head or head == id or (position > 0 and position < head_position)
 local has_room = not lock or sharing and #lock.holders < (max_holders > 0 and max_holders or MAX_HOLDERS)
 
-if my_turn and has_room and action ~= 'enqueue' then
+if my_turn and has_room and action ~= 'enqueue' and not hold_left then
   local fence = grant(lock_key, lock, fence_key, id, policy, ttl, details)
   dequeue(id)
   -- The new head may be able to share the lock, or may need to know of an expiry before its instance's next refresh.
@@ -107,6 +119,8 @@ redis.call('ZADD', alive_key, int(now + LIVENESS), id)
 extend_queue()
 if not my_turn then
   return {'queued', position, 0}
+elseif hold_left then
+  return {'queued', position, hold_left}
 elseif has_room then
   return {'turn', position}
 end

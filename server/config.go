@@ -25,6 +25,8 @@ type Config struct {
 	RecipeRedis map[string]RedisConfig
 	// ReplayWindow is how long a repeated request gets its first answer.
 	ReplayWindow time.Duration
+	// RecoveryPeriod is how long no new lease or claim is granted after Redis has lost writes. Nil is 30 s, and zero is off.
+	RecoveryPeriod *time.Duration
 	// MaxInFlight bounds the calls that wait for one Redis primary. Renewals and releases have room of their own.
 	MaxInFlight int
 	// MaxWaiters bounds the calls that are blocked on a lock or an operation, and the watches.
@@ -49,8 +51,11 @@ type TLSConfig struct {
 type RedisConfig struct {
 	// URL names the deployment. Empty starts the embedded store, which is for development and tests.
 	URL string
-	// MinReplicas is how many replicas must hold an answer's state before it is given. Nil refuses a Redis that has
-	// replicas.
+	// Acks says what must hold a write before it is answered: "auto", "in-sync", "store" or "none", as for --acks. Empty is
+	// "auto", which keeps every acknowledged write through any one fault or refuses the Redis.
+	Acks string
+	// MinReplicas, without Acks, makes every answer wait for exactly that many replicas, and asks nothing of the disk.
+	// With "auto" or "in-sync" it is the least number for any answer.
 	MinReplicas *int
 	// AllowEviction accepts a Redis whose maxmemory-policy can remove live records.
 	AllowEviction bool

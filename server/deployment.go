@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +21,14 @@ const (
 	checkWhileDown = 200 * time.Millisecond
 )
 
+const recheckEvery = 2 * time.Second
+
 // deployment is one Redis deployment, with its engine and its health: the main Redis, or one that serves only recipes.
 type deployment struct {
-	engine   *engine.Engine
-	settings doctor.Settings
-	recipes  recipeList // the recipes that have this Redis as their own; empty for the main Redis
-	log      *slog.Logger
+	engine  *engine.Engine
+	checks  *doctor.Monitor
+	recipes recipeList // the recipes that have this Redis as their own; empty for the main Redis
+	log     *slog.Logger
 
 	// vetted is false until Redis has answered and its settings have proved safe. No call reaches it before that.
 	vetted atomic.Bool
@@ -41,7 +44,15 @@ func (s *Server) openDeployment(ctx context.Context, config Config, redis RedisC
 	if config.ReplayWindow < 0 || config.MaxInFlight < 0 || config.MaxWaiters < 0 || redis.Timeout < 0 {
 		return errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
 	}
-	d := &deployment{settings: redis.settings(), recipes: recipes, log: s.log}
+	recoveryPeriod := *cmp.Or(config.RecoveryPeriod, new(engine.DefaultRecoveryPeriod))
+	if recoveryPeriod < 0 {
+		return errors.New("RecoveryPeriod cannot be negative")
+	}
+	settings, err := redis.settings(recipes)
+	if err != nil {
+		return err
+	}
+	d := &deployment{recipes: recipes, log: s.log}
 	if !d.isMain() {
 		d.log = s.log.With("recipes", recipes.String())
 	}
@@ -49,11 +60,13 @@ func (s *Server) openDeployment(ctx context.Context, config Config, redis RedisC
 	if err != nil {
 		return err
 	}
-	c.MaxInFlight = config.MaxInFlight
+	c.Policy, c.MaxInFlight = settings.Policy, config.MaxInFlight
+	c.RecoveryPeriod, c.NoMarker = recoveryPeriod, recipes.allowLoss()
 	c.Store = store.Config{ReplayWindow: config.ReplayWindow, MaxWaiters: config.MaxWaiters}
 	if d.engine, err = engine.New(c); err != nil {
 		return err
 	}
+	d.checks = doctor.NewMonitor(d.engine, settings, d.log)
 	s.deployments = append(s.deployments, d)
 	if err = d.vet(ctx); errors.Is(err, doctor.ErrUnusable) && !d.isMain() {
 		d.record(err)
@@ -66,12 +79,9 @@ func (d *deployment) isMain() bool { return len(d.recipes) == 0 }
 
 // vet refuses a Redis whose settings would break a promise.
 func (d *deployment) vet(ctx context.Context) error {
-	err := doctor.Vet(ctx, d.engine, d.settings, d.log)
+	err := d.checks.Vet(ctx)
 	d.vetted.Store(err == nil)
-	if d.isMain() {
-		return err
-	}
-	return withRecipeFlags(err)
+	return err
 }
 
 // checkVetted returns nil once calls may use this Redis.
@@ -101,6 +111,20 @@ func (d *deployment) monitor(ctx context.Context, publish func(*deployment)) {
 		case <-time.After(pause):
 			d.check(ctx)
 			publish(d)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// recheckSettings runs the checks of the start again until ctx ends, since Redis can be reconfigured or replaced at any time.
+func (d *deployment) recheckSettings(ctx context.Context) {
+	for ticks := time.Tick(recheckEvery); ; {
+		select {
+		case <-ticks:
+			if d.vetted.Load() {
+				d.checks.Recheck(ctx)
+			}
 		case <-ctx.Done():
 			return
 		}

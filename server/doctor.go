@@ -11,6 +11,11 @@ import (
 
 // Diagnose reads a deployment, and judges it for servers that are started with the same config. It changes nothing.
 func Diagnose(ctx context.Context, config RedisConfig) (*doctor.Diagnosis, error) {
+	settings, err := config.settings(nil)
+	if err != nil {
+		return nil, err
+	}
+	// The engine is given no policy, because the probes of in-sync acknowledgement are writes.
 	engineConfig, err := config.engineConfig(new(reload.Watcher), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
@@ -20,5 +25,5 @@ func Diagnose(ctx context.Context, config RedisConfig) (*doctor.Diagnosis, error
 		return nil, err
 	}
 	defer e.Close()
-	return doctor.Diagnose(ctx, e, config.settings())
+	return doctor.Diagnose(ctx, e, settings)
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenure-dev/tenure/internal/doctor"
 	"github.com/tenure-dev/tenure/internal/service"
 )
 
@@ -23,6 +22,11 @@ func (l recipeList) names() (names []string) {
 		names = append(names, r.Name())
 	}
 	return names
+}
+
+// allowLoss is false for the main Redis, whose list is empty.
+func (l recipeList) allowLoss() bool {
+	return len(l) > 0 && !slices.ContainsFunc(l, func(r service.Definition) bool { return !r.AllowLoss })
 }
 
 func (l recipeList) String() string { return strings.Join(l.names(), " and ") }
@@ -80,7 +84,7 @@ func (c Config) sharedRedis(recipes recipeList) (RedisConfig, error) {
 		if own.MinReplicas != nil && merged.MinReplicas != nil && *own.MinReplicas == *merged.MinReplicas {
 			own.MinReplicas = nil
 		}
-		if !merge(&merged.MinReplicas, own.MinReplicas) || !merge(&merged.Timeout, own.Timeout) ||
+		if !merge(&merged.Acks, own.Acks) || !merge(&merged.MinReplicas, own.MinReplicas) || !merge(&merged.Timeout, own.Timeout) ||
 			!merge(&merged.PasswordFile, own.PasswordFile) || !merge(&merged.CAFile, own.CAFile) ||
 			!merge(&merged.CertFile, own.CertFile) || !merge(&merged.KeyFile, own.KeyFile) {
 			return merged, errors.New("they share one URL, so their other settings for it must not differ")
@@ -96,16 +100,4 @@ func merge[T comparable](setting *T, value T) bool {
 	var unset T
 	*setting = cmp.Or(*setting, value)
 	return value == unset || value == *setting
-}
-
-// withRecipeFlags rewords the doctor's refusals, which name the flags of the main Redis, for a recipe's own.
-func withRecipeFlags(err error) error {
-	switch {
-	case errors.Is(err, doctor.ErrChooseReplicas):
-		return errors.New("it has replicas, and a failover can forget what was acknowledged, so --recipe-min-replicas " +
-			"NAME=NUMBER must say how many of them hold each answer; 0 accepts the loss")
-	case errors.Is(err, doctor.ErrEvicts):
-		return errors.New("its maxmemory-policy must be noeviction: only a Redis that serves the cache alone may evict")
-	}
-	return err
 }

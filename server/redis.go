@@ -1,9 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/tenure-dev/tenure/internal/doctor"
@@ -11,13 +11,36 @@ import (
 	"github.com/tenure-dev/tenure/internal/reload"
 )
 
-func (c RedisConfig) settings() doctor.Settings {
-	return doctor.Settings{MinReplicas: c.MinReplicas, AllowEviction: c.AllowEviction}
+// settings checks the choice of mode. The recipes are those that have this Redis as their own.
+func (c RedisConfig) settings(recipes recipeList) (doctor.Settings, error) {
+	s := doctor.Settings{Policy: engine.Policy{Acks: engine.Acks(c.Acks), MinReplicas: c.MinReplicas}, AllowEviction: c.AllowEviction}
+	if len(recipes) > 0 {
+		s.Recipe = recipes[0].Name()
+	}
+	switch s.Acks {
+	case "":
+		if s.Acks = engine.AcksAuto; c.MinReplicas != nil {
+			s.Acks = engine.AcksFixed
+		} else if recipes.allowLoss() {
+			s.Acks = engine.AcksNone
+		}
+	case engine.AcksAuto, engine.AcksInSync:
+	case engine.AcksStore, engine.AcksNone:
+		if c.MinReplicas != nil && *c.MinReplicas > 0 {
+			return s, fmt.Errorf("--acks %s waits for no replica, so it cannot go with --min-replicas %d", s.Acks, *c.MinReplicas)
+		}
+	default:
+		return s, errors.New("--acks must be auto, in-sync, store or none")
+	}
+	if c.MinReplicas != nil && *c.MinReplicas < 0 {
+		return s, errors.New("--min-replicas cannot be negative")
+	}
+	return s, nil
 }
 
 // engineConfig returns a configuration whose client certificate and password follow their files.
 func (c RedisConfig) engineConfig(files *reload.Watcher, log *slog.Logger) (engine.Config, error) {
-	config := engine.Config{URL: c.URL, MinReplicas: *cmp.Or(c.MinReplicas, new(0)), Timeout: c.Timeout, Logger: log}
+	config := engine.Config{URL: c.URL, Timeout: c.Timeout, Logger: log}
 	hasTLS := c.CAFile != "" || c.CertFile != "" || c.KeyFile != ""
 	if c.URL == "" && (hasTLS || c.PasswordFile != "") {
 		return config, errors.New("a password or TLS file for Redis needs --redis")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -79,6 +80,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 		s.publishHealth(d)
 		// Each has a goroutine, so that a Redis that does not answer delays no other's check.
 		s.background.Go(func() { d.monitor(s.life, s.publishHealth) })
+		s.background.Go(func() { d.recheckSettings(s.life) })
 	}
 	s.background.Go(func() { s.files.Run(s.life, s.log) })
 	return s, nil
@@ -121,10 +123,19 @@ func (s *Server) readings() telemetry.Readings {
 	return telemetry.Readings{
 		LockWaiters: func() int64 { return int64(s.locks.Waiters()) },
 		Replays:     total(func(d *deployment) int64 { return d.engine.Store().Replays() }),
-		RedisErrors: total(func(d *deployment) int64 { return d.engine.Failures() }),
+		RedisErrors: total(func(d *deployment) int64 { return d.engine.Status().Failures }),
+		Redis:       s.redisReadings,
 		BadFiles:    s.files.Failed,
 		Ready:       func() bool { return s.problem() == nil },
 	}
+}
+
+func (s *Server) redisReadings() (all []telemetry.Redis) {
+	for _, d := range s.deployments {
+		name := cmp.Or(strings.Join(d.recipes.names(), ","), "main")
+		all = append(all, telemetry.Redis{Name: name, Status: d.engine.Status(), Problems: d.checks.Problems()})
+	}
+	return all
 }
 
 // Serve answers gRPC calls on listener, and closes it. It returns nil after Shutdown.

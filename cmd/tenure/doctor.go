@@ -45,9 +45,21 @@ func newDoctorCommand() *cobra.Command {
 	return cmd
 }
 
+var yesNo = map[bool]string{true: "yes", false: "no"}
+
 func printDiagnosis(d *doctor.Diagnosis) error {
-	fmt.Printf("Topology: %s\nFailover row: %s\n\n", d.Topology, d.Row)
-	nodes := [][]string{{"NODE", "ROLE", "VERSION", "EVICTION", "PERSISTENCE", "CLOCK"}}
+	fmt.Printf("Topology: %s\nAcknowledgement: %s\nFailover row: %s\n\n", d.Topology, d.Acks, d.Row)
+	shards := [][]string{{"SHARD", "WHOLE", "IN SYNC", "WAIVED", "HOLD"}}
+	for _, s := range d.Shards {
+		hold := "-"
+		if s.Hold > 0 {
+			hold = fmt.Sprintf("%.1fs: %s", s.Hold, printable(s.HoldCause))
+		}
+		shards = append(shards, []string{cell(s.Primary), yesNo[s.Whole], fmt.Sprintf("%d of %d", s.KeepingUp, s.Replicas), fmt.Sprint(s.Waived), hold})
+	}
+	shardsErr := printTable(shards...)
+
+	nodes := [][]string{{}, {"NODE", "ROLE", "VERSION", "EVICTION", "PERSISTENCE", "CLOCK"}}
 	for _, n := range d.Nodes {
 		clock := "-"
 		if n.ClockOffset != nil {
@@ -59,9 +71,9 @@ func printDiagnosis(d *doctor.Diagnosis) error {
 
 	guarantees := [][]string{{}, {"HOLDS", "GUARANTEE"}}
 	for _, g := range d.Guarantees {
-		guarantees = append(guarantees, []string{map[bool]string{true: "yes", false: "no"}[g.Holds], g.Promise})
+		guarantees = append(guarantees, []string{yesNo[g.Holds], g.Promise})
 	}
-	err := errors.Join(nodesErr, printTable(guarantees...))
+	err := errors.Join(shardsErr, nodesErr, printTable(guarantees...))
 	printFindings("Problem", d.Problems)
 	printFindings("Warning", d.Warnings)
 	if len(d.Problems)+len(d.Warnings) == 0 {
@@ -72,6 +84,9 @@ func printDiagnosis(d *doctor.Diagnosis) error {
 
 func printFindings(kind string, findings []doctor.Finding) {
 	for _, f := range findings {
-		fmt.Printf("\n%s: %s\n  %s\n", kind, printable(f.What), f.Fix)
+		fmt.Printf("\n%s: %s\n  %s\n", kind, printable(f.What), printable(f.Fix))
+		if f.Accept != "" {
+			fmt.Println("  " + f.Accept)
+		}
 	}
 }

@@ -43,6 +43,7 @@ func (o *serveOptions) addFlags(f *pflag.FlagSet) {
 	f.StringSliceVar(&o.bridges, "bridge", nil, "a `NAMESPACE=PREFIX` whose leases also hold the redislock key PREFIX+name; repeatable")
 	o.addRecipeFlags(f)
 	f.DurationVar(&o.ReplayWindow, "replay-window", store.DefaultReplayWindow, "how long a repeated request gets its first answer")
+	o.RecoveryPeriod = f.Duration("recovery-period", engine.DefaultRecoveryPeriod, "how long no new lease or claim is granted after Redis has lost writes; 0 is off")
 	f.IntVar(&o.MaxInFlight, "max-in-flight", engine.DefaultMaxInFlight, "most calls that wait for one Redis primary")
 	f.IntVar(&o.MaxWaiters, "max-waiters", store.DefaultMaxWaiters, "most blocked calls and watches")
 	f.BoolVar(&o.DisableBatching, "disable-batching", false, "make SDKs send each call plainly, as a mesh that authorises by method needs")
@@ -54,7 +55,8 @@ func (o *serveOptions) addFlags(f *pflag.FlagSet) {
 // addRedisFlags declares the flags of every command that connects to Redis.
 func addRedisFlags(f *pflag.FlagSet, c *server.RedisConfig) {
 	f.StringVar(&c.URL, "redis", "", "`URL` of Redis: redis://, rediss://, unix://, redis+sentinel:// or redis+cluster://")
-	f.Func("min-replicas", "`number` of replicas that must hold each answer; required where Redis has replicas", func(text string) error {
+	f.StringVar(&c.Acks, "acks", "", "what must hold a write before it is answered: the `mode` auto (the default), in-sync, store or none")
+	f.Func("min-replicas", "exact `number` of replicas that must hold each answer; with --acks auto or in-sync, the least", func(text string) error {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < 0 {
 			return errors.New("must be a whole number, 0 or more")
@@ -75,6 +77,7 @@ func (o *serveOptions) complete() error {
 	return cmp.Or(
 		atLeast("redis-timeout", o.Redis.Timeout, 10*time.Millisecond),
 		atLeast("replay-window", o.ReplayWindow, time.Second),
+		atLeast("recovery-period", *o.RecoveryPeriod, 0),
 		atLeast("max-in-flight", o.MaxInFlight, 1),
 		atLeast("max-waiters", o.MaxWaiters, 1),
 		atLeast("drain-timeout", o.drainTimeout, 0),

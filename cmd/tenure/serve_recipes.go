@@ -16,7 +16,7 @@ import (
 // recipeFlags hold NAME=VALUE pairs. They are parsed late, because pflag quotes a value that it cannot parse, and a
 // URL can hold a password.
 type recipeFlags struct {
-	urls, minReplicas, passwordFiles, caFiles, certFiles, keyFiles []string
+	urls, acks, minReplicas, passwordFiles, caFiles, certFiles, keyFiles []string
 }
 
 func (o *serveOptions) addRecipeFlags(f *pflag.FlagSet) {
@@ -24,6 +24,7 @@ func (o *serveOptions) addRecipeFlags(f *pflag.FlagSet) {
 	f.StringSliceVar(&o.DisabledRecipes, "disable-recipe", nil,
 		"`name` of a recipe to turn off: "+strings.Join(server.RecipeNames(), ", ")+"; repeatable")
 	f.StringArrayVar(&r.urls, "recipe-redis", nil, "a `NAME=URL` that gives a recipe a Redis of its own; repeat it, or use spaces")
+	f.StringSliceVar(&r.acks, "recipe-acks", nil, "a `NAME=MODE`: --acks for that recipe's Redis")
 	f.StringSliceVar(&r.minReplicas, "recipe-min-replicas", nil, "a `NAME=NUMBER`: --min-replicas for that recipe's Redis")
 	f.StringSliceVar(&r.passwordFiles, "recipe-redis-password-file", nil, "a `NAME=FILE`: --redis-password-file for that recipe's Redis")
 	f.StringSliceVar(&r.caFiles, "recipe-redis-ca", nil, "a `NAME=FILE`: --redis-ca for that recipe's Redis")
@@ -44,6 +45,7 @@ func (o *serveOptions) parseRecipes() error {
 	urls := strings.Fields(strings.Join(r.urls, " "))
 	return cmp.Or(
 		o.setRecipes("recipe-redis", "URL", urls, func(c *redis) *string { return &c.URL }),
+		o.setRecipes("recipe-acks", "MODE", r.acks, func(c *redis) *string { return &c.Acks }),
 		o.setRecipes("recipe-redis-password-file", "FILE", r.passwordFiles, func(c *redis) *string { return &c.PasswordFile }),
 		o.setRecipes("recipe-redis-ca", "FILE", r.caFiles, func(c *redis) *string { return &c.CAFile }),
 		o.setRecipes("recipe-redis-cert", "FILE", r.certFiles, func(c *redis) *string { return &c.CertFile }),

@@ -16,5 +16,5 @@ configMapGenerator:
     literals:
       - TENURE_REDIS=redis://redis:6379
       - TENURE_LOG_FORMAT=json
-      # Required where Redis has replicas: see docs/redis.md.
-      # - TENURE_MIN_REPLICAS=1
+      # That Redis needs appendfsync always. For a service that is durable by itself, see docs/redis.md.
+      # - TENURE_ACKS=store

@@ -25,6 +25,38 @@ groups:
         annotations:
           summary: Over 1% of calls get no answer from Redis or its replicas.
 
+      - alert: TenureRedisLostWrites
+        expr: sum(increase(tenure_redis_losses_total[10m])) > 0 or max(tenure_recovery_hold_seconds) > 0
+        labels: {severity: page}
+        annotations:
+          summary: Redis has lost writes, or may have. IDs can repeat, and spent tokens and revoked sessions can return.
+
+      - alert: TenureRedisUnsafe
+        expr: tenure_redis_problems > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} would not start on this Redis now, and may refuse new state. Run tenure doctor."
+
+      - alert: TenureShardNotWhole
+        expr: min by (redis, primary) (tenure_shard_whole) == 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "A replica of {{ $labels.primary }} is silent, so one more fault can lose writes or stop service."
+
+      - alert: TenureWaiverFlaps
+        expr: max by (redis, primary) (changes(tenure_shard_waiver[15m])) > 5
+        labels: {severity: ticket}
+        annotations:
+          summary: "A replica of {{ $labels.primary }} keeps falling behind, and each time calls stall for a second or two."
+
+      - alert: TenureRedisClockStepped
+        expr: sum(increase(tenure_redis_clock_steps_total[10m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A Redis node's clock stepped, so records ended early or will end late. Set NTP to slew.
+
       - alert: TenureStoreFull
         expr: sum(increase(tenure_errors_total{reason="STORE_FULL"}[5m])) > 0
         labels: {severity: page}

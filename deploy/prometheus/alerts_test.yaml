@@ -8,6 +8,10 @@ tests:
       - {series: 'tenure_ready{job="tenure", instance="a"}', values: 1x20}
       - {series: 'tenure_ready{job="tenure", instance="b"}', values: 1 1 0 1x17}
       - {series: 'tenure_bad_files{instance="a"}', values: 0+0x20}
+      - {series: 'tenure_shard_whole{instance="a", primary="p"}', values: 1x10 0 0 1x7}
+      - {series: 'tenure_shard_waiver{instance="a", primary="p"}', values: 0x10 1 0x8}
+      - {series: 'tenure_recovery_hold_seconds{instance="a"}', values: 0+0x20}
+      - {series: 'tenure_redis_losses_total{instance="a"}', values: 0+0x20}
       - {series: 'tenure_calls_total{instance="a"}', values: 0+6000x20}
       - {series: 'tenure_errors_total{instance="a", reason="LOCK_HELD"}', values: 0+3000x20}
       - {series: 'tenure_errors_total{instance="a", reason="STORE_UNAVAILABLE"}', values: 0+6x20}
@@ -22,6 +26,11 @@ tests:
     input_series:
       - {series: 'tenure_ready{job="tenure", instance="a"}', values: 0+0x20}
       - {series: 'tenure_bad_files{instance="a"}', values: 1x20}
+      - {series: 'tenure_shard_whole{instance="a", primary="p"}', values: 0+0x20}
+      - {series: 'tenure_shard_waiver{instance="a", primary="p"}', values: 0x10 1 0 1 0 1 0 1x3}
+      - {series: 'tenure_redis_losses_total{instance="a"}', values: 0+0x15 1x4}
+      - {series: 'tenure_redis_clock_steps_total{instance="a"}', values: 0+0x15 1x4}
+      - {series: 'tenure_redis_problems{instance="a"}', values: 1x20}
       - {series: 'tenure_calls_total{instance="a"}', values: 0+6000x20}
       - {series: 'tenure_errors_total{instance="a", reason="TOO_FEW_REPLICAS"}', values: 0+600x20}
       - {series: 'tenure_errors_total{instance="a", reason="STORE_FULL"}', values: 0+1x20}
@@ -38,6 +47,11 @@ tests:
           - {labels: '{alertname="TenureDown"}', value: 1}
           - {labels: '{alertname="TenureInstanceDown"}', value: 1}
           - {labels: '{alertname="TenureCallsUnavailable"}', value: 1}
+          - {labels: '{alertname="TenureRedisLostWrites"}', value: 1}
+          - {labels: '{alertname="TenureRedisUnsafe"}', value: 1}
+          - {labels: '{alertname="TenureShardNotWhole"}', value: 1}
+          - {labels: '{alertname="TenureWaiverFlaps"}', value: 1}
+          - {labels: '{alertname="TenureRedisClockStepped"}', value: 1}
           - {labels: '{alertname="TenureStoreFull"}', value: 1}
           - {labels: '{alertname="TenureOverloaded"}', value: 1}
           - {labels: '{alertname="TenureSlow"}', value: 1}

@@ -2,142 +2,132 @@ package doctor
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
-	"time"
 
-	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/internal/engine"
 )
 
-// note adds a finding to a list, once however many shards share it.
-func note(list *[]Finding, fix, format string, args ...any) {
-	if f := (Finding{What: fmt.Sprintf(format, args...), Fix: fix}); !slices.Contains(*list, f) {
-		*list = append(*list, f)
-	}
+// checker has the one set of checks, which the doctor and every server run. This file has those of a shard as a whole.
+type checker struct {
+	survey
+	Settings
+	findings findings
+	// cannotConfirm says that the mode needs somebody to confirm the primary, and there is nobody.
+	cannotConfirm bool
 }
 
-func (d *doctor) checkShard(sh shard) {
-	if sh.primary.err != nil {
-		note(&d.Problems, "Bring it back, or fail over.", "The primary %s did not answer: %s.", sh.primary.address, store.Detail(sh.primary.err))
-	} else {
-		d.checkRole(sh.primary)
-		d.checkReplicas(sh)
-	}
-	if d.minReplicas > 0 && !d.promotesFreshest(sh) {
-		note(&d.Warnings, "Give all the same replica-priority.",
-			"The replicas differ in priority, so a failover can promote one that lacks acknowledged writes.")
-	}
-	for _, replica := range sh.replicas {
-		if replica.err != nil {
-			note(&d.Warnings, "If it is down, bring it back. If it is only out of reach, check its settings and clock yourself.",
-				"The replica %s did not answer: %s.", replica.address, store.Detail(replica.err))
+func check(s survey, settings Settings) *checker {
+	c := &checker{survey: s, Settings: settings}
+	for _, sh := range s.shards {
+		if sh.primary.err == nil {
+			c.checkRole(sh.primary)
 		}
-	}
-	for _, m := range sh.members() {
-		if m.err == nil {
-			d.checkVersion(m)
-			d.checkEviction(m)
-			d.checkPersistence(m, sh)
-			d.checkClock(m, sh.primary)
-			d.checkRights(m)
+		for _, m := range sh.members() {
+			c.checkMember(m, sh)
 		}
+		c.checkTopology(sh)
+		if sh.primary.err == nil {
+			c.checkReplicas(sh)
+		}
+		c.checkShardClock(sh.primary, s.shards[0].primary)
+	}
+	return c
+}
+
+func (c *checker) note(m member, severity severity, what, fix string) {
+	c.findings.add(m, finding{Finding: Finding{What: what, Fix: fix}, severity: severity})
+}
+
+func (c *checker) noteOutage(m member, severity severity, what, fix string) {
+	c.findings.add(m, finding{Finding: Finding{What: what, Fix: fix}, severity: severity, outage: true})
+}
+
+func (c *checker) checkRole(m member) {
+	if c.topology != engine.Cluster && m.inCluster && m.clusterSize != "1" {
+		c.note(m, refusal, "NODES is one node of a Cluster.", "Begin the URL with redis+cluster://.")
+	}
+	// Sentinels and Clusters name a replica for a moment during a failover.
+	if m.isReplica && c.topology == engine.Standalone {
+		c.note(m, refusal, "NODES is a replica.", "Name the primary in the URL.")
 	}
 }
 
-func (d *doctor) checkRole(m member) {
-	if m.isReplica {
-		note(&d.Problems, "Name the primary in --redis.", "%s is a replica, and takes no writes.", m.address)
+// checkTopology finds out whether anybody can confirm the primary, as in-sync acknowledgement needs.
+func (c *checker) checkTopology(sh shard) {
+	if !c.restsOnReplicas() {
+		return
 	}
-	if d.Topology != "Cluster" && m.clusterSize != "" && m.clusterSize != "1" {
-		note(&d.Problems, "Begin the URL with redis+cluster://.", "%s is one node of a Cluster.", m.address)
+	const risk = ", so a failover could grant a lock twice or revive a spent token."
+	refuse := func(what, fix string) {
+		c.cannotConfirm = true
+		accept := fmt.Sprintf("Or choose %s, which loses nothing but stops while a node is down, or accept the risk with %s.",
+			c.flag("min-replicas", strconv.Itoa(max(sh.count(), 1))), c.flag("acks", "none"))
+		c.findings.add(sh.primary, finding{Finding: Finding{what + risk, fix, accept}, severity: refusal})
+	}
+	mayFailOver := c.Acks == engine.AcksInSync || sh.count() > 0
+	switch majority := sh.listed.Sentinels/2 + 1; {
+	case c.topology == engine.Standalone && c.Acks == engine.AcksInSync:
+		refuse("NODES is a single address, with nobody to ask who the primary is", "Give a redis+sentinel:// or redis+cluster:// URL.")
+	case c.topology == engine.Standalone && mayFailOver && c.MinReplicas == nil:
+		refuse("NODES has replicas, and behind a single address nobody can say which is the primary",
+			"Give a redis+sentinel:// or redis+cluster:// URL, or "+c.flag("acks", "store")+" for a service that is durable by itself.")
+	case c.topology == engine.Cluster && mayFailOver && len(c.shards) < 3:
+		refuse("This Cluster has too few primaries to confirm one by a majority", "Give it three or more primaries.")
+	case c.topology == engine.Sentinel && sh.listed.Quorum < majority:
+		refuse(fmt.Sprintf("The sentinels' quorum is %d of %d, and a minority can start a failover", sh.listed.Quorum, sh.listed.Sentinels),
+			fmt.Sprintf("Run on each sentinel: SENTINEL SET NAME quorum %d. If some are gone for good, run SENTINEL RESET NAME instead.", majority))
 	}
 }
 
-func (d *doctor) checkReplicas(sh shard) {
-	n, count := d.minReplicas, len(sh.replicas)
-	waitForAll := fmt.Sprintf("Set --min-replicas %d. Writes then stop while any node is down.", max(count, 1))
+func (c *checker) checkReplicas(sh shard) {
+	m, count := sh.primary, sh.count()
+	least, waitForAll := c.Least(c.topology, count), "Set "+c.flag("min-replicas", strconv.Itoa(max(count, 1)))+". Writes then stop while any node is down."
 	switch {
-	case sh.countUnknown:
-		note(&d.Warnings, "Allow INFO or ROLE, and on a Cluster CLUSTER NODES, or set --min-replicas to the number that you know of.",
-			"Redis would not list its replicas, so the row named is the weakest that is possible.")
-	case d.config.MinReplicas == nil && (count > 0 || d.Topology == "Sentinel"):
-		note(&d.Problems, waitForAll, "Redis can fail over and --min-replicas is not set, so tenure serve refuses to start.")
-	case len(sh.primary.online) < n:
-		note(&d.Problems, "Bring a replica back or add one, or lower --min-replicas.",
-			"%s has %d of the %d replicas that --min-replicas asks for, so its calls fail.", sh.primary.address, len(sh.primary.online), n)
-	case n == 0 && count > 0:
-		note(&d.Warnings, waitForAll, "No answer waits for a replica, so a failover can grant a lock twice or revive a spent token.")
-	case n < count:
-		note(&d.Warnings, waitForAll, "Answers wait for %d of %d replicas, so a paused primary that wakes can grant a lock twice.", n, count)
-	case n > 0 && d.Topology == "standalone":
-		note(&d.Warnings, "Make sure that no other can be promoted.", "A standalone primary lists only the replicas that are connected now.")
+	case m.onlineKnown && len(m.online) < least:
+		c.noteOutage(m, problem, fmt.Sprintf("NODES has %d of the %d replicas that every answer needs, so its calls fail.", len(m.online), least),
+			"Bring a replica back or add one, or lower "+c.flag("min-replicas", "NUMBER")+".")
+	case !c.thorough:
+	case !sh.countKnown(c.topology):
+		c.note(m, warning, "Redis would not list its replicas, so the row named is the weakest that is possible.",
+			"Allow INFO or ROLE, and on a Cluster CLUSTER NODES.")
+	case c.InSync(c.topology):
+		c.checkInSync(sh)
+	case c.Acks == engine.AcksStore:
+		c.note(m, warning, "Answers wait only for the primary, so every promise rests on the service being durable by itself.",
+			"Make sure that its provider promises that, through a failover too.")
+	case least == 0 && count > 0:
+		c.note(m, warning, "No answer waits for a replica, so a failover can grant a lock twice or revive a spent token.", waitForAll)
+	case least < count:
+		c.note(m, warning, fmt.Sprintf("Answers wait for %d of %d replicas, so a paused primary that wakes can grant a lock twice.", least, count), waitForAll)
+	case least > 0 && c.topology == engine.Standalone:
+		c.note(m, warning, "A standalone primary lists only the replicas that are connected now.", "Make sure that no other can be promoted.")
+	}
+	if c.thorough && least > 0 && !c.promotesFreshest(sh) {
+		c.note(m, warning, "Some replicas are preferred in a failover, which can then promote one that lacks acknowledged writes.",
+			"Give all the same replica-priority, and set cluster-replica-no-failover no.")
 	}
 }
 
-func (d *doctor) checkVersion(m member) {
-	major, _, _ := strings.Cut(m.version, ".")
-	if n, err := strconv.Atoi(major); err != nil {
-		note(&d.Warnings, "Allow INFO, or make sure that it is 7.0 or later.", "%s would not tell its version.", m.address)
-	} else if n < 7 {
-		note(&d.Problems, "Upgrade it to 7.0 or later.", "%s runs %s %s.", m.address, m.product, m.version)
+func (c *checker) checkInSync(sh shard) {
+	const reset = " If it is gone for good, run SENTINEL RESET NAME on each sentinel in turn, or CLUSTER FORGET on each node."
+	m := sh.primary
+	if !sh.whole() {
+		c.note(m, warning, fmt.Sprintf("The shard of NODES is not whole: %d of its %d replicas keep up. Servers waive the others, and a failover now could lose writes.",
+			m.keepingUp, sh.count()), "Bring the missing node back."+reset)
 	}
-}
-
-func (d *doctor) checkEviction(m member) {
-	list := &d.Problems
-	if d.config.AllowEviction {
-		list = &d.Warnings
+	if sh.count() == 0 && c.Acks == engine.AcksInSync {
+		c.note(m, warning, "NODES has no replica, so nothing but its own settings keeps its writes.", "Add a replica.")
 	}
-	if m.eviction == "" {
-		note(&d.Warnings, "Allow INFO, or make sure that it is noeviction.", "%s would not tell its maxmemory-policy.", m.address)
-	} else if !neverEvicts(m) {
-		note(list, "Set maxmemory-policy noeviction.",
-			"%s has maxmemory-policy %s, which evicts live locks when memory is full.", m.address, m.eviction)
+	if sh.count() > 0 && !canFailOver(sh) && sh.whole() {
+		c.note(m, warning, "No replica of NODES may be promoted, so its calls fail for as long as it is down.",
+			"Set a replica-priority above 0, and cluster-replica-no-failover no.")
 	}
-}
-
-func (d *doctor) checkPersistence(m member, sh shard) {
-	loss := "a restart forgets acknowledged writes"
-	if len(sh.replicas) > 0 {
-		loss = "if it is the primary and restarts before a failover, its replicas forget acknowledged writes too"
+	if sh.listed.Unlisted > 0 {
+		c.note(m, warning, "The sentinels do not list every replica of NODES. Answers wait for the hidden ones too, since those can be promoted.",
+			"Set replica-announced yes.")
 	}
-	switch {
-	case durable(m):
-	case m.appendOnly != "no" && m.appendFsync == "":
-		note(&d.Warnings, "Allow CONFIG GET, or make sure of appendonly yes and appendfsync always.",
-			"%s would not tell how it saves, so it counts as not durable.", m.address)
-	case m.appendOnly == "yes" && m.appendFsync == "always":
-		note(&d.Warnings, "Set no-appendfsync-on-rewrite no.", "%s does not sync while it rewrites its log, and then %s.", m.address, loss)
-	default:
-		note(&d.Warnings, "Set appendonly yes and appendfsync always.", "%s does not save each write: %s.", m.address, loss)
-	}
-}
-
-const fixClocks = "Keep the clocks in step with NTP, set to slew and not to step."
-
-func (d *doctor) checkShardClock(primary, other member) {
-	if gap := clockGap(primary, other); gap != 0 {
-		note(&d.Warnings, fixClocks, "The clocks of the primaries %s and %s differ by %s, so a lease can end early when its slot moves.",
-			other.address, primary.address, gap.Abs())
-	}
-}
-
-func (d *doctor) checkClock(m, primary member) {
-	switch gap := clockGap(m, primary); {
-	case gap > 0:
-		note(&d.Warnings, fixClocks, "The clock of %s is %s ahead of its primary's, so after a failover leases end early.", m.address, gap)
-	case gap < 0:
-		note(&d.Warnings, fixClocks, "The clock of %s is %s behind its primary's, so a failover that loses data can lower fences.", m.address, -gap)
-	case m.offset.Abs() > time.Second+m.offsetError:
-		note(&d.Warnings, fixClocks, "The clock of %s differs from this machine's by %s. A step forward ends leases early.",
-			m.address, m.offset.Abs().Round(time.Millisecond))
-	}
-}
-
-func (d *doctor) checkRights(m member) {
-	if len(m.denied) > 0 {
-		note(&d.Problems, "Allow each of them, on the keys ~tenure:v1:* and the channel &tenure:v1:wake.",
-			"The ACL of %s denies %s.", m.address, strings.Join(m.denied, ", "))
+	if sh.listed.Answering < sh.listed.Sentinels {
+		c.note(m, warning, fmt.Sprintf("Only %d of the %d known sentinels answer. A silent replica is waived 2 s later, and not at all without a majority.",
+			sh.listed.Answering, sh.listed.Sentinels), "Bring the missing sentinel back."+reset)
 	}
 }

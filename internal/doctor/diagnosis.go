@@ -2,34 +2,26 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/engine"
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
-// The rows of the failover table in docs/guarantees.md.
-const (
-	rowSingleDurable = "single durable node"
-	rowEveryReplica  = "every replica"
-	rowSomeReplicas  = "some replicas"
-	rowNoAck         = "no acknowledgement"
-)
-
 // Diagnosis says what Tenure can promise on one Redis deployment.
 type Diagnosis struct {
 	// Topology is "standalone", "Sentinel" or "Cluster".
 	Topology string `json:"topology"`
-	// Row is the row of the failover table: "single durable node", "every replica", "some replicas" or
-	// "no acknowledgement". For a Cluster it is that of the weakest shard.
-	Row        string      `json:"row"`
-	Nodes      []RedisNode `json:"nodes"`
-	Guarantees []Guarantee `json:"guarantees"`
+	// Acks is the mode: the value of --acks, or "fixed" for --min-replicas alone.
+	Acks string `json:"acks"`
+	// Row is the row of the failover table in docs/guarantees.md. For a Cluster it is that of the weakest shard.
+	Row        string       `json:"row"`
+	Shards     []ShardState `json:"shards"`
+	Nodes      []RedisNode  `json:"nodes"`
+	Guarantees []Guarantee  `json:"guarantees"`
 	// Problems keep a server from starting, fail its calls, or break its promises without any failure of Redis.
 	Problems []Finding `json:"problems"`
 	// Warnings weaken a promise, or could not be checked.
@@ -50,132 +42,57 @@ type RedisNode struct {
 	ClockOffset *float64 `json:"clock_offset_seconds"`
 }
 
-// Guarantee is a promise, and whether the deployment is known to keep it.
-type Guarantee struct {
-	// Name is "restart", "killed_primary", "paused_primary", "full_memory" or "rising_fences".
-	Name    string `json:"name"`
-	Promise string `json:"promise"`
-	Holds   bool   `json:"holds"`
+// ShardState is how one shard stands now.
+type ShardState struct {
+	Primary string `json:"primary"`
+	// Replicas counts those that are down too.
+	Replicas  int `json:"replicas"`
+	KeepingUp int `json:"keeping_up"`
+	// Whole says that every replica answers and keeps up.
+	Whole bool `json:"whole"`
+	// Waived is how many silent replicas the servers do without, once the sentinels or the Cluster confirm the primary.
+	Waived int `json:"waived"`
+	// Hold is how many seconds are left of a recovery hold, and HoldCause is what began it.
+	Hold      float64 `json:"hold_seconds"`
+	HoldCause string  `json:"hold_cause,omitempty"`
 }
-
-// Finding is something to change.
-type Finding struct {
-	What string `json:"what"`
-	Fix  string `json:"fix"`
-}
-
-// Settings are the operator's choices by which a deployment is judged.
-type Settings struct {
-	// MinReplicas is nil if the operator has not chosen.
-	MinReplicas   *int
-	AllowEviction bool
-}
-
-func (s Settings) minReplicas() int { return *cmp.Or(s.MinReplicas, new(0)) }
 
 // Diagnose reads a deployment, and judges it for servers that have these settings. It changes nothing.
 func Diagnose(ctx context.Context, e *engine.Engine, settings Settings) (*Diagnosis, error) {
 	if e.Topology() == engine.Embedded {
 		return nil, errors.New("the embedded store is no deployment: name a Redis with --redis")
 	}
-	s, err := takeSurvey(ctx, e, neededCommands(e.Topology(), settings))
+	s, err := surveyor{engine: e, settings: settings, thorough: true}.survey(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot inspect Redis: %s", store.Detail(err))
 	}
-	return judge(s, settings), nil
+	return check(s, settings).diagnosis(), nil
 }
 
-// doctor gathers a Diagnosis.
-type doctor struct {
-	Diagnosis
-	config      Settings
-	minReplicas int
-}
-
-func judge(s survey, config Settings) *Diagnosis {
-	d := &doctor{config: config, minReplicas: config.minReplicas()}
-	d.Topology, d.Problems, d.Warnings = string(s.topology), []Finding{}, []Finding{}
-	d.Row = d.row(s.shards)
-	d.Guarantees = d.guarantees(s.shards)
-	for _, sh := range s.shards {
+func (c *checker) diagnosis() *Diagnosis {
+	d := &Diagnosis{
+		Topology: string(c.topology), Acks: string(c.Acks), Row: c.row(), Guarantees: c.guarantees(),
+		Problems: c.findings.between(problem, danger), Warnings: c.findings.between(warning, warning),
+	}
+	for _, sh := range c.shards {
+		d.Shards = append(d.Shards, c.describeShard(sh))
 		d.Nodes = append(d.Nodes, describeNode(sh.primary, "primary"))
 		for _, replica := range sh.replicas {
 			d.Nodes = append(d.Nodes, describeNode(replica, "replica"))
 		}
-		d.checkShard(sh)
-		d.checkShardClock(sh.primary, s.shards[0].primary)
 	}
-	return &d.Diagnosis
+	return d
 }
 
-func (d *doctor) row(shards []shard) string {
-	switch {
-	case d.minReplicas > 0 && every(shards, d.waitsForAll):
-		return rowEveryReplica
-	case d.minReplicas > 0:
-		return rowSomeReplicas
-	case every(shards, d.waitsForAll) && everyMember(shards, durable):
-		return rowSingleDurable
+func (c *checker) describeShard(sh shard) ShardState {
+	m := sh.primary
+	state := ShardState{
+		Primary: m.address, Replicas: sh.count(), KeepingUp: m.keepingUp, Whole: sh.whole(), Hold: m.hold.Seconds(), HoldCause: m.holdCause,
 	}
-	return rowNoAck
-}
-
-func (d *doctor) waitsForAll(sh shard) bool {
-	return !sh.countUnknown && len(sh.replicas) <= d.minReplicas
-}
-
-// promotesFreshest reports whether a failover picks a replica that acknowledged. A sentinel goes by priority first.
-func (d *doctor) promotesFreshest(sh shard) bool {
-	priorities := map[string]bool{}
-	for _, replica := range sh.replicas {
-		priorities[replica.priority] = true
+	if c.InSync(c.topology) && m.err == nil && m.keepingUp >= c.Least(c.topology, sh.count()) {
+		state.Waived = sh.count() - m.keepingUp
 	}
-	delete(priorities, "")
-	return d.Topology == "Cluster" || d.waitsForAll(sh) || len(priorities) < 2
-}
-
-func (d *doctor) guarantees(shards []shard) []Guarantee {
-	const kept = "Acknowledged writes survive "
-	list := []Guarantee{{"restart", kept + "a crash and restart", d.Row != rowNoAck && everyMember(shards, durable)}}
-	// With no replica there is no failover to survive.
-	if d.minReplicas > 0 || !every(shards, d.waitsForAll) {
-		list = append(list,
-			Guarantee{"killed_primary", kept + "the failover of a killed primary", d.minReplicas > 0 && every(shards, d.promotesFreshest)},
-			Guarantee{"paused_primary", kept + "the failover of a paused or cut-off primary", d.Row == rowEveryReplica})
-	}
-	return append(list,
-		Guarantee{"full_memory", "Live records survive full memory", everyMember(shards, neverEvicts)},
-		Guarantee{"rising_fences", "Fences rise even after data is lost", every(shards, clocksAgree)})
-}
-
-func durable(m member) bool {
-	return m.appendOnly == "yes" && m.appendFsync == "always" && !m.pausesFsync
-}
-
-func neverEvicts(m member) bool { return m.eviction == "noeviction" }
-
-// clockTolerance is far less than a failover takes, so a successor's clock has passed the last fence by then.
-const clockTolerance = 100 * time.Millisecond
-
-func clocksAgree(sh shard) bool {
-	return every(sh.members(), func(m member) bool { return m.offsetError > 0 && clockGap(m, sh.primary) == 0 })
-}
-
-// clockGap is how far a's clock is ahead of b's, or 0 unless that is certainly more than the tolerance.
-func clockGap(a, b member) time.Duration {
-	gap := a.offset - b.offset
-	if a.offsetError == 0 || b.offsetError == 0 || gap.Abs() <= clockTolerance+a.offsetError+b.offsetError {
-		return 0
-	}
-	return gap.Round(time.Millisecond)
-}
-
-func every[T any](items []T, ok func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !ok(item) })
-}
-
-func everyMember(shards []shard, ok func(member) bool) bool {
-	return every(shards, func(sh shard) bool { return every(sh.members(), ok) })
+	return state
 }
 
 func describeNode(m member, role string) RedisNode {

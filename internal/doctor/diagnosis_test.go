@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tenure-dev/tenure/internal/engine"
 )
 
 // Real nodes on one machine share a clock and are new enough, so these findings are tested on a survey.
@@ -13,7 +15,7 @@ func TestDoctorJudgesClocksAndVersions(t *testing.T) {
 	node := func(address, version string, offset, doubt time.Duration) member {
 		return member{
 			address: address, product: "Redis", version: version, eviction: "noeviction",
-			appendOnly: "yes", appendFsync: "always", online: []string{"b"}, offset: offset, offsetError: doubt,
+			appendOnly: "yes", appendFsync: "always", online: []string{"b"}, onlineKnown: true, maxMemory: 1, offset: offset, offsetError: doubt,
 		}
 	}
 	const ms = time.Millisecond
@@ -30,8 +32,8 @@ func TestDoctorJudgesClocksAndVersions(t *testing.T) {
 		"too old":      {node("a", "8.8.0", 0, ms), node("b", "6.2.14", 0, ms), "b runs Redis 6.2.14", true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			shards := []shard{{primary: c.primary, replicas: []member{c.replica}}}
-			d := judge(survey{topology: "Sentinel", shards: shards}, Settings{MinReplicas: new(1)})
+			shards := []shard{{listed: engine.Shard{ReplicasListed: true}, primary: c.primary, replicas: []member{c.replica}}}
+			d := check(survey{topology: "Sentinel", shards: shards, thorough: true}, fixed(1)).diagnosis()
 			findings := append(d.Problems, d.Warnings...)
 			assert.Equal(t, c.finding == "", len(findings) == 0, findings)
 			assert.Contains(t, fmt.Sprint(findings), c.finding)
@@ -39,5 +41,5 @@ func TestDoctorJudgesClocksAndVersions(t *testing.T) {
 		})
 	}
 	shards := []shard{{primary: node("a", "8.8.0", 0, ms)}, {primary: node("b", "8.8.0", 500*ms, ms)}}
-	assert.Contains(t, fmt.Sprint(judge(survey{topology: "Cluster", shards: shards}, Settings{}).Warnings), "a and b differ by 500ms")
+	assert.Contains(t, fmt.Sprint(check(survey{topology: "Cluster", shards: shards, thorough: true}, fixed(0)).diagnosis().Warnings), "a and b differ by 500ms")
 }

@@ -5,18 +5,21 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/engine"
+	"github.com/tenure-dev/tenure/internal/store"
 )
 
 // member is one Redis process. A setting that it would not tell is empty.
 type member struct {
 	address string
-	err     error // why it did not answer
+	// servesCalls says that it is listed as a primary, whatever it says itself.
+	servesCalls bool
+	err         error // why it did not answer
 
 	product, version string
 	eviction         string // maxmemory-policy
@@ -31,70 +34,105 @@ type member struct {
 	// online are the addresses of the replicas that it feeds now.
 	online      []string
 	onlineKnown bool
+	keepingUp   int  // how many of them are in sync
+	noFailover  bool // it is never promoted
+
+	maxMemory, usedMemory  int64 // maxMemory is 0 for no limit, and -1 if it would not tell
+	snapshotsCanStopWrites bool
+	minReplicasToWrite     int
+
+	hold      time.Duration // what is left of a recovery hold
+	holdCause string
 
 	// Its clock is ahead of this machine's by offset, give or take offsetError, which is 0 if it would not tell.
 	offset, offsetError time.Duration
-	// denied are the commands that Tenure uses and the ACL refuses.
-	denied []string
+	// These are the commands of neededCommands that it denies or lacks.
+	missingVital, missingOthers []string
 }
 
 // examine reads the node at an address. An ACL or a provider may deny any of the commands, so where INFO is missing it
 // takes what CONFIG and ROLE will tell.
-func examine(ctx context.Context, e *engine.Engine, address string, commands []string) member {
-	node, err := e.Connect(ctx, address)
-	if err != nil {
-		return member{address: address, err: err}
+func (v surveyor) examine(ctx context.Context, address string, primary bool) member {
+	m := member{address: address, servesCalls: primary}
+	node, err := v.engine.Connect(ctx, address)
+	if m.err = err; err != nil {
+		return m
 	}
 	defer node.Close()
-	if _, err := node.Do("ping"); err != nil && !engine.Denied(err) {
-		return member{address: address, err: engine.Explain(err)}
+	// A Redis that is loading its data refuses a PING, but tells its settings.
+	if _, err := node.Do("ping"); err != nil && !engine.Denied(err) && (v.thorough || !engine.MayPass(engine.Explain(err))) {
+		m.err = engine.Explain(err)
+		return m
 	}
-	info := readInfo(node, "info")
-	// A refused command is noted in Redis's ACL log, so a server asks for no more than it needs.
-	var config map[string]string
-	if commands != nil || info["maxmemory_policy"] == "" {
-		reply, _ := node.Do("config", "get", "*append*", "maxmemory-policy")
+	reply, _ := node.Do("info")
+	info, config := engine.InfoFields(reply), map[string]string{}
+	if v.thorough || v.settings.Acks == engine.AcksAuto || info["maxmemory_policy"] == "" {
+		reply, _ = node.Do("config", "get", "*append*", "maxmemory-policy", "save", "stop-writes-on-bgsave-error",
+			"cluster-replica-no-failover", "min-replicas-to-write")
 		config = engine.Fields(reply)
 	}
+	m.read(info, config, v.engine.Topology())
+	if m.inCluster && v.engine.Topology() != engine.Cluster {
+		reply, _ = node.Do("cluster", "info")
+		m.clusterSize = engine.InfoFields(reply)["cluster_size"]
+	}
+	m.online, m.onlineKnown = onlineReplicas(node, info)
+	vital, others := neededCommands(v.engine.Topology(), v.settings)
+	if m.missingVital = missingCommands(node, vital); v.thorough && !slices.Contains(m.missingVital, "EVAL") {
+		m.missingOthers = missingCommands(node, others)
+	}
+	if v.thorough {
+		m.offset, m.offsetError = clockOffset(node)
+		m.readHold(ctx, v.engine, node)
+	}
+	// A node that fell silent halfway has not denied anything.
+	if err := node.Broken(); err != nil {
+		return member{address: address, servesCalls: primary, err: err}
+	}
+	return m
+}
 
-	m := member{address: address, product: "Redis", version: info["redis_version"]}
+func (m *member) read(info, config map[string]string, t engine.Topology) {
+	number := func(text string) int64 {
+		n, _ := strconv.ParseInt(cmp.Or(text, "-1"), 10, 64)
+		return n
+	}
+	m.product, m.version = "Redis", info["redis_version"]
 	if version := info["valkey_version"]; version != "" {
 		m.product, m.version = "Valkey", version
 	}
 	m.eviction = cmp.Or(info["maxmemory_policy"], config["maxmemory-policy"])
-	m.isReplica, m.priority = info["role"] == "slave", info["slave_priority"]
-	if m.inCluster = info["cluster_enabled"] == "1"; m.inCluster && e.Topology() != engine.Cluster {
-		m.clusterSize = readInfo(node, "cluster", "info")["cluster_size"]
-	}
-	m.online, m.onlineKnown = onlineReplicas(node, info)
+	m.maxMemory, m.usedMemory = number(info["maxmemory"]), number(info["used_memory"])-number(info["mem_not_counted_for_evict"])
+	m.isReplica, m.inCluster, m.priority = info["role"] == "slave", info["cluster_enabled"] == "1", info["slave_priority"]
+	m.noFailover = config["cluster-replica-no-failover"] == "yes" || t != engine.Cluster && m.priority == "0"
 	m.appendOnly = cmp.Or(config["appendonly"], map[string]string{"0": "no", "1": "yes"}[info["aof_enabled"]])
 	m.appendFsync, m.pausesFsync = config["appendfsync"], config["no-appendfsync-on-rewrite"] == "yes"
-	m.offset, m.offsetError = clockOffset(node)
-	m.denied = deniedCommands(node, commands)
-	return m
-}
-
-// readInfo sends a command that answers in lines of NAME:VALUE. It gives no fields if the command is refused.
-func readInfo(node *engine.Session, command ...any) map[string]string {
-	reply, _ := node.Do(command...)
-	text, _ := reply.(string)
-	fields := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
+	m.snapshotsCanStopWrites = config["save"] != "" && config["stop-writes-on-bgsave-error"] == "yes"
+	m.minReplicasToWrite = int(number(config["min-replicas-to-write"]))
+	// A replica reports its offset every second, and lag counts the seconds since it last did.
+	for i := 0; info[fmt.Sprint("slave", i)] != ""; i++ {
+		if keepsUp.MatchString(info[fmt.Sprint("slave", i)]) {
+			m.keepingUp++
 		}
 	}
-	return fields
+}
+
+var keepsUp = regexp.MustCompile(`port=[1-9].*,state=online,.*,lag=[01]\b`)
+
+func (m *member) readHold(ctx context.Context, e *engine.Engine, node *engine.Session) {
+	if p, ok := e.PartitionOn(ctx, m.address); ok {
+		left, _ := node.Do("pttl", p.Key(store.HoldKind))
+		cause, _ := node.Do("get", p.Key(store.HoldKind))
+		milliseconds, _ := left.(int64)
+		m.hold = time.Duration(max(milliseconds, 0)) * time.Millisecond
+		m.holdCause, _ = cause.(string)
+	}
 }
 
 // onlineReplicas lists the replicas that are connected to a primary, from INFO or else from ROLE.
 func onlineReplicas(node *engine.Session, info map[string]string) (addresses []string, known bool) {
 	if info["connected_slaves"] != "" {
-		for i := 0; info[fmt.Sprint("slave", i)] != ""; i++ {
-			fields, _ := url.ParseQuery(strings.ReplaceAll(info[fmt.Sprint("slave", i)], ",", "&"))
-			addresses = append(addresses, net.JoinHostPort(fields.Get("ip"), fields.Get("port")))
-		}
-		return addresses, true
+		return engine.ConnectedReplicas(info), true
 	}
 	reply, _ := node.Do("role")
 	role, _ := reply.([]any)

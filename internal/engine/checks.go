@@ -1,100 +1,169 @@
 package engine
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"math/rand/v2"
+	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
-// The barrier's key exists only inside barrierScript.
-var barrierKind = store.NewTransientKind("barrier")
-
-// barrierScript gives WAIT something to wait for: from Redis 7.2, WAIT returns at once on a connection that wrote
-// nothing. Its first command lets it run when Redis is out of memory.
-const barrierScript = `redis.call('PEXPIREAT', KEYS[1], 1, 'GT') redis.call('SET', KEYS[1], '') return redis.call('DEL', KEYS[1])`
-
-var errBarrierMoved = errors.New("a slot is moving")
-
 // checks are the commands around one pipeline's scripts that show whether the scripts' answers can be believed.
 type checks struct {
 	node *node
-	// guard opens the pipeline with a write that changes nothing. A former primary that has become a replica refuses it,
-	// so its stale reads are not believed. A Cluster needs none, because its replicas redirect by themselves.
-	guard *command
-	// barrier and wait close the pipeline with a write and a WAIT. Replication is ordered, so a replica that has that
-	// write also has everything that the scripts wrote or read. Both are nil if no replica has to acknowledge.
-	barrier, wait *command
-	required      int
+	id   identity
+	sent time.Time
+
+	// role is sent about once a second, to notice a primary that has become a replica and still takes writes.
+	role *command
+	// opening is check_marker.lua. Where there is no marker, it is a write that changes nothing, which a replica refuses.
+	opening *command
+	// closing is a write. Replication is ordered, so a replica that has it also has all that the scripts wrote or read.
+	closing *command
+	// wait counts the replicas that have it. It is nil if none has to acknowledge.
+	wait *command
+
+	// importing says that the node has no home, so the closing write goes to the slot that it is importing.
+	importing bool
+	home      store.Partition
+	hasMarker bool
+	known     mark
+	// steps is the clockWatch's count when the pipeline left.
+	steps int
 }
 
-// requiredAcks is how many replicas must acknowledge a pipeline that leaves now.
-func (n *node) requiredAcks() int { return n.engine.config.MinReplicas }
+// The barrier's key exists only inside barrierScript.
+var barrierKind = store.NewTransientKind("barrier")
 
-// newChecks is given the partition of one of the pipeline's calls.
-func (n *node) newChecks(p store.Partition) checks {
-	c, home := checks{node: n, required: n.requiredAcks()}, store.Partition(0)
-	if n.engine.topology != Cluster {
-		c.guard = newCommand("pexpireat", home.Key(barrierKind), 1, "gt")
-	} else if c.required > 0 {
-		home = n.ownPartition(p)
+// barrierScript gives WAIT something to wait for where no marker is raised: from Redis 7.2, WAIT returns at once on a
+// connection that wrote nothing. Its first command lets it run when Redis is out of memory.
+const barrierScript = `redis.call('PEXPIREAT', KEYS[1], 1, 'GT') redis.call('SET', KEYS[1], '') return redis.call('DEL', KEYS[1])`
+
+func newBarrier(p store.Partition) *command {
+	return newCommand("eval", barrierScript, 1, p.Key(barrierKind))
+}
+
+var (
+	errHomeMoved  = setback("a slot is moving")
+	errMarkerGone = setback("Redis lost its data during this call")
+	errNotCounted = fmt.Errorf("%w: nobody has said yet how many replicas Redis has", store.ErrTooFewReplicas)
+)
+
+// newChecks prepares them for the sender's jobs.
+func (s *sender) newChecks() *checks {
+	n, e := s.node, s.node.engine
+	c := &checks{node: n, id: s.id, sent: time.Now()}
+	if e.topology != Embedded && c.sent.Sub(s.roleChecked) > time.Second {
+		c.role, s.roleChecked = newRoleCommand(), c.sent
 	}
-	if c.required > 0 {
-		c.barrier = newCommand("eval", barrierScript, 1, home.Key(barrierKind))
-		c.wait = newCommand("wait", c.required, max((n.engine.config.Timeout/2).Milliseconds(), 1))
+	home, hasHome := n.home()
+	if c.home, c.importing = home, !hasHome; c.importing {
+		c.home = s.jobs[0].partition % store.Partitions
+	}
+	if required, _ := n.requiredAcks(c.id.runID); required > 0 {
+		c.closing, c.wait = newBarrier(c.home), newCommand("wait", required, e.ackWait().Milliseconds())
+	}
+	if c.hasMarker = hasHome && !e.config.NoMarker && e.topology != Embedded; c.hasMarker {
+		c.useMarker()
+	} else if e.topology != Cluster { // A Cluster's replicas redirect by themselves.
+		c.opening = newCommand("pexpireat", c.home.Key(barrierKind), 1, "gt")
 	}
 	return c
 }
 
-func (c checks) appendOpening(commands []*command) []*command {
-	if c.guard == nil {
-		return commands
+func (c *checks) useMarker() {
+	n, key := c.node, c.home.Key(markerKind)
+	steps, needsHold := n.clock.state()
+	loss := ""
+	if needsHold {
+		loss = steppedForward
 	}
-	return append(commands, c.guard)
+	c.known, c.steps = n.engine.marks.get(c.home), steps
+	c.opening = newCommand("eval", checkMarkerScript, 1, key, c.markerRunID(), n.addressHash, c.known.id, c.known.runID, c.known.count,
+		n.suspects(c.id, c.known), n.engine.config.RecoveryPeriod.Milliseconds(), loss)
+	c.closing = newCommand("eval", raiseMarkerScript, 1, key)
 }
 
-func (c checks) appendClosing(commands []*command) []*command {
-	if c.barrier == nil {
-		return commands
-	}
-	if c.node.engine.topology == Cluster {
+func (c *checks) markerRunID() string { return cmp.Or(c.id.runID, "unknown") }
+
+func (c *checks) appendOpening(commands []*command) []*command {
+	return appendPresent(commands, c.role, c.opening)
+}
+
+func (c *checks) appendClosing(commands []*command) []*command {
+	if c.importing && c.closing != nil {
 		commands = append(commands, newCommand("asking"))
 	}
-	return append(commands, c.barrier, c.wait)
+	return appendPresent(commands, c.closing, c.wait)
+}
+
+func appendPresent(commands []*command, optional ...*command) []*command {
+	for _, command := range optional {
+		if command != nil {
+			commands = append(commands, command)
+		}
+	}
+	return commands
 }
 
 // doubt is nil if the pipeline's answers may be given to their callers.
-func (c checks) doubt() error {
-	if c.guard != nil && c.guard.err != nil {
-		return c.guard.err
+func (c *checks) doubt() error {
+	if c.role != nil && refuseReplica(c.role) != nil {
+		return errReplica
 	}
-	if c.barrier == nil {
-		return nil
-	}
-	if _, redirected := redirection(c.barrier.err); redirected {
-		c.node.barrierHome.Store(rand.Uint32N(store.Partitions))
-		return errBarrierMoved
-	}
-	if c.barrier.err != nil {
-		return c.barrier.err
-	}
-	have, _ := c.wait.value.(int64)
-	if c.wait.err == nil && int(have) < c.required {
-		return fmt.Errorf("%w: %d of the %d required", store.ErrTooFewReplicas, have, c.required)
-	}
-	return c.wait.err
-}
-
-// ownPartition finds a partition that this node of a Cluster serves, beginning with the one that the barrier last used.
-// The calls' own partitions will not do: while one moves, the barrier's key is already elsewhere. Only a node that
-// serves none yet falls back on the one that it is importing.
-func (n *node) ownPartition(importing store.Partition) store.Partition {
-	for i := range store.Partition(store.Partitions) {
-		if p := (store.Partition(n.barrierHome.Load()) + i) % store.Partitions; n.serves(p) {
-			n.barrierHome.Store(uint32(p))
-			return p
+	for _, command := range appendPresent(nil, c.opening, c.closing, c.wait) {
+		if c.node.leaveHomeIfMoved(command.err) {
+			return errHomeMoved
+		}
+		if command.err != nil {
+			return command.err
 		}
 	}
-	return importing % store.Partitions
+	if err := c.checkAcks(); err != nil || !c.hasMarker {
+		return err
+	}
+	return c.readMarker()
+}
+
+// checkAcks asks again for the required count, because a waiver may have ended while the pipeline was in flight.
+func (c *checks) checkAcks() error {
+	var have int64
+	if c.wait != nil {
+		have, _ = c.wait.value.(int64)
+	}
+	required, known := c.node.requiredAcks(c.id.runID)
+	if known && int(have) >= required {
+		return nil
+	}
+	if c.node.replicas != nil {
+		signal(c.node.replicas.probeNow)
+	}
+	if !known {
+		return errNotCounted
+	}
+	return fmt.Errorf("%w: %d of the %d required", store.ErrTooFewReplicas, have, required)
+}
+
+// readMarker takes in what the two marker scripts returned.
+func (c *checks) readMarker() error {
+	n, now := c.node, time.Now()
+	opened, count := c.opening.value.([]any), c.closing.value.(int64)
+	id, shown, loss, holdLeft := opened[0].(string), opened[1].(string), opened[2].(string), opened[3].(int64)
+	if count == 0 {
+		return errMarkerGone
+	}
+	n.noteHold(time.Duration(holdLeft) * time.Millisecond)
+	found := mark{id: id, runID: c.markerRunID(), address: n.address, count: count, at: now}
+	if n.engine.marks.update(c.home, c.known, found, loss != "") && loss != "" {
+		n.noteLoss(loss)
+	}
+	n.clock.noteHeld(c.steps)
+	step, steps := n.clock.observe(clockReading{c.id.runID, time.UnixMicro(store.Number(shown)), c.sent, now})
+	if step != 0 {
+		n.noteStep(step)
+	}
+	if steps != c.steps {
+		return errClockStepped
+	}
+	return nil
 }

@@ -13,7 +13,7 @@ import (
 func TestNoAnswerIsGivenBeforeItsStateIsReplicated(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, build rig.RedisOptions) {
 		pair := rig.StartPair(t, build)
-		config := Config{URL: pair.Primary.URL(), MinReplicas: 1, Timeout: DefaultTimeout}
+		config := Config{URL: pair.Primary.URL(), Policy: fixed(1), Timeout: DefaultTimeout}
 		writer, reader := open(t, config), open(t, config)
 		runEventually(t, writer, once("first", "a", ""))
 		require.Equal(t, "1", tell(t, pair.Replica, "GET", keyOf("a")))
@@ -52,7 +52,7 @@ func TestBarrierGivesWaitSomethingToWaitFor(t *testing.T) {
 func TestBarrierWorksWhenMemoryIsFull(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, build rig.RedisOptions) {
 		pair := rig.StartPair(t, build)
-		e := open(t, Config{URL: pair.Primary.URL(), MinReplicas: 1})
+		e := open(t, Config{URL: pair.Primary.URL(), Policy: fixed(1)})
 		run(t, e, on(countScript, "a"))
 		tell(t, pair.Primary, "CONFIG", "SET", "maxmemory", 1)
 		require.Equal(t, "1", run(t, e, on(readScript, "a")).Text(0))
@@ -79,7 +79,7 @@ func TestPrimaryWithoutReplicasIsResolvedAgain(t *testing.T) {
 	t.Parallel()
 	old, successor := rig.StartPair(t, rig.RedisOptions{}), rig.StartPair(t, rig.RedisOptions{})
 	endpoint := rig.StartProxy(t, old.Primary.Addr)
-	e := open(t, Config{URL: old.Primary.URLVia(endpoint.Addr), MinReplicas: 1, Timeout: DefaultTimeout})
+	e := open(t, Config{URL: old.Primary.URLVia(endpoint.Addr), Policy: fixed(1), Timeout: DefaultTimeout})
 
 	// The old primary is never demoted, and its connections stay healthy.
 	old.Replica.Kill()

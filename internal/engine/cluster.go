@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -65,32 +63,6 @@ func (t slotTable) shards(ctx context.Context) ([]Shard, error) {
 	}
 	slices.SortFunc(shards, func(a, b Shard) int { return cmp.Compare(a.Primary, b.Primary) })
 	return shards, nil
-}
-
-// clusterNode is a line of CLUSTER NODES.
-type clusterNode struct {
-	id, address string
-	flags       []string
-	primaryID   string // of a replica
-	ownsSlots   bool
-}
-
-// parseClusterNodes reads lines whose fields are: id, address@bus, flags, primary's id, four more, then slots.
-func parseClusterNodes(text string) (nodes []clusterNode) {
-	for line := range strings.Lines(text) {
-		fields := strings.Fields(line)
-		if len(fields) < 8 {
-			continue
-		}
-		address, _, _ := strings.Cut(fields[1], "@")
-		if colon := strings.LastIndex(address, ":"); colon >= 0 {
-			address = net.JoinHostPort(address[:colon], address[colon+1:]) // Redis gives IPv6 without brackets.
-		}
-		nodes = append(nodes, clusterNode{
-			id: fields[0], address: address, flags: strings.Split(fields[2], ","), primaryID: fields[3], ownsSlots: len(fields) > 8,
-		})
-	}
-	return nodes
 }
 
 // slotsWhenFailed makes go-redis route by CLUSTER SLOTS, its second choice, while any node has failed. In CLUSTER

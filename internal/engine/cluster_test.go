@@ -23,7 +23,7 @@ func nameOn(cluster *rig.Cluster, primary *rig.Redis) string {
 func TestCallsFollowAMovingSlot(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, build rig.RedisOptions) {
 		cluster := rig.StartCluster(t, rig.ClusterOptions{Node: build, Primaries: 2, Replicas: 1, DownAfter: rig.Patience / 3})
-		e := open(t, Config{URL: cluster.URL(), MinReplicas: 1})
+		e := open(t, Config{URL: cluster.URL(), Policy: fixed(1)})
 		count := func(want int64, when string) {
 			t.Helper()
 			require.Equal(t, want, run(t, e, on(countScript, "a")).Int(0), when)
@@ -40,7 +40,7 @@ func TestCallsFollowAMovingSlot(t *testing.T) {
 		requireWakeUps(t, e, "a")
 
 		// The barrier's own key is in the slot that moves now.
-		home := store.Partition(nodeAt(t, e, move.From.Addr).barrierHome.Load())
+		home := store.Partition(nodeAt(t, e, move.From.Addr).homePartition.Load())
 		name := nameOn(cluster, move.From)
 		cluster.BeginMove(home.Tag(), nil)
 		require.EqualValues(t, 1, run(t, e, once("id", name, "")).Int(0))

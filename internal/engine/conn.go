@@ -23,8 +23,7 @@ type dialer interface {
 	// dial connects and logs in. The connection is closed when ctx ends.
 	dial(ctx context.Context, address string) (conn, error)
 	// subscribe passes on a channel's messages until ctx ends, the connection fails, or Redis leaves a ping unanswered.
-	// It calls subscribed first, once Redis has confirmed the subscription.
-	subscribe(ctx context.Context, address, channel string, subscribed func(), receive func(message string)) error
+	subscribe(ctx context.Context, address, channel string, receive func(message string)) error
 }
 
 // conn is one socket, and is never replaced by another behind its owner's back. One goroutine at a time may send on it.
@@ -106,7 +105,7 @@ func (d *socketDialer) dial(ctx context.Context, address string) (conn, error) {
 	// The library never interrupts a read for a context's sake, but closing the socket does.
 	c := &socketConn{client: client, socket: socket, unbind: context.AfterFunc(ctx, func() { _ = socket.Close() })}
 	// The library logs in before its first command. If only the PING is refused, as by an ACL, the connection works.
-	if _, err := do(c, "ping"); err != nil && (!loggedIn || !fromRedis(err)) {
+	if _, err := do(c, "ping"); err != nil && (!loggedIn || !fromRedis(err) || hasPrefix(err, "NOAUTH")) {
 		c.close()
 		return nil, err
 	}
@@ -149,7 +148,7 @@ func (c *socketConn) close() {
 	_, _ = c.client.Close(), c.socket.Close() // Either fails only if it is closed already.
 }
 
-func (d *socketDialer) subscribe(ctx context.Context, address, channel string, subscribed func(), receive func(string)) error {
+func (d *socketDialer) subscribe(ctx context.Context, address, channel string, receive func(string)) error {
 	client, socket, err := d.open(ctx, address, func() {})
 	if err != nil {
 		return err
@@ -177,10 +176,7 @@ func (d *socketDialer) subscribe(ctx context.Context, address, channel string, s
 		if err != nil {
 			return err
 		}
-		switch message := message.(type) {
-		case *redis.Subscription:
-			subscribed()
-		case *redis.Message:
+		if message, ok := message.(*redis.Message); ok {
 			receive(message.Payload)
 		}
 	}

@@ -25,6 +25,10 @@ type Shard struct {
 	Replicas []string
 	// ReplicasListed is false if the directory cannot see replicas. Only the primary can then tell of them.
 	ReplicasListed bool
+	// Unlisted counts the replicas that the sentinels know but do not list, because of replica-announced no.
+	Unlisted int
+	// Sentinels counts those that are known, Answering those that answer, and Quorum those that must find the primary down.
+	Sentinels, Answering, Quorum int
 }
 
 // fixedAddress is the directory of a standalone Redis. A managed service moves the address's name to a new primary,
@@ -107,7 +111,7 @@ func contains(primaries []primary, n *node) bool {
 // watchNodes closes the nodes that are no longer primaries. Calls that are stuck on a frozen primary then move to its
 // successor without waiting out their time.
 func (e *Engine) watchNodes() {
-	for sleep(e.life, stalledAfter) {
+	for ok := true; ok; ok = sleep(e.life, stalledAfter) {
 		if primaries, err := e.primaries(e.life); err == nil {
 			e.retireAllBut(primaries)
 		}
@@ -117,6 +121,7 @@ func (e *Engine) watchNodes() {
 func (e *Engine) retireAllBut(primaries []primary) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.knownPrimaries = primaries
 	for address, n := range e.nodes {
 		busy, since := n.lane.activity()
 		stalled := busy && since > stalledAfter

@@ -9,6 +9,9 @@
 //     be believed, and hands each answer back.
 //   - Send follows redirects, and sends the call again after a failure.
 //
+// Beside that way, a replicaWatch works out how many replicas must acknowledge, and the marker and the clockWatch notice
+// when Redis has lost something all the same.
+//
 // go-redis speaks the protocol and reads a Cluster's slots. Its pooling and retries are not used, because the engine has
 // to know which connection a command ran on, and whether a command may have run twice.
 package engine
@@ -19,7 +22,6 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -31,6 +33,9 @@ const (
 	DefaultMaxInFlight = 4096
 )
 
+// DefaultRecoveryPeriod is the default TTL of a lease, so every holder with that TTL renews or lapses within it.
+const DefaultRecoveryPeriod = 30 * time.Second
+
 // Config says which Redis to use, and how.
 type Config struct {
 	// URL names the Redis deployment. Empty starts the embedded store.
@@ -39,9 +44,13 @@ type Config struct {
 	TLS func(*tls.Config)
 	// Password, if set, gives the data nodes' password for each new connection, in place of the URL's.
 	Password func() string
-	// MinReplicas is how many replicas must hold an answer's state before the answer is given.
-	MinReplicas int
-	// Timeout bounds one round trip. Replicas get half of it to acknowledge.
+	// Policy says which replicas must hold an answer's state before the answer is given.
+	Policy Policy
+	// RecoveryPeriod is how long no lease or claim is granted after Redis has lost writes. Zero starts no hold.
+	RecoveryPeriod time.Duration
+	// NoMarker is for a Redis that holds no lease or claim, and so need not be watched for losses.
+	NoMarker bool
+	// Timeout bounds one round trip. Replicas get a part of it to acknowledge.
 	Timeout time.Duration
 	// MaxInFlight bounds the calls that wait for one primary.
 	MaxInFlight int
@@ -62,12 +71,16 @@ type Engine struct {
 
 	mu    sync.RWMutex
 	nodes map[string]*node // by address
+	// knownPrimaries are from the directory's last answer to watchNodes.
+	knownPrimaries []primary
+
+	marks   marks
+	cluster clusterMemory
+	counts  counts
 
 	life    context.Context // ends at Close, and every connection with it
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-
-	failures atomic.Int64
 }
 
 // New makes an Engine. It fails only for a bad configuration: connections are opened when calls need them, and whether
@@ -78,6 +91,8 @@ func New(config Config) (*Engine, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 
 	e := &Engine{config: config, nodes: map[string]*node{}}
+	e.marks.byPartition = map[store.Partition]mark{}
+	e.cluster.awaited, e.cluster.followed = map[string]chan string{}, map[string]string{}
 	e.store = store.New(e, config.Store)
 	e.life, e.stop = context.WithCancel(context.Background())
 	if err := e.useURL(); err != nil {
@@ -93,9 +108,6 @@ func (e *Engine) Store() *store.Store { return e.store }
 
 // Topology is the kind of deployment that the URL names.
 func (e *Engine) Topology() Topology { return e.topology }
-
-// Failures counts the sends of a script that have failed.
-func (e *Engine) Failures() int64 { return e.failures.Load() }
 
 // Close ends all calls and connections, and waits for the engine's goroutines.
 func (e *Engine) Close() {

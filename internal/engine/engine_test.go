@@ -193,3 +193,5 @@ func stall(t *testing.T, e *Engine, proxy *rig.Proxy) (release func()) {
 	require.ErrorIs(t, <-result, context.Canceled)
 	return trap.Release
 }
+
+func fixed(replicas int) Policy { return Policy{Acks: AcksFixed, MinReplicas: &replicas} }

@@ -26,11 +26,18 @@ func Denied(err error) bool { return redis.IsPermissionError(err) }
 
 const isReplica = "the Redis node is a replica"
 
-// fromReplica reports whether err shows that a node which was taken for the primary is a replica.
-func fromReplica(err error) bool {
+// fromFormerPrimary reports whether err shows that a node which was taken for the primary is a replica. A Cluster of one
+// shard can stand behind a single address, and there a replica redirects.
+func fromFormerPrimary(err error) bool {
 	c, _ := conditionOf(err)
-	return c.meaning == isReplica
+	_, redirected := redirection(err)
+	return c.meaning == isReplica || errors.Is(err, errReplica) || redirected
 }
+
+// setback is the engine's own reason not to give an answer, in words for a caller. It may be over in a moment.
+type setback string
+
+func (s setback) Error() string { return string(s) }
 
 // condition is an error reply that is about the state of Redis and not about the script, with its meaning for a caller.
 type condition struct {
@@ -47,6 +54,9 @@ var conditions = []condition{
 	{"LOADING", "Redis is loading its data", true},
 	{"BUSY ", "Redis is busy with a slow script", true},
 	{"CLUSTERDOWN", "the Redis Cluster is down", true},
+	{"Script attempted to execute a write command while the cluster is down", "the Redis Cluster is down", true},
+	{"Script attempted to access keys while the cluster is down", "the Redis Cluster is down", true},
+	{"Can not execute a write command", "the Redis Cluster is down", true}, // as Valkey says it
 	{"TRYAGAIN", "a slot is moving", true},
 	{"ASK", "a slot is moving", true},
 	{"MOVED", "the key is on another Cluster node", true},
@@ -97,6 +107,7 @@ func Explain(err error) error {
 	if c, ok := conditionOf(err); ok {
 		return store.Unavailable(c.meaning, err)
 	}
+	_, isSetback := errors.AsType[setback](err)
 	timeout, _ := errors.AsType[net.Error](err)
 	switch {
 	case errors.Is(err, store.ErrTooFewReplicas):
@@ -105,12 +116,19 @@ func Explain(err error) error {
 		return store.ErrFull
 	case fromRedis(err):
 		return fmt.Errorf("an error from Redis: %w", err)
-	case errors.Is(err, errBarrierMoved):
+	case isSetback:
 		return store.Unavailable(err.Error(), err)
 	case errors.Is(err, context.DeadlineExceeded), timeout != nil && timeout.Timeout():
 		return store.Unavailable("Redis did not answer in time", err)
 	}
 	return store.Unavailable("Redis cannot be reached", err)
+}
+
+// MayPass reports whether a call failed because Redis, although it answers, is not ready: it is loading its data, say, or
+// is short of replicas.
+func MayPass(err error) bool {
+	c, _ := conditionOf(store.Cause(err))
+	return c.temporary || errors.Is(err, store.ErrTooFewReplicas)
 }
 
 // redirect is a Cluster's answer to a command for a key that is on another node.

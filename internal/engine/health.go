@@ -17,8 +17,7 @@ func (e *Engine) Check(ctx context.Context) error {
 	if err != nil {
 		return e.giveUp(ctx, err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	// The slower shards' checks run on after the first has passed. They are what notices a loss on a shard that is idle.
 	results := make(chan error, len(primaries))
 	for _, p := range primaries {
 		go func() {

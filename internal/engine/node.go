@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
@@ -10,23 +12,32 @@ import (
 // node is the engine's side of one primary. Each has connections and a queue of its own, so a dead shard delays only its
 // own calls.
 type node struct {
-	engine  *Engine
-	address string
-	life    context.Context // ends when the node is retired, and its connections with it
-	stop    context.CancelFunc
+	engine      *Engine
+	address     string
+	addressHash string          // how the marker names it
+	life        context.Context // ends when the node is retired, and its connections with it
+	stop        context.CancelFunc
 
 	lane *lane
 	// admitted counts the calls that have been let in and not yet answered.
 	admitted atomic.Int64
-	// barrierHome is the partition in which the barrier writes.
-	barrierHome atomic.Uint32
+	// replicas is nil unless acknowledgement is in sync.
+	replicas *replicaWatch
+	clock    clockWatch
+	holdEnds atomic.Pointer[time.Time] // nil without a recovery hold
+	// homePartition is noHome, or where the engine's own keys are on this node of a Cluster.
+	homePartition atomic.Int32
 	// resubscribe asks for a new subscription, because the address may now lead to another server.
 	resubscribe chan struct{}
 }
 
 func (e *Engine) startNode(address string) *node {
-	n := &node{engine: e, address: address, resubscribe: make(chan struct{}, 1)}
+	n := &node{engine: e, address: address, addressHash: store.ID(address), resubscribe: make(chan struct{}, 1)}
 	n.life, n.stop = context.WithCancel(e.life)
+	n.homePartition.Store(noHome)
+	if e.config.Policy.InSync(e.topology) {
+		n.replicas = n.watchReplicas()
+	}
 	n.lane = newLane(n)
 	for _, s := range n.lane.senders {
 		e.workers.Go(s.run)
@@ -68,7 +79,11 @@ func (n *node) subscribe() error {
 	})
 	// A Cluster delivers each message through every node. The copy that counts comes from the node that published it, so
 	// that no shard's wake-ups depend on another shard.
-	return n.engine.dialer.subscribe(ctx, n.address, store.WakeChannel, func() {}, func(topic string) {
-		n.engine.store.WakeIf(topic, n.serves)
+	return n.engine.dialer.subscribe(ctx, n.address, store.WakeChannel, func(message string) {
+		if strings.HasPrefix(message, noncePrefix) {
+			n.engine.cluster.delivered(message, n.address)
+		} else {
+			n.engine.store.WakeIf(message, n.serves)
+		}
 	})
 }

@@ -21,14 +21,14 @@ func (e *Engine) Scan(ctx context.Context, filter store.Filter, at *store.Cursor
 	if err != nil {
 		return nil, e.giveUp(ctx, err)
 	}
-	left = slices.DeleteFunc(left, func(p primary) bool { return slices.Contains(at.Done, p.id()) })
+	left = slices.DeleteFunc(left, func(p primary) bool { return slices.Contains(at.Done, p.addressHash) })
 	if len(left) == 0 {
 		at.Ended = true
 		return nil, nil
 	}
-	shard := left[max(0, slices.IndexFunc(left, func(p primary) bool { return p.id() == at.Shard }))]
-	if shard.id() != at.Shard {
-		at.Shard, at.Position = shard.id(), 0
+	shard := left[max(0, slices.IndexFunc(left, func(p primary) bool { return p.addressHash == at.Shard }))]
+	if shard.addressHash != at.Shard {
+		at.Shard, at.Position = shard.addressHash, 0
 	}
 	// A cursor means nothing to another server, so this call follows no redirect and is not sent again.
 	call := store.Call{Script: scanScript, Partition: shard.first, Args: []any{at.Position, filter.Pattern(), store.ScanCount}}
@@ -52,5 +52,3 @@ func (e *Engine) Scan(ctx context.Context, filter store.Filter, at *store.Cursor
 	}
 	return filter.Names(keys), err
 }
-
-func (p primary) id() string { return store.ID(p.address) }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -12,8 +13,10 @@ const (
 	essentialRoom = 8
 	// After a failure, a call is sent again for this long, and at least once. Then it is the SDK's turn, which can try
 	// another instance.
-	resendFor    = time.Second
-	maxRedirects = 8
+	resendFor = time.Second
+	// A silent replica is usually waived within this time, and until then no other instance could answer either.
+	awaitWaiverFor = 2 * time.Second
+	maxRedirects   = 8
 )
 
 // Send implements store.Backend.
@@ -90,13 +93,19 @@ func (d *delivery) prepareResend(ctx context.Context, cause error, wasSent bool)
 		if d.asking = to.ask; !to.ask {
 			e.directory.refresh()
 		}
-		d.node, err = e.nodeAt(to.from(d.node.address))
+		if d.node, err = e.nodeAt(to.from(d.node.address)); err == nil && !to.ask {
+			d.node.awaitHome(ctx)
+		}
 		return err
 	}
 
 	d.failures++
-	e.failures.Add(1)
-	if !transient(cause) || d.failures > 1 && time.Since(d.start) > resendFor || e.life.Err() != nil {
+	e.counts.failures.Add(1)
+	patience := resendFor
+	if d.node.replicas != nil && errors.Is(cause, store.ErrTooFewReplicas) {
+		patience = awaitWaiverFor
+	}
+	if !transient(cause) || d.failures > 1 && time.Since(d.start) > patience || e.life.Err() != nil {
 		return cause
 	}
 	d.resent, d.asking, d.redirects = d.resent || wasSent, false, 0

@@ -47,7 +47,7 @@ func TestFlushedScriptRunsOnce(t *testing.T) {
 			require.False(t, reply.Resent)
 			tell(t, node, "SCRIPT", "FLUSH")
 		}
-		require.Zero(t, e.Failures())
+		require.Zero(t, e.Status().Failures)
 	})
 }
 
@@ -77,7 +77,7 @@ func TestFaultyScriptIsNeitherResentNorUnavailable(t *testing.T) {
 	})
 }
 
-// pipelines runs calls that all queue behind one pipeline, and counts the further ones by their guards.
+// pipelines runs calls that all queue behind one pipeline, and counts the further ones by their markers.
 func pipelines(t *testing.T, e *Engine, node *rig.Redis, proxy *rig.Proxy, calls int, call store.Call) (count int) {
 	t.Helper()
 	run(t, e, call)
@@ -93,7 +93,7 @@ func pipelines(t *testing.T, e *Engine, node *rig.Redis, proxy *rig.Proxy, calls
 	for _, result := range results {
 		require.NoError(t, <-result)
 	}
-	stats := node.Client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_pexpireat")
+	stats := node.Client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_time")
 	_, err := fmt.Sscanf(stats, "calls=%d", &count)
 	require.NoError(t, err)
 	return count

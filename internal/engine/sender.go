@@ -20,9 +20,11 @@ type sender struct {
 	generation int // the lane's, when the connection was last given work
 
 	// These belong to the sender's goroutine while it is connecting or sending, and otherwise to the lane.
-	conn     conn
-	jobs     []*job
-	commands []*command
+	conn        conn
+	id          identity
+	roleChecked time.Time
+	jobs        []*job
+	commands    []*command
 }
 
 func (s *sender) run() {
@@ -59,7 +61,11 @@ func (s *sender) work() bool {
 }
 
 func (s *sender) connect() (err error) {
-	s.conn, err = s.node.engine.dialer.dial(s.node.life, s.node.address)
+	s.conn, s.id, err = s.node.dialPrimary()
+	s.roleChecked = time.Now()
+	if replicas := s.node.replicas; err == nil && replicas != nil {
+		<-replicas.counted
+	}
 	return err
 }
 
@@ -100,7 +106,7 @@ func (s *sender) exchange() (doubt, failure error) {
 	if embedded := s.node.engine.embedded; embedded != nil {
 		defer embedded.advance()()
 	}
-	checks := s.node.newChecks(s.jobs[0].partition)
+	checks := s.newChecks()
 	s.commands = checks.appendOpening(s.commands[:0])
 	now := time.Now()
 	for _, j := range s.jobs {
@@ -121,7 +127,7 @@ func (s *sender) judge(doubt, failure error) landing {
 	switch {
 	case failure != nil:
 		return broken
-	case fromReplica(doubt):
+	case fromFormerPrimary(doubt):
 		return misdirected
 	case errors.Is(doubt, store.ErrTooFewReplicas) && s.node.engine.topology == Standalone:
 		// A primary without its replicas may have been replaced. Nobody can be asked, and nothing else would end a

@@ -35,7 +35,7 @@ func TestSparesToAFormerPrimaryGoWithTheFirstConnection(t *testing.T) {
 			t.Parallel()
 			old, successor := rig.StartPair(t, rig.RedisOptions{}), rig.StartPair(t, rig.RedisOptions{})
 			endpoint := rig.StartProxy(t, old.Primary.Addr)
-			e := open(t, Config{URL: old.Primary.URLVia(endpoint.Addr), MinReplicas: 1, Timeout: 10 * time.Second})
+			e := open(t, Config{URL: old.Primary.URLVia(endpoint.Addr), Policy: fixed(1), Timeout: 10 * time.Second})
 			run(t, e, on(readScript, "a"))
 			require.Equal(t, 1, crowd(t, e, endpoint))
 			end(old)
@@ -43,7 +43,7 @@ func TestSparesToAFormerPrimaryGoWithTheFirstConnection(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 			defer cancel()
 			require.NoError(t, <-start(ctx, e, on(readScript, "a")))
-			require.EqualValues(t, 1, e.Failures())
+			require.EqualValues(t, 1, e.Status().Failures)
 		})
 	}
 }
@@ -66,7 +66,7 @@ func crowd(t *testing.T, e *Engine, proxy *rig.Proxy) (spares int) {
 	for _, result := range results {
 		require.NoError(t, <-result)
 	}
-	require.Zero(t, e.Failures())
+	require.Zero(t, e.Status().Failures)
 	return spares
 }
 
@@ -76,5 +76,5 @@ func TestConnectionThatRedisClosedWhileIdleCostsNoFailure(t *testing.T) {
 	e := open(t, Config{URL: node.URL()})
 	tell(t, node, "CLIENT", "KILL", "TYPE", "normal")
 	require.False(t, run(t, e, on(countScript, "a")).Resent)
-	require.Zero(t, e.Failures())
+	require.Zero(t, e.Status().Failures)
 }

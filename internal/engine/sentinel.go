@@ -8,14 +8,19 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/tenure-dev/tenure/internal/engine/insync"
 )
 
 const (
 	sentinelPoll = 100 * time.Millisecond
 	// A sentinel that has been silent for this long has no say in who the primary is.
 	reportLife = 2 * time.Second
+	// One that has been silent for this long no longer confirms the primary.
+	ballotLife = 500 * time.Millisecond
 )
 
 // sentinels is the directory of a Sentinel group. It polls every sentinel: those in the URL, and those that they know.
@@ -25,6 +30,7 @@ type sentinels struct {
 	name     string // of the group
 	seeds    []string
 	life     context.Context
+	started  time.Time
 	watchers sync.WaitGroup
 	ready    chan struct{} // closed once a sentinel has answered, or all have failed
 
@@ -44,14 +50,18 @@ type report struct {
 	sentinel string // its id, because one sentinel can be reached at several addresses
 	received time.Time
 	primary  string
-	epoch    int64    // rises with each failover
+	epoch    int      // rises with each failover
 	replicas []string // including those that are down
+	unlisted int      // replicas with replica-announced no
 	peers    []string // the other sentinels' addresses
+	quorum   int
+	// ballot is the sentinel's view of primary.
+	ballot insync.Ballot
 }
 
 func watchSentinels(life context.Context, d dialer, name string, seeds []string) *sentinels {
 	s := &sentinels{
-		dialer: d, name: name, seeds: seeds, life: life, ready: make(chan struct{}), watched: map[string]*watchedSentinel{},
+		dialer: d, name: name, seeds: seeds, life: life, started: time.Now(), ready: make(chan struct{}), watched: map[string]*watchedSentinel{},
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,7 +101,7 @@ func (s *sentinels) pollUntilFailure(ctx context.Context, address string, w *wat
 	}
 	defer c.close()
 	for ok := true; ok; ok = sleep(ctx, sentinelPoll) {
-		r, err := s.poll(c)
+		r, err := s.ask(c)
 		if err != nil {
 			return err
 		}
@@ -100,9 +110,10 @@ func (s *sentinels) pollUntilFailure(ctx context.Context, address string, w *wat
 	return ctx.Err()
 }
 
-// poll reads the epoch before the address, so that a failover in between cannot pair an old address with a new epoch.
+// ask reads the epoch before the address, so that a failover in between cannot pair an old address with a new epoch.
 // The address in SENTINEL MASTER would not do: on the sentinel that leads a failover, it changes only at the very end.
-func (s *sentinels) poll(c conn) (report, error) {
+func (s *sentinels) ask(c conn) (report, error) {
+	asked := time.Now()
 	var (
 		id       = newCommand("sentinel", "myid")
 		master   = newCommand("sentinel", "master", s.name)
@@ -113,9 +124,15 @@ func (s *sentinels) poll(c conn) (report, error) {
 	if err := cmp.Or(c.pipeline(id, master, address, replicas, peers), id.err, master.err, address.err, replicas.err, peers.err); err != nil {
 		return report{}, err
 	}
-	r := report{received: time.Now(), replicas: addressesIn(replicas.value), peers: addressesIn(peers.value)}
+	r, group := report{received: time.Now(), replicas: addressesIn(replicas.value), peers: addressesIn(peers.value)}, Fields(master.value)
+	number := func(name string) int {
+		n, _ := strconv.Atoi(group[name])
+		return n
+	}
+	r.epoch, r.quorum, r.unlisted = number("config-epoch"), number("quorum"), number("num-slaves")-len(r.replicas)
+	// A sentinel that looks at the primary during a backup takes the backup's client for a replica, at port 0.
+	r.replicas = slices.DeleteFunc(r.replicas, func(address string) bool { return strings.HasSuffix(address, ":0") })
 	r.sentinel, _ = id.value.(string)
-	r.epoch, _ = strconv.ParseInt(Fields(master.value)["config-epoch"], 10, 64)
 	hostAndPort, _ := address.value.([]any)
 	if len(hostAndPort) != 2 {
 		return report{}, errors.New("a sentinel gave no address for the primary")
@@ -123,6 +140,12 @@ func (s *sentinels) poll(c conn) (report, error) {
 	host, _ := hostAndPort[0].(string)
 	port, _ := hostAndPort[1].(string)
 	r.primary = net.JoinHostPort(host, port)
+	if group["ip"] == host && group["port"] == port {
+		r.ballot.Veto = strings.Contains(group["flags"], "failover_in_progress")
+		if group["flags"] == "master" {
+			r.ballot.InTouch = asked.Add(-time.Duration(number("last-ok-ping-reply")+1) * time.Millisecond)
+		}
+	}
 	return r, nil
 }
 
@@ -218,7 +241,42 @@ func (s *sentinels) shards(ctx context.Context) ([]Shard, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Shard{{Primary: r.primary, Replicas: r.replicas, ReplicasListed: true}}, nil
+	// Just after the start, the other sentinels have not had time to answer.
+	for s.answering() <= len(r.peers) && time.Since(s.started) < reportLife && sleep(ctx, sentinelPoll/10) {
+	}
+	return []Shard{{
+		Primary: r.primary, Replicas: r.replicas, ReplicasListed: true, Unlisted: r.unlisted,
+		Sentinels: 1 + len(r.peers), Answering: s.answering(), Quorum: r.quorum,
+	}}, nil
+}
+
+func (s *sentinels) answering() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.recentReports())
+}
+
+// poll gives what the sentinels say now of the primary at an address.
+func (s *sentinels) poll(address string) (poll insync.Poll) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	// The count of voters must not shrink when those that know the most fall silent.
+	for _, w := range s.watched {
+		poll.Voters = max(poll.Voters, 1+len(w.latest.peers))
+	}
+	for _, r := range s.recentReports() {
+		var ballot insync.Ballot
+		if r.primary == address {
+			ballot = r.ballot
+		}
+		if time.Since(r.received) > ballotLife {
+			ballot.InTouch = time.Time{}
+		}
+		ballot.Veto = ballot.Veto || s.current.primary != address
+		poll.Ballots, poll.Replicas = append(poll.Ballots, ballot), max(poll.Replicas, len(r.replicas)+r.unlisted)
+	}
+	poll.Voters = max(poll.Voters, len(poll.Ballots))
+	return poll
 }
 
 // refresh has nothing to do, because the next poll is never far off.

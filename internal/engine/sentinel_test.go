@@ -9,7 +9,7 @@ import (
 )
 
 func TestHighestEpochIsBelievedUnlessAMajorityHasALowerOne(t *testing.T) {
-	at := func(epoch int64) report { return report{epoch: epoch, peers: []string{"b", "c"}} }
+	at := func(epoch int) report { return report{epoch: epoch, peers: []string{"b", "c"}} }
 	require.EqualValues(t, 3, believe(at(2), []report{at(2), at(3), at(2)}).epoch)
 	require.EqualValues(t, 3, believe(at(3), []report{at(2)}).epoch, "from a sentinel that is cut off")
 	require.EqualValues(t, 0, believe(at(3), []report{at(0), at(0)}).epoch, "from a group that was set up anew")
@@ -19,7 +19,7 @@ func TestFailoverIsFollowedThroughSentinelsThatTheURLDoesNotName(t *testing.T) {
 	t.Parallel()
 	group := rig.StartSentinel(t, rig.SentinelOptions{})
 	named := group.Sentinels[0]
-	e := open(t, Config{URL: "redis+sentinel://" + named.Addr + "?master_name=" + rig.MasterName, MinReplicas: 1, Timeout: DefaultTimeout})
+	e := open(t, Config{URL: "redis+sentinel://" + named.Addr + "?master_name=" + rig.MasterName, Policy: fixed(1), Timeout: DefaultTimeout})
 	runEventually(t, e, once("id", "a", ""))
 	named.Kill()
 	group.Primary().Kill()

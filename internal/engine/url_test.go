@@ -26,7 +26,7 @@ func TestConnectsByEveryKindOfURL(t *testing.T) {
 			node := rig.StartRedis(t, options)
 			e := open(t, Config{URL: node.URL() + "?db=3\r\n"})
 			run(t, e, on(countScript, "a"))
-			require.Contains(t, tell(t, node, "INFO", "keyspace"), "db3:keys=1")
+			require.Contains(t, tell(t, node, "INFO", "keyspace"), "db3:keys=2")
 			requireWakeUps(t, e, "topic")
 		})
 	}
@@ -69,9 +69,9 @@ func TestSentinelsAndNodesHavePasswordsOfTheirOwn(t *testing.T) {
 		tell(t, sentinel, "ACL", "SETUSER", "default", "resetpass", ">nobody")
 	}
 	url := strings.Replace(group.URL(), "://", "://finder:other@", 1)
-	requireWakeUps(t, open(t, Config{URL: url, MinReplicas: 1}), "topic")
+	requireWakeUps(t, open(t, Config{URL: url, Policy: fixed(1)}), "topic")
 
-	_, err := tryOpen(t, Config{URL: strings.Replace(url, "master_name=", "master_name=mis", 1), MinReplicas: 1})
+	_, err := tryOpen(t, Config{URL: strings.Replace(url, "master_name=", "master_name=mis", 1), Policy: fixed(1)})
 	require.ErrorContains(t, err, "the sentinels know no primary of that name")
 }
 

@@ -53,6 +53,7 @@ var statuses = []statusRow{
 	{ErrRecipeDisabled, codes.Unimplemented, tenurev1.ErrorReason_ERROR_REASON_RECIPE_DISABLED},
 
 	{store.ErrRequestIDReused, codes.InvalidArgument, tenurev1.ErrorReason_ERROR_REASON_REQUEST_ID_REUSED},
+	{store.ErrRecovering, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_RECOVERING},
 	{store.ErrUnavailable, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_STORE_UNAVAILABLE},
 	{store.ErrTooFewReplicas, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_TOO_FEW_REPLICAS},
 	{store.ErrDraining, codes.Unavailable, tenurev1.ErrorReason_ERROR_REASON_DRAINING},

@@ -26,6 +26,8 @@ type Definition struct {
 	New func(Env) any
 	// AllowEviction marks a recipe that keeps its promises on a Redis that evicts keys.
 	AllowEviction bool
+	// AllowLoss marks a recipe whose state soon passes, so that a Redis of its own need not be durable.
+	AllowLoss bool
 }
 
 // Core lists the services that are always on, and always use the main Redis.
@@ -39,11 +41,11 @@ var Core = []Definition{
 // Recipes lists the services that an operator can turn off, or give a Redis of their own.
 var Recipes = []Definition{
 	{Desc: &tenurev1.CounterService_ServiceDesc, New: newCounterService},
-	{Desc: &tenurev1.RateLimitService_ServiceDesc, New: newRateLimitService},
-	{Desc: &tenurev1.CacheService_ServiceDesc, New: newCacheService, AllowEviction: true},
+	{Desc: &tenurev1.RateLimitService_ServiceDesc, New: newRateLimitService, AllowLoss: true},
+	{Desc: &tenurev1.CacheService_ServiceDesc, New: newCacheService, AllowEviction: true, AllowLoss: true},
 	{Desc: &tenurev1.FlagService_ServiceDesc, New: newFlagService},
 	{Desc: &tenurev1.IdService_ServiceDesc, New: newIDService},
-	{Desc: &tenurev1.PresenceService_ServiceDesc, New: newPresenceService},
+	{Desc: &tenurev1.PresenceService_ServiceDesc, New: newPresenceService, AllowLoss: true},
 	{Desc: &tenurev1.JobService_ServiceDesc, New: newJobService},
 	{Desc: &tenurev1.LeaderboardService_ServiceDesc, New: newLeaderboardService},
 	{Desc: &tenurev1.EventService_ServiceDesc, New: newEventService},

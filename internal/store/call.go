@@ -34,6 +34,9 @@ type Result struct {
 // Run runs a script, and sends it again for a second or so while its outcome is unknown. If it then fails with an error
 // for which OutcomeUnknown is true, the script may have run, or may yet run.
 func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
+	if err := s.refuses(&call); err != nil {
+		return Reply{}, err
+	}
 	if call.Script.hasReceipt {
 		call.Keys = append(slices.Clip(call.Keys), call.Receipt.key)
 		call.Args = append(slices.Clip(call.Args), call.Receipt.digest, s.config.ReplayWindow.Milliseconds())
@@ -44,6 +47,9 @@ func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 	}
 	reply := newReply(result)
 	call.Script.observe(reply)
+	if reply.Status == "recovering" {
+		return Reply{}, &HoldError{Remaining: reply.Duration(0), Cause: reply.Text(1)}
+	}
 	if call.Script.hasReceipt {
 		return s.openReceipt(reply)
 	}

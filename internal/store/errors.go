@@ -35,10 +35,18 @@ type unavailable struct {
 func (e *unavailable) Error() string        { return ErrUnavailable.Error() + ": " + e.meaning }
 func (e *unavailable) Is(target error) bool { return target == ErrUnavailable }
 
+// Cause is the error of Redis or the network behind one that Unavailable made, and otherwise nil.
+func Cause(err error) error {
+	if e, ok := errors.AsType[*unavailable](err); ok {
+		return e.cause
+	}
+	return nil
+}
+
 // Detail is an error's text together with its cause in Redis or the network, for operators only.
 func Detail(err error) string {
-	if e, ok := errors.AsType[*unavailable](err); ok {
-		return fmt.Sprintf("%v (%v)", err, e.cause)
+	if cause := Cause(err); cause != nil {
+		return fmt.Sprintf("%v (%v)", err, cause)
 	}
 	return err.Error()
 }

@@ -34,6 +34,7 @@ var sharedFiles embed.FS
 const (
 	sharedPrefix = "store/"
 	receiptFile  = sharedPrefix + "receipt.lua"
+	holdFile     = sharedPrefix + "hold.lua"
 )
 
 // assembly is a script that is being joined.

@@ -23,7 +23,8 @@ import (
 type Script struct {
 	source     string
 	sha        string
-	hasReceipt bool
+	hasReceipt bool // it includes receipt.lua
+	grants     bool // it includes hold.lua
 	replySize  atomic.Int64
 }
 
@@ -35,6 +36,7 @@ func LoadScript(files fs.FS, name string) *Script {
 	}
 	script := ForeignScript(a.source.String())
 	_, script.hasReceipt = a.exports[receiptFile]
+	_, script.grants = a.exports[holdFile]
 	return script
 }
 

@@ -45,6 +45,7 @@ type Store struct {
 	draining  chan struct{}
 	drain     sync.Once
 
+	refusal atomic.Pointer[error] // see RefuseNewState
 	replays atomic.Int64
 }
 

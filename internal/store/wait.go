@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -50,6 +51,8 @@ func (n Next) On(topic string) Next {
 // Await is the loop of every blocking call. It makes attempts until one returns Done or an error, and sleeps between
 // them. Once the time-out has passed it makes one last attempt, with final set, and ignores a request for another.
 //
+// A recovery hold does not end the wait before its time-out.
+//
 // It listens from before the first attempt, so a change that comes just after an attempt has looked is not missed. It
 // fails with ErrOverloaded if too many calls are waiting, with ErrDraining, or with the context's error.
 func (s *Store) Await(ctx context.Context, wait Wait, attempt func(final bool) (Next, error)) error {
@@ -66,6 +69,9 @@ func (s *Store) Await(ctx context.Context, wait Wait, attempt func(final bool) (
 
 	for final := false; ; final = time.Since(start) >= wait.Timeout {
 		next, err := attempt(final)
+		if hold, held := errors.AsType[*HoldError](err); held && !final {
+			next, err = Retry(hold.Remaining), nil
+		}
 		if err != nil || !next.retry || final {
 			return err
 		}

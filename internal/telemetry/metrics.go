@@ -39,6 +39,7 @@ type Telemetry struct {
 type Readings struct {
 	LockWaiters, Replays, RedisErrors, BadFiles func() int64
 	Ready                                       func() bool
+	Redis                                       func() []Redis
 }
 
 // New makes the metrics. With a nil provider, calls are not traced.
@@ -71,6 +72,7 @@ func New(provider trace.TracerProvider, readings Readings) *Telemetry {
 		}
 	}
 	readings.register(add)
+	t.registry.MustRegister(redisCollector(readings.Redis))
 	return t
 }
 

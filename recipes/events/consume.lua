@@ -8,6 +8,7 @@
 --   how many of those were acknowledged, then each event's id, attempt and payload
 local now = include('store/clock.lua')
 local int = include('store/numbers.lua')
+local recovery_hold = include('store/hold.lua')
 local stream, state, entry_payload, is_trimmed, save_group, backlogs = include('stream.lua')
 local group, MAX_PENDING, find_claims, delete_consumer_if_idle, drop_as_missed = include('group.lua')
 local payload_of, assign, move_to_dead_letters = include('attempts.lua')
@@ -17,7 +18,9 @@ local consumer, room, sent_labels, search = ARGV[2], tonumber(ARGV[3]), ARGV[4],
 if redis.call('EXISTS', tombstone) == 1 then
   return {'left'}
 end
-local budget = 32 -- One run handles this many payloads, which is 2 MiB at most.
+-- One run handles this many payloads, which is 2 MiB at most. During a recovery hold it hands out none.
+local recovering = recovery_hold(stream)
+local budget = recovering and 0 or 32
 local reply = {'', '', 0, group.ttl, 0, group.missed_acknowledged} -- The blanks are filled in at the end.
 local held_labels, was_sent = {}, {}
 for label in string.gmatch(sent_labels, '%S+') do
@@ -96,7 +99,7 @@ if room > 0 and budget > 0 then
 end
 
 local status = 'idle'
-if budget == 0 or more_lapsed and room > 0 then
+if budget == 0 and not recovering or more_lapsed and room > 0 then
   status = 'more'
 elseif room == 0 then
   status = 'full'

@@ -1,8 +1,14 @@
 -- Claims jobs that are due, lapsed claims first. It works when Redis is full, since only workers can empty a queue.
 -- KEYS: as in queue.lua
 -- ARGV: the request's part of a claim, max jobs, claim TTL in ms, payload bytes to stop at, 1 if the caller will wait
--- Returns: ok, then each job as deliver writes it | none, ms until it is worth looking again
+-- Returns: ok, then each job as deliver writes it | none, ms until it is worth looking again | recovering ms cause
 -- Payloads are too large for a receipt, so a repeat gets: repeat, the claim, the jobs' ids. resume.lua takes those.
+local recovery_hold = include('store/hold.lua')
+local hold_left, hold_cause = recovery_hold(KEYS[1])
+if hold_left then
+  return {'recovering', hold_left, hold_cause}
+end
+
 local remember = include('store/receipt.lua')
 local now_us = include('store/clock.lua')
 local int = include('store/numbers.lua')

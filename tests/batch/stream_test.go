@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/internal/auth"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
-	"github.com/tenure-dev/tenure/server"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -138,9 +138,9 @@ func TestStreamEndsWithItsLastAnswer(t *testing.T) {
 func TestEachCallIsAuthorised(t *testing.T) {
 	t.Parallel()
 	keys := filepath.Join(t.TempDir(), "keys")
-	key, err := server.AddKey(keys, server.Key{Name: "app", Namespace: "shop", Services: []string{"locks"}})
+	key, err := auth.AddKey(keys, auth.KeySpec{Name: "app", Namespace: "shop", Services: []string{"locks"}})
 	require.NoError(t, err)
-	operator, err := server.AddKey(keys, server.Key{Name: "oncall", Namespace: "shop", Services: []string{"locks"}, Operator: true})
+	operator, err := auth.AddKey(keys, auth.KeySpec{Name: "oncall", Namespace: "shop", Services: []string{"locks"}, Operator: true})
 	require.NoError(t, err)
 	stubs := suite.Dial(t, startServer(t, "--keys-file", keys).Addr, "")
 	assert.Equal(t, codes.Unauthenticated, status.Code(open(t, stubs).end()))

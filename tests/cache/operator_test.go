@@ -15,6 +15,7 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/tenure-dev/tenure/client"
+	"github.com/tenure-dev/tenure/internal/auth"
 	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/server"
 	"github.com/tenure-dev/tenure/tests/rig"
@@ -44,8 +45,8 @@ func adminPage(s *rig.Server, path string) string {
 	return string(must(io.ReadAll(response.Body)))
 }
 
-func keysIn(t *testing.T, redis *rig.Redis) string {
-	return strings.Join(must(redis.Client.Keys(t.Context(), "*").Result()), " ")
+func keysIn(redis *rig.Redis) string {
+	return strings.Join(redis.Records(), " ")
 }
 
 func tenure(t *testing.T, env []string, args ...string) *rig.Process {
@@ -91,9 +92,9 @@ func TestRecipesUseTheirOwnRedis(t *testing.T) {
 	must(cacheOf(stubs).SetCacheEntry(ctx, set))
 	require.NotContains(t, adminPage(s, "/metrics"), "tenure_replays_total 0")
 	must(c.SetFlag(ctx, "a", client.FlagOn))
-	require.Contains(t, keysIn(t, forCache), ":cache:")
-	require.Contains(t, keysIn(t, forFlags.Replica), ":flags:")
-	require.NotRegexp(t, ":cache:|:flags:", keysIn(t, main))
+	require.Contains(t, keysIn(forCache), ":cache:")
+	require.Contains(t, keysIn(forFlags.Replica), ":flags:")
+	require.NotRegexp(t, ":cache:|:flags:", keysIn(main))
 
 	forCache.Kill()
 	rig.Eventually(t, "the cache's health to fail", func() bool { return !serving(t, stubs, cacheService) })
@@ -135,10 +136,10 @@ func TestRecipeRedisThatIsDownAtTheStartIsVettedLater(t *testing.T) {
 	must(stubs.Locks.AcquireLock(ctx, &pb.AcquireLockRequest{Name: "a"}))
 
 	redis.Restart()
-	s.WaitLine("must be noeviction")
+	s.WaitLine("CONFIG SET maxmemory-policy noeviction")
 	_, err := flagsOf(stubs).SetFlag(ctx, &pb.SetFlagRequest{Name: "a"})
 	suite.RequireReason(t, err, codes.Unavailable, pb.ErrorReason_ERROR_REASON_STORE_UNAVAILABLE)
-	require.Empty(t, keysIn(t, redis))
+	require.Empty(t, keysIn(redis))
 
 	require.NoError(t, redis.Client.ConfigSet(ctx, "maxmemory-policy", "noeviction").Err())
 	rig.Eventually(t, "both recipes", func() bool { return serving(t, stubs, flagService) && serving(t, stubs, cacheService) })
@@ -165,9 +166,9 @@ func TestBadRecipeSettingsAreRefused(t *testing.T) {
 		"no --recipe-redis URL":                   {"--recipe-min-replicas=cache=1"},
 		"a whole number":                          {own("cache", evicts), "--recipe-min-replicas=cache=-1"},
 		"the URL of --redis":                      {own("cache", evicts), "--redis", evicts},
-		"flags: its maxmemory-policy must be":     {own("flags", evicts), "--allow-eviction"},
-		"only a Redis that serves the cache":      {own("flags", evicts), own("cache", evicts)},
-		"--recipe-min-replicas NAME=NUMBER":       {own("cache", replicated), "--min-replicas=0"},
+		"the Redis of flags: Redis at":            {own("flags", evicts), "--allow-eviction"},
+		"Only a Redis that serves the cache":      {own("flags", evicts), own("cache", evicts)},
+		"--recipe-min-replicas flags=1":           {own("flags", replicated), "--min-replicas=0"},
 		"other settings for it must not differ":   {own("cache", replicated), own("flags", replicated), "--recipe-min-replicas=cache=0,flags=1"},
 		"the Redis of cache: loading Redis passw": {own("cache", evicts), "--recipe-redis-password-file=cache=" + t.TempDir()},
 	} {
@@ -181,7 +182,7 @@ func TestBadRecipeSettingsAreRefused(t *testing.T) {
 func TestFlagCommands(t *testing.T) {
 	t.Parallel()
 	keys := filepath.Join(t.TempDir(), "keys")
-	key := must(server.AddKey(keys, server.Key{Name: "on-call", Namespace: "shop", Services: []string{"flags"}}))
+	key := must(auth.AddKey(keys, auth.KeySpec{Name: "on-call", Namespace: "shop", Services: []string{"flags"}}))
 	s := suite.StartServer(t, "--keys-file", keys)
 	run := func(code int, args ...string) string {
 		p := tenure(t, []string{"TENURE_SERVER=" + s.Addr, "TENURE_API_KEY=" + key}, append([]string{"flag"}, args...)...)

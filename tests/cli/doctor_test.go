@@ -48,7 +48,7 @@ func (d diagnosis) holding() (names []string) {
 func TestDoctorOnOneNode(t *testing.T) {
 	for _, build := range rig.Builds(t) {
 		t.Run(build.Name, func(t *testing.T) {
-			redis := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary, Durable: true, Unix: true})
+			redis := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary, Unix: true})
 			set := func(name, value string) { require.NoError(t, redis.Client.ConfigSet(t.Context(), name, value).Err()) }
 
 			d := diagnose(t, 0, redis.URL())
@@ -66,24 +66,25 @@ func TestDoctorOnOneNode(t *testing.T) {
 			assert.Contains(t, fmt.Sprint(diagnose(t, 1, redis.URL(), "--min-replicas", "1").Problems), "0 of the 1 replicas")
 
 			set("no-appendfsync-on-rewrite", "yes")
-			d = diagnose(t, 0, redis.URL())
+			d = diagnose(t, 1, redis.URL())
 			assert.Equal(t, "no acknowledgement", d.Row)
-			assert.Contains(t, fmt.Sprint(d.Warnings), "Set no-appendfsync-on-rewrite no")
+			assert.Contains(t, fmt.Sprint(d.Problems), "redis-cli -s "+redis.Socket+" CONFIG SET appendonly yes appendfsync always no-appendfsync-on-rewrite no")
 
 			set("appendfsync", "everysec")
 			set("maxmemory-policy", "volatile-lru")
 			d = diagnose(t, 1, redis.URL())
 			assert.Equal(t, []string{"rising_fences"}, d.holding())
-			assert.Contains(t, fmt.Sprint(d.Problems), "Set maxmemory-policy noeviction")
-			assert.Contains(t, fmt.Sprint(d.Warnings), "appendfsync always")
-			assert.Contains(t, fmt.Sprint(diagnose(t, 0, redis.URL(), "--allow-eviction").Warnings), "volatile-lru")
+			assert.Contains(t, fmt.Sprint(d.Problems), "CONFIG SET maxmemory-policy noeviction")
+			accepted := diagnose(t, 0, redis.URL(), "--allow-eviction", "--acks", "none")
+			assert.Contains(t, fmt.Sprint(accepted.Warnings), "volatile-lru")
+			assert.Contains(t, fmt.Sprint(accepted.Warnings), "appendfsync always")
 		})
 	}
 }
 
 func TestDoctorUnderSentinel(t *testing.T) {
 	t.Parallel()
-	group := rig.StartSentinel(t, rig.SentinelOptions{Node: rig.RedisOptions{Password: "secret"}, DownAfter: rig.Patience})
+	group := rig.StartSentinel(t, rig.SentinelOptions{Node: rig.RedisOptions{Password: "secret", Volatile: true}, DownAfter: rig.Patience})
 	for n, want := range []struct {
 		row     string
 		holding []string
@@ -100,7 +101,7 @@ func TestDoctorUnderSentinel(t *testing.T) {
 		assert.Equal(t, want.holding, d.holding())
 		assert.Contains(t, fmt.Sprint(d.Warnings), want.warning)
 	}
-	assert.Contains(t, fmt.Sprint(diagnose(t, 1, group.URL()+"\r\n").Problems), "--min-replicas is not set")
+	assert.Contains(t, fmt.Sprint(diagnose(t, 1, group.URL()+"\r\n").Problems), "does not sync each write")
 
 	// As on managed Redis, the primary alone is named.
 	assert.Equal(t, "some replicas", diagnose(t, 0, group.Primary().URL(), "--min-replicas", "1").Row)
@@ -128,7 +129,7 @@ func TestDoctorUnderSentinel(t *testing.T) {
 
 func TestDoctorOnCluster(t *testing.T) {
 	t.Parallel()
-	cluster := rig.StartCluster(t, rig.ClusterOptions{Node: rig.RedisOptions{Durable: true}, Replicas: 1, DownAfter: rig.Patience})
+	cluster := rig.StartCluster(t, rig.ClusterOptions{Node: rig.RedisOptions{}, Replicas: 1, DownAfter: rig.Patience})
 
 	d := diagnose(t, 0, cluster.URL(), "--min-replicas", "1")
 	assert.Equal(t, "Cluster", d.Topology)
@@ -149,8 +150,8 @@ func TestDoctorOnCluster(t *testing.T) {
 
 func TestDoctorClaimsNothingThatItCannotRead(t *testing.T) {
 	t.Parallel()
-	redis := rig.StartRedis(t, rig.RedisOptions{Durable: true, User: "app", Password: "secret", Rules: "~* &* +@all -config -info -role"})
-	d := diagnose(t, 0, redis.URL())
+	redis := rig.StartRedis(t, rig.RedisOptions{User: "app", Password: "secret", Rules: "~* &* +@all -config -info -role"})
+	d := diagnose(t, 0, redis.URL(), "--acks", "none")
 	assert.Equal(t, "no acknowledgement", d.Row)
 	assert.Equal(t, []string{"rising_fences"}, d.holding())
 	for _, unread := range []string{"list its replicas", "its version", "its maxmemory-policy", "how it saves"} {
@@ -165,9 +166,11 @@ func TestDoctorNamesEveryDeniedCommand(t *testing.T) {
 	for _, build := range rig.Builds(t) {
 		redis := rig.StartRedis(t, rig.RedisOptions{Binary: build.Binary, User: "app", Password: "secret", Rules: "~* &* -@all +eval"})
 		problems := fmt.Sprint(diagnose(t, 1, redis.URL(), "--min-replicas", "1").Problems)
-		denied := regexp.MustCompile(`denies ([A-Z, ]+)`).FindStringSubmatch(problems)
-		require.NotNil(t, denied, problems)
-		assert.ElementsMatch(t, used, strings.Split(denied[1], ", "), build.Name)
+		var denied []string
+		for _, match := range regexp.MustCompile(`denies ([A-Z, ]+)`).FindAllStringSubmatch(problems, -1) {
+			denied = append(denied, strings.Split(match[1], ", ")...)
+		}
+		assert.ElementsMatch(t, used, denied, build.Name)
 		for rules, want := range map[string]string{
 			"~other:* &* +@all": "GET", "~* &other +@all": "denies PUBLISH, SUBSCRIBE.", "~* &* +@all -eval": "denies EVAL.",
 		} {
@@ -203,7 +206,7 @@ func TestDoctorTakesTheRedisFlagsOfServe(t *testing.T) {
 	t.Parallel()
 	ca := rig.NewCA(t)
 	cert := ca.Client("doctor")
-	redis := rig.StartRedis(t, rig.RedisOptions{Durable: true, TLS: ca, Password: "secret", Args: []string{"--tls-auth-clients", "yes"}})
+	redis := rig.StartRedis(t, rig.RedisOptions{TLS: ca, Password: "secret", Args: []string{"--tls-auth-clients", "yes"}})
 	password := writeFile(t, "secret\r\n")
 	files := []string{"--redis-ca", ca.CertFile, "--redis-cert", cert.CertFile, "--redis-key", cert.KeyFile}
 

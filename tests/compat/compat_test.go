@@ -31,7 +31,7 @@ var scenes = map[string]scene{
 	"counters": counters, "rate-limits": rateLimits, "ids": ids, "cache": cache,
 	"flags": flags, "bitmaps": bitmaps, "presence": presence,
 	"jobs": jobs, "job-waiter": jobWaiter, "leaderboards": leaderboards, "events": events, "uniques": uniques,
-	"http-middleware": httpMiddleware, "grpc-middleware": grpcMiddleware, "key-file": keyFile,
+	"http-middleware": httpMiddleware, "grpc-middleware": grpcMiddleware, "key-file": keyFile, "recovery": recovery,
 }
 
 const folder = "released/records"

@@ -32,6 +32,10 @@ func (f *fixture) keys(pattern string) []string {
 // dump gives the commands that would rebuild Redis. Unlike DUMP's, they can be read, and every version takes them.
 func (f *fixture) dump() (commands [][]string) {
 	for _, key := range f.keys("*") {
+		// Every call raises the marker, so only its own scene saves it.
+		if key == markerKey && !f.savesMarker {
+			continue
+		}
 		commands = append(commands, f.rebuild(key)...)
 		switch expiry := f.do("PEXPIRETIME", key).(int64); {
 		case expiry > time.Now().AddDate(2, 0, 0).UnixMilli(): // It was set by the stopped clock.

@@ -31,11 +31,12 @@ var (
 // fixture is a Redis and a server, on which a scene is either written or taken up again.
 type fixture struct {
 	*testing.T
-	writing bool
-	binary  string
-	redis   *rig.Redis
-	addr    string
-	conn    *grpc.ClientConn
+	writing     bool
+	savesMarker bool
+	binary      string
+	redis       *rig.Redis
+	addr        string
+	conn        *grpc.ClientConn
 	// kept has what the scene has kept so far, or has yet to get back: a label and a text each.
 	kept     [][]string
 	requests int

@@ -53,7 +53,7 @@ func (s *scene) mustAcquire(r workload.Round) *workload.Lease {
 }
 
 func (s *scene) server(url string, minReplicas int) string {
-	return rig.StartServer(s, "--redis", url, "--min-replicas", fmt.Sprint(minReplicas)).Addr
+	return rig.StartServer(s, "--redis", url, "--min-replicas", fmt.Sprint(minReplicas), "--recovery-period", "0").Addr
 }
 
 // play runs a scene as a subtest, whose history must break exactly the given promises.
@@ -146,8 +146,8 @@ func playBroken(t *testing.T, script, line, replacement string, act func(s *scen
 	require.Equal(t, 1, strings.Count(string(source), line), "lines of %s that have %s", script, line)
 	on := func(overlay map[string]string) func(*scene) {
 		return func(s *scene) {
-			binary, redis := rig.BuildWithOverlay(s, "./cmd/tenure", overlay), rig.StartRedis(s, rig.RedisOptions{})
-			server := rig.StartServerWith(s, rig.ServerOptions{Binary: binary, Args: []string{"--redis", redis.URL()}})
+			binary, redis := rig.BuildWithOverlay(s, "./cmd/tenure", overlay), rig.StartRedis(s, rig.RedisOptions{Volatile: true})
+			server := rig.StartServerWith(s, rig.ServerOptions{Binary: binary, Args: []string{"--redis", redis.URL(), "--acks", "none", "--recovery-period", "0"}})
 			act(s, redis, rig.StartProxy(s, server.Addr))
 		}
 	}

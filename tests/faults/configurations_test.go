@@ -48,11 +48,11 @@ var configurations = []configuration{
 		forgets:  []fault{primaryKilled, primaryPaused, primaryCutOff},
 	},
 	{
-		row: "single durable node", topology: "one node", start: single(rig.RedisOptions{Durable: true}),
+		row: "single durable node", topology: "one node", start: single(rig.RedisOptions{}),
 		survives: slices.Concat([]fault{redisRestarted, redisPaused}, redisHop.faults()),
 	},
 	{
-		row: "no acknowledgement", topology: "one node", start: single(rig.RedisOptions{}),
+		row: "no acknowledgement", topology: "one node", start: single(rig.RedisOptions{Volatile: true}),
 		survives: slices.Concat([]fault{redisPaused}, redisHop.faults()),
 		forgets:  []fault{redisRestarted},
 	},

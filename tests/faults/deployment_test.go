@@ -50,7 +50,7 @@ func deploy(t *testing.T, c configuration, p plan, dir string) *deployment {
 	d.backend = c.start(t)
 	var addresses []string
 	for range serverCount {
-		server := rig.StartServer(t, "--redis", d.backend.url, "--min-replicas", fmt.Sprint(c.minReplicas))
+		server := rig.StartServer(t, "--redis", d.backend.url, "--min-replicas", fmt.Sprint(c.minReplicas), "--recovery-period", "2s")
 		proxy := rig.StartProxy(t, server.Addr)
 		d.servers, d.proxies, addresses = append(d.servers, server), append(d.proxies, proxy), append(addresses, proxy.Addr)
 	}

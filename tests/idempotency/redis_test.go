@@ -50,10 +50,8 @@ func (s *site) operation(key string) operation {
 
 // stored returns all that Redis holds, by key.
 func (s *site) stored() map[string]string {
-	keys, err := s.redis.Client.Keys(s.ctx, "*").Result()
-	require.NoError(s.t, err)
 	values := map[string]string{}
-	for _, key := range keys {
+	for _, key := range s.redis.Records() {
 		values[key] = s.redis.Client.Get(s.ctx, key).Val()
 	}
 	return values

@@ -89,7 +89,7 @@ func (a *attempts) connect(t *testing.T, address string) *client.Client {
 
 func TestSDKGoesOnThroughARedisOutage(t *testing.T) {
 	t.Parallel()
-	redis := rig.StartRedis(t, rig.RedisOptions{Durable: true})
+	redis := rig.StartRedis(t, rig.RedisOptions{})
 	var calls attempts
 	c, ctx := calls.connect(t, suite.StartServer(t, "--redis", redis.URL()).Addr), t.Context()
 	sequence, pool := c.Sequence(name, client.SequenceOptions{BlockSize: 50}), c.ShortCodes(name, client.ShortCodeOptions{BlockSize: 50})

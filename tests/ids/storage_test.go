@@ -129,7 +129,7 @@ func TestLowPoolIsRefilledAheadAndItsDepthIsAMetric(t *testing.T) {
 
 func TestDurableRedisRepeatsNothingAfterACrash(t *testing.T) {
 	t.Parallel()
-	single := suite.StartSingle(t, rig.RedisOptions{Durable: true})
+	single := suite.StartSingle(t, rig.RedisOptions{})
 	sdk := single.SDK(t, single.Addrs[1])
 	_, b := callers(t, single.Env)
 	b.reserve(&block{Name: name, Count: 10})

@@ -217,7 +217,7 @@ func TestFullMemoryRefusesOnlyNewState(t *testing.T) {
 
 func TestFencesRiseAfterRedisForgets(t *testing.T) {
 	onEachBuild(t, func(t *testing.T, redis *rig.Redis) {
-		s := start(t, redis.URL())
+		s := start(t, redis.URL(), "--recovery-period", "0")
 		before := s.take(exclusive("x"))
 		require.NoError(t, redis.Client.FlushAll(t.Context()).Err())
 		requireLost(t, errorOf(s.renew(before, long)))
@@ -244,7 +244,7 @@ func TestRedisHoldsNoSecretAndNothingForEver(t *testing.T) {
 	s.revoke(l, false)
 
 	var contents strings.Builder
-	for _, key := range redis.Client.Keys(t.Context(), "*").Val() {
+	for _, key := range redis.Records() {
 		fmt.Fprintln(&contents, key, redis.Client.Get(t.Context(), key).Val(), redis.Client.ZRange(t.Context(), key, 0, -1).Val())
 		if !strings.HasSuffix(key, ":fence") {
 			assert.Positive(t, redis.Client.PTTL(t.Context(), key).Val(), key)

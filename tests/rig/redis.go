@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,14 +22,16 @@ import (
 var ready = regexp.MustCompile(`(?i)ready to accept connections|Sentinel ID is`)
 
 // RedisOptions configures a Redis. The zero value is the default build on plain
-// TCP, with no password and no persistence.
+// TCP with no password, which syncs each write to disk as Tenure asks by default.
 type RedisOptions struct {
 	// Binary is the server program. The default is the first of [Builds].
 	Binary string
 	// Args override the rig's settings, as in {"--maxmemory", "2mb"}.
 	Args []string
-	// Durable turns on the append-only file with appendfsync always.
-	Durable bool
+	// Volatile turns off the append-only file, so that a restart forgets everything.
+	Volatile bool
+	// Clock, if set, lets the test step Redis's wall clock.
+	Clock *Clock
 	// Password is the password of User, or of the default user if User is empty.
 	Password string
 	// User is an ACL user for the URL. The default user then gets a password
@@ -94,7 +97,7 @@ func startRedis(t testing.TB, opts RedisOptions, port int, extraConfig ...string
 	config := append(r.config(dir), extraConfig...)
 	require.NoError(t, os.WriteFile(file, []byte(strings.Join(config, "\n")+"\n"), 0o600))
 
-	r.Process = StartProcess(t, ProcessOptions{Binary: opts.Binary, Args: append([]string{file}, opts.Args...)})
+	r.Process = StartProcess(t, ProcessOptions{Binary: opts.Binary, Args: append([]string{file}, opts.Args...), Env: opts.Clock.env()})
 	r.waitMatch(ready)
 	r.Client = redis.NewClient(r.adminOptions())
 	t.Cleanup(func() { _ = r.Client.Close() })
@@ -103,7 +106,7 @@ func startRedis(t testing.TB, opts RedisOptions, port int, extraConfig ...string
 
 func (r *Redis) config(dir string) []string {
 	o := r.options
-	config := []string{"bind " + loopback, fmt.Sprintf("dir %q", dir), `save ""`, "repl-diskless-sync-delay 0"}
+	config := []string{"bind " + loopback, fmt.Sprintf("dir %q", dir), `save ""`, "maxmemory 8gb", "repl-diskless-sync-delay 0"}
 	if o.TLS == nil {
 		config = append(config, fmt.Sprint("port ", r.port))
 	} else {
@@ -116,7 +119,7 @@ func (r *Redis) config(dir string) []string {
 	if o.Unix {
 		config = append(config, fmt.Sprintf("unixsocket %q", r.Socket))
 	}
-	if o.Durable {
+	if !o.Volatile {
 		config = append(config, "appendonly yes", "appendfsync always")
 	}
 	if password := o.adminPassword(); password != "" {
@@ -167,6 +170,22 @@ func (r *Redis) Restart() {
 	r.t.Helper()
 	r.Process.Restart()
 	r.waitMatch(ready)
+}
+
+// Records lists Redis's keys without the marker, by which servers notice a loss.
+func (r *Redis) Records() []string {
+	r.t.Helper()
+	keys, err := r.Client.Keys(context.Background(), "*").Result()
+	require.NoError(r.t, err)
+	return slices.DeleteFunc(keys, func(key string) bool { return strings.HasSuffix(key, "}:marker") })
+}
+
+// DeleteRecords empties Redis. Unlike FLUSHALL, it starts no recovery hold.
+func (r *Redis) DeleteRecords() {
+	r.t.Helper()
+	for _, key := range r.Records() {
+		r.do("DEL", key)
+	}
 }
 
 // do runs a command that must succeed. It does not use the test's context,

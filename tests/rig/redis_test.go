@@ -37,7 +37,7 @@ func dial(t *testing.T, url string, change ...func(*redis.Options)) *redis.Clien
 func TestOnlyADurableRedisRemembersAfterRestart(t *testing.T) {
 	onEachBuild(t, func(t *testing.T, opts rig.RedisOptions) {
 		for durable, want := range map[bool]int64{false: 0, true: 1} {
-			opts.Durable = durable
+			opts.Volatile = !durable
 			r := rig.StartRedis(t, opts)
 			require.NoError(t, r.Client.Set(t.Context(), "k", "v", 0).Err())
 			r.Restart()

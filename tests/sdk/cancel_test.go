@@ -161,6 +161,6 @@ func TestCloseRacesLocks(t *testing.T) {
 			})
 		}
 		workers.Wait()
-		require.NoError(t, w.redis.Client.FlushAll(w.ctx).Err())
+		w.redis.DeleteRecords()
 	}
 }

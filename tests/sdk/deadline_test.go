@@ -174,7 +174,7 @@ func TestLostGrantRetriedLateInItsTTLKeepsTheRealExpiry(t *testing.T) {
 func TestHolderLearnsThatRedisForgotItsLease(t *testing.T) {
 	w := newWorld(t)
 	lease := w.lock(renewing(t, w.a.Addr), "door", forever)
-	require.NoError(t, w.redis.Client.FlushAll(w.ctx).Err())
+	w.redis.DeleteRecords()
 	requireEnds(t, lease.Context(), client.ErrLeaseLost)
 	require.Less(t, time.Now(), lease.Deadline(), "the refusal ends it, before the deadline would")
 }

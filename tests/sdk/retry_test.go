@@ -205,7 +205,7 @@ func TestEveryReasonHasASentinelAndOnlyPassingOnesAreRetried(t *testing.T) {
 		require.Equal(t, errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded), len(*sent) == 2, reason)
 		reasons[detail.Unwrap()] = append(reasons[detail.Unwrap()], reason)
 	}
-	require.ElementsMatch(t, []string{"ERROR_REASON_STORE_UNAVAILABLE", "ERROR_REASON_TOO_FEW_REPLICAS", "ERROR_REASON_DRAINING"},
+	require.ElementsMatch(t, []string{"ERROR_REASON_STORE_UNAVAILABLE", "ERROR_REASON_TOO_FEW_REPLICAS", "ERROR_REASON_DRAINING", "ERROR_REASON_RECOVERING"},
 		reasons[client.ErrUnavailable])
 	delete(reasons, client.ErrUnavailable)
 	for _, sharing := range reasons {

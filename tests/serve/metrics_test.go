@@ -57,6 +57,13 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 func TestAlertsAndTheManualNameRealMetrics(t *testing.T) {
 	t.Parallel()
 	_, page := admin(t, usedServer(t), "/metrics")
+	// Only under Sentinel or on a Cluster does a server watch replicas.
+	inSync := suite.StartServer(t, "--redis", rig.StartCluster(t, rig.ClusterOptions{Primaries: 1}).URL())
+	rig.Eventually(t, "the metrics of a shard", func() bool {
+		_, more := admin(t, inSync, "/metrics")
+		page += more
+		return strings.Contains(more, "tenure_recovery_hold_seconds")
+	})
 	alerts, manual := projectFile(t, "deploy/prometheus/alerts.yaml"), projectFile(t, "docs/operations.md")
 	for _, name := range regexp.MustCompile(`tenure_[a-z_]+|[A-Z]+(_[A-Z]+)+`).FindAllString(alerts, -1) {
 		assert.True(t, strings.Contains(page, name), "the alerts name %s", name)

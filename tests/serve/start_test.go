@@ -65,7 +65,7 @@ func TestAnEvictingRedisNeedsItsFlag(t *testing.T) {
 	redis := rig.StartRedis(t, rig.RedisOptions{Args: []string{"--maxmemory-policy", "volatile-lru"}})
 	code, output := failToServe(t, nil, "--redis", redis.URL())
 	require.Equal(t, 1, code)
-	require.Regexp(t, "volatile-lru.*granted twice.*--allow-eviction", output)
+	require.Regexp(t, "(?s)volatile-lru.*granted twice.*--allow-eviction", output)
 	require.NoError(t, getLock(t, suite.Dial(t, suite.StartServer(t, "--redis", redis.URL(), "--allow-eviction").Addr, "")))
 }
 

@@ -50,10 +50,10 @@ func requireNothingDenied(t *testing.T, nodes []*rig.Redis) {
 
 func TestDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, build rig.RedisOptions) {
-		rules := documentedACL(t, "`--min-replicas` above 0", "A database other than 0")
+		rules := documentedACL(t, "Replicas, a Sentinel URL or a Cluster", "A database other than 0")
 		pair := rig.StartPair(t, restricted(build, rules...))
 		do(t, pair.Primary, "CONFIG", "RESETSTAT")
-		s := serve(t, pair.Primary.URL()+"/1", "--min-replicas", "1")
+		s := serve(t, pair.Primary.URL()+"/1", "--acks", "auto", "--min-replicas", "1")
 		s.takeTour()
 		s.queueBehind(s.lock("a"))()
 
@@ -99,9 +99,9 @@ func TestDoctorAcceptsTheDocumentedACL(t *testing.T) {
 
 func TestDocumentedACLIsEnoughForACluster(t *testing.T) {
 	t.Parallel()
-	node := restricted(rig.RedisOptions{}, documentedACL(t, "`--min-replicas` above 0", "A Cluster")...)
-	cluster := rig.StartCluster(t, rig.ClusterOptions{Node: node, Primaries: 2, Replicas: 1, DownAfter: rig.Patience})
-	s := serve(t, cluster.URL(), "--min-replicas", "1")
+	node := restricted(rig.RedisOptions{}, documentedACL(t, "Replicas, a Sentinel URL or a Cluster", "A Cluster")...)
+	cluster := rig.StartCluster(t, rig.ClusterOptions{Node: node, Replicas: 1, DownAfter: rig.Patience})
+	s := serve(t, cluster.URL())
 	s.takeTour()
 	handOver := s.queueBehind(s.lock("a"))
 	cluster.MoveSlot(keyOf("a"), nil)
@@ -125,7 +125,7 @@ func TestProviderDeniesCommands(t *testing.T) {
 	for denied, warning := range map[string]string{
 		"-config":             "",
 		"-info":               "",
-		"-config -info -role": "cannot read maxmemory-policy",
+		"-config -info -role": "would not tell its maxmemory-policy",
 		"-wait":               "",
 		"-subscribe":          "may not subscribe",
 	} {
@@ -134,7 +134,7 @@ func TestProviderDeniesCommands(t *testing.T) {
 			m := startManaged(t, restricted(rig.RedisOptions{}, "~* &* +@all", denied))
 			minReplicas := "1"
 			if denied == "-wait" {
-				require.Regexp(t, "lacks a permission.*'wait'", refusal(t, m.url(), "--min-replicas", minReplicas))
+				require.Contains(t, refusal(t, m.url(), "--min-replicas", minReplicas), "denies WAIT")
 				minReplicas = "0"
 			}
 			s := serve(t, m.url(), "--min-replicas", minReplicas, "--redis-timeout", "30s")

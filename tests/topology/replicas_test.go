@@ -35,11 +35,10 @@ func (m *managed) failOver() {
 	m.endpoint.SetTarget(m.Primary.Addr)
 }
 
-func TestMinReplicasMustBeChosenWhereReplicasExist(t *testing.T) {
+func TestModeMustBeChosenWhereNobodyCanConfirmThePrimary(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T) string{
 		"one endpoint": func(t *testing.T) string { return startManaged(t, rig.RedisOptions{}).url() },
-		"Sentinel":     func(t *testing.T) string { return rig.StartSentinel(t, rig.SentinelOptions{Replicas: 1}).URL() },
 		"Cluster": func(t *testing.T) string {
 			return rig.StartCluster(t, rig.ClusterOptions{Primaries: 1, Replicas: 1}).URL()
 		},
@@ -48,8 +47,8 @@ func TestMinReplicasMustBeChosenWhereReplicasExist(t *testing.T) {
 			t.Parallel()
 			url := start(t)
 			message := refusal(t, url)
-			require.Contains(t, message, "--min-replicas must be set")
-			require.Contains(t, message, "can grant a lock twice")
+			require.Contains(t, message, "--min-replicas 1")
+			require.Contains(t, message, "could grant a lock twice")
 			serve(t, url, "--min-replicas", "0").lock("a")
 		})
 	}

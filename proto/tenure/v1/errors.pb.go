@@ -54,6 +54,9 @@ const (
 	ErrorReason_ERROR_REASON_PERMISSION_DENIED ErrorReason = 10
 	// INTERNAL: a fault in the server, whose log has the details.
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 11
+	// UNAVAILABLE: Redis has lost writes, or may have, so no new lease or claim is granted until the google.rpc.RetryInfo
+	// delay has passed.
+	ErrorReason_ERROR_REASON_RECOVERING ErrorReason = 80
 	// ABORTED: the lock is held or has waiters ahead, and the wait, if any, is over.
 	ErrorReason_ERROR_REASON_LOCK_HELD ErrorReason = 12
 	// ABORTED: ReleaseLock withdrew this acquire by its request_id.
@@ -119,6 +122,7 @@ var (
 		9:  "ERROR_REASON_UNAUTHENTICATED",
 		10: "ERROR_REASON_PERMISSION_DENIED",
 		11: "ERROR_REASON_INTERNAL",
+		80: "ERROR_REASON_RECOVERING",
 		12: "ERROR_REASON_LOCK_HELD",
 		13: "ERROR_REASON_ACQUIRE_WITHDRAWN",
 		14: "ERROR_REASON_LEASE_LOST",
@@ -157,6 +161,7 @@ var (
 		"ERROR_REASON_UNAUTHENTICATED":       9,
 		"ERROR_REASON_PERMISSION_DENIED":     10,
 		"ERROR_REASON_INTERNAL":              11,
+		"ERROR_REASON_RECOVERING":            80,
 		"ERROR_REASON_LOCK_HELD":             12,
 		"ERROR_REASON_ACQUIRE_WITHDRAWN":     13,
 		"ERROR_REASON_LEASE_LOST":            14,
@@ -215,7 +220,7 @@ var File_tenure_v1_errors_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\xbd\t\n" +
+	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\xda\t\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\"\n" +
@@ -229,7 +234,8 @@ const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\x1cERROR_REASON_UNAUTHENTICATED\x10\t\x12\"\n" +
 	"\x1eERROR_REASON_PERMISSION_DENIED\x10\n" +
 	"\x12\x19\n" +
-	"\x15ERROR_REASON_INTERNAL\x10\v\x12\x1a\n" +
+	"\x15ERROR_REASON_INTERNAL\x10\v\x12\x1b\n" +
+	"\x17ERROR_REASON_RECOVERING\x10P\x12\x1a\n" +
 	"\x16ERROR_REASON_LOCK_HELD\x10\f\x12\"\n" +
 	"\x1eERROR_REASON_ACQUIRE_WITHDRAWN\x10\r\x12\x1b\n" +
 	"\x17ERROR_REASON_LEASE_LOST\x10\x0e\x12%\n" +

@@ -61,7 +61,8 @@ class Redis(Process):
         program = os.environ.get("TENURE_TEST_REDIS", "").split(":")[0] or "redis-server"
         port = free_port()
         self.url = f"redis://127.0.0.1:{port}"
-        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", str(folder)]
+        command += ["--appendonly", "yes", "--appendfsync", "always"]
         super().__init__(command, folder / "redis.log", "Ready to accept")
 
 

@@ -157,7 +157,7 @@ def test_a_wrong_type_is_named(client):
 @pytest.mark.parametrize("reason", errors_pb2.ErrorReason.keys()[1:])
 def test_each_reason_has_an_exported_class(reason):
     word = reason.removeprefix("ERROR_REASON_")
-    passing = word in ("STORE_UNAVAILABLE", "TOO_FEW_REPLICAS", "DRAINING")
+    passing = word in ("STORE_UNAVAILABLE", "TOO_FEW_REPLICAS", "DRAINING", "RECOVERING")
     name = "UnavailableError" if passing else word.title().replace("_", "") + "Error"
     assert name in tenure.__all__
     assert _BY_REASON[reason] is getattr(tenure, name)

@@ -10,6 +10,7 @@ const byReason: Record<string, errors.ErrorClass> = {
   ERROR_REASON_INVALID_ARGUMENT: errors.InvalidArgumentError,
   ERROR_REASON_REQUEST_ID_REUSED: errors.RequestIdReusedError,
   ERROR_REASON_STORE_UNAVAILABLE: errors.UnavailableError,
+  ERROR_REASON_RECOVERING: errors.UnavailableError,
   ERROR_REASON_TOO_FEW_REPLICAS: errors.UnavailableError,
   ERROR_REASON_DRAINING: errors.UnavailableError,
   ERROR_REASON_STORE_FULL: errors.StoreFullError,

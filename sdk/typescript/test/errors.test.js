@@ -28,7 +28,7 @@ test("each reason has a class of its name", async (t) => {
 
   for ({ name: reason } of ErrorReasonSchema.values.slice(1)) {
     const words = reason.split("_").slice(2);
-    const passing = /STORE_UNAVAILABLE|TOO_FEW_REPLICAS|DRAINING/.test(reason);
+    const passing = /STORE_UNAVAILABLE|TOO_FEW_REPLICAS|DRAINING|RECOVERING/.test(reason);
     const name = passing ? "Unavailable" : words.map((word) => word[0] + word.slice(1).toLowerCase()).join("");
     await assert.rejects(client.sessions.get("token"), { name: `${name}Error`, reason });
   }

@@ -99,6 +99,7 @@ export class Rig {
       const { port } = listener.address();
       await once(listener.close(), "close");
       const args = ["--bind", "127.0.0.1", "--port", `${port}`, "--save", "", "--dir", this.folder];
+      args.push("--appendonly", "yes", "--appendfsync", "always");
       const { match } = await this.#spawn(process.env.TENURE_TEST_REDIS, args, /(Ready to accept)|already in use/);
       if (match[1]) return `127.0.0.1:${port}`;
     }

@@ -1,0 +1,49 @@
+-- Opens a pipeline. It finds out whether Redis has lost writes, and if so holds back new leases and claims before any of
+-- the pipeline's scripts can grant one.
+--
+-- The marker reads COUNT ID RUN ADDRESS INHERITED:
+--   COUNT      raised at the end of every pipeline, by raise_marker.lua
+--   ID         when the marker was made, so that one which was lost and made again does not pass for the first
+--   RUN        the run id of the primary that last used it, and ADDRESS a hash of that one's address
+--   INHERITED  COUNT when that primary took over. Others soon raise COUNT past what was lost, but this stays.
+--
+-- KEYS: marker
+-- ARGV: this primary's run id and address, the ID, RUN and COUNT that were last acknowledged to this instance (or '', '',
+--   0), the addresses of the primaries that may have lost writes when they stopped (or '*' for any), the recovery period
+--   in ms, and a loss that the instance has found by itself (or '')
+-- Returns: the marker's ID, Redis's time in microseconds, the loss or '', ms left of a hold
+local allow_writes_when_full = include('store/memory.lua')
+local int = include('store/numbers.lua')
+local now_us = include('store/clock.lua')
+local recovery_hold = include('store/hold.lua')
+
+local marker_key = KEYS[1]
+local this_run, this_address, known_id, known_run, known_count, suspects, period, loss = unpack(ARGV)
+
+-- This is a write, so a primary that has become a replica refuses the script, and its stale reads are not believed.
+allow_writes_when_full(marker_key)
+local count, id, run, address, inherited = string.match(redis.call('GET', marker_key) or '', '^(%d+) (%d+) (%S+) (%S+) (%d+)')
+local takes_over = run ~= this_run
+if takes_over then
+  inherited = count
+end
+
+if known_id ~= '' and (id ~= known_id or tonumber(known_run == this_run and count or inherited) < tonumber(known_count)) then
+  loss = 'Redis has lost writes'
+elseif id and takes_over and (suspects == '*' or string.find(suspects, address, 1, true)) then
+  loss = 'Redis restarted or failed over, and may have lost writes'
+end
+if takes_over then
+  count, id = count or '0', id or int(now_us)
+  redis.call('SET', marker_key, table.concat({count, id, this_run, this_address, count}, ' '))
+end
+
+-- A script can read only its own partition, so each has a copy of the hold. A Cluster's node refuses those of other shards.
+local hold_left = recovery_hold(marker_key) or 0
+if loss ~= '' and hold_left < tonumber(period) then
+  hold_left = tonumber(period)
+  for partition = 0, 1023 do
+    redis.pcall('SET', 'tenure:v1:{' .. partition .. '}:hold', loss, 'PX', period)
+  end
+end
+return {id, int(now_us), loss, hold_left}
