@@ -75,7 +75,7 @@ func weigh(r record, count int, afterReceipts bool) starter {
 		if afterReceipts {
 			d, settle = forgetful, shortReplayWindow
 		}
-		c, err := d.startOn(l, addr)
+		c, err := d.startOn(l, "redis://"+addr)
 		admin := l.goRedis(addr)
 		return func() (sample, error) {
 			var used [2]int

@@ -18,7 +18,7 @@ func unaryGroup() group {
 		if err != nil {
 			return "", err
 		}
-		return l.startTenure(redisAddr)
+		return l.startTenure("redis://"+redisAddr, "--acks", "none")
 	}
 	return group{
 		scenarios: []scenario{{

@@ -1,8 +1,13 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -35,13 +40,13 @@ func (l *lab) startRedis(d durability, args ...string) (string, error) {
 }
 
 // startTenure returns the address of a new Tenure server.
-func (l *lab) startTenure(redisAddr string, args ...string) (string, error) {
+func (l *lab) startTenure(redisURL string, args ...string) (string, error) {
 	addrs, err := freeAddrs(2)
 	if err != nil {
 		return "", err
 	}
 	l.admin = addrs[1]
-	args = append([]string{"serve", "--redis", "redis://" + redisAddr, "--listen", addrs[0], "--admin-listen", l.admin}, args...)
+	args = append([]string{"serve", "--redis", redisURL, "--listen", addrs[0], "--admin-listen", l.admin}, args...)
 	return addrs[0], l.spawn(roleServer, l.admin, l.tenure, args...)
 }
 
@@ -58,7 +63,7 @@ func (l *lab) startPeer(kind string) (string, error) {
 	return addrs[0], l.spawn(roleServer, addrs[0], self, append([]string{serveCommand, kind}, addrs...)...)
 }
 
-// deployment is a Redis, a Tenure server on it, and a client of that. The zero value has every default.
+// deployment is a Redis, a Tenure server on it, and a client of that. The zero value keeps its data in memory alone.
 type deployment struct {
 	durability durability
 	flags      []string
@@ -70,11 +75,14 @@ func (d deployment) start(l *lab) (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.startOn(l, redisAddr)
+	return d.startOn(l, "redis://"+redisAddr)
 }
 
-func (d deployment) startOn(l *lab, redisAddr string) (*client.Client, error) {
-	addr, err := l.startTenure(redisAddr, d.flags...)
+func (d deployment) startOn(l *lab, redisURL string) (*client.Client, error) {
+	if d.durability == unsynced && !slices.Contains(d.flags, "--min-replicas") {
+		d.flags = append([]string{"--acks", "none"}, d.flags...)
+	}
+	addr, err := l.startTenure(redisURL, d.flags...)
 	if err != nil {
 		return nil, err
 	}
@@ -110,23 +118,51 @@ func (l *lab) startRueidis(d durability) (rueidis.Client, error) {
 	return c, nil
 }
 
-// startReplicated returns the address of a new Redis whose one replica is in sync.
-func (l *lab) startReplicated() (string, error) {
-	primary, err := l.startRedis(unsynced)
+// startReplicated returns the address of a new Redis whose replicas are in sync.
+func (l *lab) startReplicated(d durability, replicas int) (string, error) {
+	primary, err := l.startRedis(d)
 	if err != nil {
 		return "", err
 	}
 	host, port, _ := net.SplitHostPort(primary)
-	if _, err := l.startRedis(unsynced, "--replicaof", host, port); err != nil {
-		return "", err
+	for range replicas {
+		if _, err := l.startRedis(d, "--replicaof", host, port); err != nil {
+			return "", err
+		}
 	}
 	conn := l.goRedis(primary).Conn()
 	defer conn.Close()
-	return primary, l.await("the replica", func() (bool, error) {
+	return primary, l.await("the replicas", func() (bool, error) {
 		if err := conn.Set(l.ctx, "probe", "", time.Second).Err(); err != nil {
 			return false, err
 		}
-		acknowledged, err := conn.Wait(l.ctx, 1, 20*time.Millisecond).Result()
-		return acknowledged == 1, err
+		acknowledged, err := conn.Wait(l.ctx, replicas, 20*time.Millisecond).Result()
+		return acknowledged == int64(replicas), err
+	})
+}
+
+// startSentinels returns the URL of three new sentinels that watch a primary, once they have found each other.
+func (l *lab) startSentinels(primary string) (string, error) {
+	addrs, err := freeAddrs(3)
+	if err != nil {
+		return "", err
+	}
+	for _, addr := range addrs {
+		// A sentinel writes its state to its configuration file, and so needs one.
+		config, err := filepath.Abs(filepath.Join(l.scratch, "sentinel-"+addr+".conf"))
+		if err != nil {
+			return "", err
+		}
+		l.onClose(func() { _ = os.Remove(config) })
+		host, port, _ := net.SplitHostPort(addr)
+		text := fmt.Sprintf("bind %s\nport %s\nsentinel monitor bench %s 2\n", host, port, strings.Replace(primary, ":", " ", 1))
+		if err := errors.Join(os.WriteFile(config, []byte(text), 0o600), l.spawn(roleRedis, addr, l.redis, config, "--sentinel")); err != nil {
+			return "", err
+		}
+	}
+	first := l.goRedis(addrs[0])
+	return "redis+sentinel://" + addrs[0] + "?master_name=bench", l.await("the sentinels", func() (bool, error) {
+		peers, err := first.Do(l.ctx, "sentinel", "sentinels", "bench").Slice()
+		return len(peers) == 2, err
 	})
 }
