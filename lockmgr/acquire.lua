@@ -10,7 +10,7 @@
 local lock_key, queue_key, alive_key = KEYS[1], KEYS[2], KEYS[3]
 local note_key, fence_key, bridges_key = KEYS[4], KEYS[5], KEYS[6]
 local record_start, ttl_ms, record_end, action = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local hold_key = string.gsub(fence_key, 'fence$', 'hold') -- See store/hold.lua.
+local hold_key = string.sub(fence_key, 1, -6) .. 'hold' -- In place of 'fence': see store/hold.lua.
 
 -- The fast path, for a lock that nobody holds, wants or watches. It writes what grant() would, and stands above the
 -- includes so as not to pay for them.

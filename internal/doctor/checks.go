@@ -122,6 +122,13 @@ func (c *checker) checkInSync(sh shard) {
 		c.note(m, warning, "No replica of NODES may be promoted, so its calls fail for as long as it is down.",
 			"Set a replica-priority above 0, and cluster-replica-no-failover no.")
 	}
+	for _, node := range sh.members() {
+		if node.delaysSync && c.Least(c.topology, sh.count()) > 0 {
+			c.findings.add(node, finding{severity: warning, configSet: "repl-diskless-sync-delay 0", Finding: Finding{
+				What: "After a restart as the primary, NODES would wait before it syncs its replicas, and no call is answered until one has synced.",
+			}})
+		}
+	}
 	if sh.listed.Unlisted > 0 {
 		c.note(m, warning, "The sentinels do not list every replica of NODES. Answers wait for the hidden ones too, since those can be promoted.",
 			"Set replica-announced yes.")

@@ -39,6 +39,7 @@ type member struct {
 
 	maxMemory, usedMemory  int64 // maxMemory is 0 for no limit, and -1 if it would not tell
 	snapshotsCanStopWrites bool
+	delaysSync             bool // it waits before it sends a replica its data
 	minReplicasToWrite     int
 
 	hold      time.Duration // what is left of a recovery hold
@@ -68,7 +69,7 @@ func (v surveyor) examine(ctx context.Context, address string, primary bool) mem
 	info, config := engine.InfoFields(reply), map[string]string{}
 	if v.thorough || v.settings.Acks == engine.AcksAuto || info["maxmemory_policy"] == "" {
 		reply, _ = node.Do("config", "get", "*append*", "maxmemory-policy", "save", "stop-writes-on-bgsave-error",
-			"cluster-replica-no-failover", "min-replicas-to-write")
+			"cluster-replica-no-failover", "min-replicas-to-write", "repl-diskless-sync*")
 		config = engine.Fields(reply)
 	}
 	m.read(info, config, v.engine.Topology())
@@ -108,6 +109,7 @@ func (m *member) read(info, config map[string]string, t engine.Topology) {
 	m.appendOnly = cmp.Or(config["appendonly"], map[string]string{"0": "no", "1": "yes"}[info["aof_enabled"]])
 	m.appendFsync, m.pausesFsync = config["appendfsync"], config["no-appendfsync-on-rewrite"] == "yes"
 	m.snapshotsCanStopWrites = config["save"] != "" && config["stop-writes-on-bgsave-error"] == "yes"
+	m.delaysSync = config["repl-diskless-sync"] == "yes" && number(config["repl-diskless-sync-delay"]) > 0
 	m.minReplicasToWrite = int(number(config["min-replicas-to-write"]))
 	// A replica reports its offset every second, and lag counts the seconds since it last did.
 	for i := 0; info[fmt.Sprint("slave", i)] != ""; i++ {

@@ -24,6 +24,8 @@ type Monitor struct {
 	log      *slog.Logger
 	logged   []Finding // what the last check found
 	problems atomic.Int64
+	// dangerous are the nodes for whose sake new state is refused.
+	dangerous []string
 }
 
 // NewMonitor makes a Monitor.
@@ -74,10 +76,12 @@ func (m *Monitor) Recheck(ctx context.Context) {
 	found := check(s, m.settings).findings
 	m.report(found)
 	if i := slices.IndexFunc(found, func(f finding) bool { return f.severity == danger && f.onPrimary }); i >= 0 {
+		m.dangerous = found[i].nodes
 		// Callers are not shown Redis's addresses.
 		why := strings.ReplaceAll(found[i].What, " at NODES", "")
 		m.engine.Store().RefuseNewState(store.Unavailable("nothing new is granted or spent, because "+why, found[i].spelledOut()))
-	} else if slices.ContainsFunc(s.shards, func(sh shard) bool { return sh.primary.err == nil }) {
+	} else if every(s.shards, func(sh shard) bool { return sh.primary.err == nil || !slices.Contains(m.dangerous, sh.primary.address) }) {
+		m.dangerous = nil
 		m.engine.Store().RefuseNewState(nil)
 	}
 }

@@ -63,5 +63,5 @@ func (n *node) requiredAcks(runID string) (acks int, known bool) {
 	n.replicas.mu.Lock()
 	defer n.replicas.mu.Unlock()
 	acks, known = n.replicas.shard.Required(runID, time.Now())
-	return max(acks, policy.Least(topology, n.replicas.shard.Replicas())), known
+	return max(acks, policy.Least(topology, n.replicas.shard.Established())), known
 }

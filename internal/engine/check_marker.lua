@@ -11,39 +11,37 @@
 -- ARGV: this primary's run id and address, the ID, RUN and COUNT that were last acknowledged to this instance (or '', '',
 --   0), the addresses of the primaries that may have lost writes when they stopped (or '*' for any), the recovery period
 --   in ms, and a loss that the instance has found by itself (or '')
--- Returns: the marker's ID, Redis's time in microseconds, the loss or '', ms left of a hold
-local allow_writes_when_full = include('store/memory.lua')
-local int = include('store/numbers.lua')
-local now_us = include('store/clock.lua')
-local recovery_hold = include('store/hold.lua')
-
+-- Returns: the marker's ID, Redis's time in seconds and microseconds, the loss or ''
 local marker_key = KEYS[1]
 local this_run, this_address, known_id, known_run, known_count, suspects, period, loss = unpack(ARGV)
 
--- This is a write, so a primary that has become a replica refuses the script, and its stale reads are not believed.
-allow_writes_when_full(marker_key)
+local clock = redis.call('TIME')
 local count, id, run, address, inherited = string.match(redis.call('GET', marker_key) or '', '^(%d+) (%d+) (%S+) (%S+) (%d+)')
 local takes_over = run ~= this_run
 if takes_over then
   inherited = count
 end
 
-if known_id ~= '' and (id ~= known_id or tonumber(known_run == this_run and count or inherited) < tonumber(known_count)) then
+if known_id ~= '' and (id ~= known_id or (known_run == this_run and count or inherited) + 0 < known_count + 0) then
   loss = 'Redis has lost writes'
 elseif id and takes_over and (suspects == '*' or string.find(suspects, address, 1, true)) then
   loss = 'Redis restarted or failed over, and may have lost writes'
-end
-if takes_over then
-  count, id = count or '0', id or int(now_us)
-  redis.call('SET', marker_key, table.concat({count, id, this_run, this_address, count}, ' '))
+elseif not takes_over and loss == '' then
+  return {id, clock[1], clock[2], ''} -- Nearly every pipeline ends here.
 end
 
--- A script can read only its own partition, so each has a copy of the hold. A Cluster's node refuses those of other shards.
-local hold_left = recovery_hold(marker_key) or 0
-if loss ~= '' and hold_left < tonumber(period) then
-  hold_left = tonumber(period)
+local allow_writes_when_full = include('store/memory.lua')
+local recovery_hold = include('store/hold.lua')
+
+allow_writes_when_full(marker_key)
+if takes_over then
+  count, id = count or '0', id or clock[1] .. clock[2]
+  redis.call('SET', marker_key, table.concat({count, id, this_run, this_address, count}, ' '))
+end
+-- A script reads only its own partition, so each has a copy of the hold. A Cluster's node refuses those of other shards.
+if loss ~= '' and (recovery_hold(marker_key) or 0) < tonumber(period) then
   for partition = 0, 1023 do
     redis.pcall('SET', 'tenure:v1:{' .. partition .. '}:hold', loss, 'PX', period)
   end
 end
-return {id, int(now_us), loss, hold_left}
+return {id, clock[1], clock[2], loss}

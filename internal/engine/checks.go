@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -14,8 +15,9 @@ type checks struct {
 	id   identity
 	sent time.Time
 
-	// role is sent about once a second, to notice a primary that has become a replica and still takes writes.
-	role *command
+	// These two are sent about once a second. role notices a primary that has become a replica and still takes writes, and
+	// hold reads what is left of a recovery hold.
+	role, hold *command
 	// opening is check_marker.lua. Where there is no marker, it is a write that changes nothing, which a replica refuses.
 	opening *command
 	// closing is a write. Replication is ordered, so a replica that has it also has all that the scripts wrote or read.
@@ -44,9 +46,10 @@ func newBarrier(p store.Partition) *command {
 }
 
 var (
-	errHomeMoved  = setback("a slot is moving")
-	errMarkerGone = setback("Redis lost its data during this call")
-	errNotCounted = fmt.Errorf("%w: nobody has said yet how many replicas Redis has", store.ErrTooFewReplicas)
+	errHomeMoved     = setback("a slot is moving")
+	errChecksFlushed = setback("Redis's scripts were flushed during this call")
+	errMarkerGone    = setback("Redis lost its data during this call")
+	errNotCounted    = fmt.Errorf("%w: nobody has said yet how many replicas Redis has", store.ErrTooFewReplicas)
 )
 
 // newChecks prepares them for the sender's jobs.
@@ -64,30 +67,41 @@ func (s *sender) newChecks() *checks {
 		c.closing, c.wait = newBarrier(c.home), newCommand("wait", required, e.ackWait().Milliseconds())
 	}
 	if c.hasMarker = hasHome && !e.config.NoMarker && e.topology != Embedded; c.hasMarker {
-		c.useMarker()
+		c.useMarker(slices.ContainsFunc(s.jobs, func(j *job) bool { return j.withSource }))
 	} else if e.topology != Cluster { // A Cluster's replicas redirect by themselves.
 		c.opening = newCommand("pexpireat", c.home.Key(barrierKind), 1, "gt")
 	}
 	return c
 }
 
-func (c *checks) useMarker() {
-	n, key := c.node, c.home.Key(markerKind)
+// useMarker names its scripts by their hashes, unless a job has found that Redis lacks one. So after a restart or a
+// SCRIPT FLUSH, the check is loaded before any script that it guards.
+func (c *checks) useMarker(withSource bool) {
+	n := c.node
+	run := func(script *store.Script, args ...any) *command {
+		if withSource {
+			return newCommand(append([]any{"eval", script.Source(), 1, c.home.Key(markerKind)}, args...)...)
+		}
+		return newCommand(append([]any{"evalsha", script.SHA(), 1, c.home.Key(markerKind)}, args...)...)
+	}
+	if c.role != nil {
+		c.hold = newCommand("pttl", c.home.Key(store.HoldKind))
+	}
 	steps, needsHold := n.clock.state()
 	loss := ""
 	if needsHold {
 		loss = steppedForward
 	}
 	c.known, c.steps = n.engine.marks.get(c.home), steps
-	c.opening = newCommand("eval", checkMarkerScript, 1, key, c.markerRunID(), n.addressHash, c.known.id, c.known.runID, c.known.count,
+	c.opening = run(checkMarkerScript, c.markerRunID(), n.addressHash, c.known.id, c.known.runID, c.known.count,
 		n.suspects(c.id, c.known), n.engine.config.RecoveryPeriod.Milliseconds(), loss)
-	c.closing = newCommand("eval", raiseMarkerScript, 1, key)
+	c.closing = run(raiseMarkerScript)
 }
 
 func (c *checks) markerRunID() string { return cmp.Or(c.id.runID, "unknown") }
 
 func (c *checks) appendOpening(commands []*command) []*command {
-	return appendPresent(commands, c.role, c.opening)
+	return appendPresent(commands, c.role, c.opening, c.hold)
 }
 
 func (c *checks) appendClosing(commands []*command) []*command {
@@ -111,9 +125,16 @@ func (c *checks) doubt() error {
 	if c.role != nil && refuseReplica(c.role) != nil {
 		return errReplica
 	}
+	// Only one pipeline sees a change of primary, and just then the replicas are often not ready to acknowledge it.
+	if c.hasMarker && c.opening.err == nil && c.opening.value.([]any)[3] == possibleLoss {
+		c.node.noteLoss(possibleLoss)
+	}
 	for _, command := range appendPresent(nil, c.opening, c.closing, c.wait) {
 		if c.node.leaveHomeIfMoved(command.err) {
 			return errHomeMoved
+		}
+		if hasPrefix(command.err, "NOSCRIPT") {
+			return errChecksFlushed
 		}
 		if command.err != nil {
 			return command.err
@@ -148,19 +169,23 @@ func (c *checks) checkAcks() error {
 func (c *checks) readMarker() error {
 	n, now := c.node, time.Now()
 	opened, count := c.opening.value.([]any), c.closing.value.(int64)
-	id, shown, loss, holdLeft := opened[0].(string), opened[1].(string), opened[2].(string), opened[3].(int64)
+	id, loss := opened[0].(string), opened[3].(string)
+	shown := time.Unix(store.Number(opened[1].(string)), 1000*store.Number(opened[2].(string)))
 	if count == 0 {
 		return errMarkerGone
 	}
-	n.noteHold(time.Duration(holdLeft) * time.Millisecond)
+	if c.hold != nil && c.hold.err == nil {
+		n.noteHold(time.Duration(c.hold.value.(int64)) * time.Millisecond)
+	}
+	proven := loss != "" && loss != possibleLoss
 	found := mark{id: id, runID: c.markerRunID(), address: n.address, count: count, at: now}
-	if n.engine.marks.update(c.home, c.known, found, loss != "") && loss != "" {
+	if n.engine.marks.update(c.home, c.known, found, proven) && proven {
 		n.noteLoss(loss)
 	}
 	n.clock.noteHeld(c.steps)
-	step, steps := n.clock.observe(clockReading{c.id.runID, time.UnixMicro(store.Number(shown)), c.sent, now})
+	step, steps := n.clock.observe(clockReading{c.id.runID, shown, c.sent, now})
 	if step != 0 {
-		n.noteStep(step)
+		n.noteStep(step, c.home)
 	}
 	if steps != c.steps {
 		return errClockStepped

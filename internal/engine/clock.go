@@ -3,6 +3,8 @@ package engine
 import (
 	"sync"
 	"time"
+
+	"github.com/tenure-dev/tenure/internal/store"
 )
 
 // clockStep is the least jump in a node's clock that counts as a step.
@@ -70,7 +72,7 @@ func (w *clockWatch) noteHeld(steps int) {
 	w.held = max(w.held, steps)
 }
 
-func (n *node) noteStep(step time.Duration) {
+func (n *node) noteStep(step time.Duration, home store.Partition) {
 	e := n.engine
 	if step > 0 {
 		e.counts.forwardSteps.Add(1)
@@ -78,5 +80,9 @@ func (n *node) noteStep(step time.Duration) {
 	} else {
 		e.counts.backwardSteps.Add(1)
 		e.config.Logger.Error("Redis's clock stepped back, so leases, sessions and tokens will end late", "redis", n.address, "step", step.Round(time.Millisecond))
+		if period := e.config.RecoveryPeriod; period > 0 {
+			call := store.Call{Script: shortenHoldScript, Partition: home, Keys: []string{home.Key(markerKind)}, Args: []any{period.Milliseconds()}, Essential: true}
+			e.workers.Go(func() { _, _ = e.Send(n.life, call) }) // Every instance tries this.
+		}
 	}
 }

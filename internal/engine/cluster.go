@@ -61,6 +61,13 @@ func (t slotTable) shards(ctx context.Context) ([]Shard, error) {
 			shards = append(shards, shard)
 		}
 	}
+	// A dead former primary has no tie to its shard any more. It is taken to be missing from the smallest.
+	for _, former := range nodes {
+		if former.primaryID == "" && !former.ownsSlots && former.suspected() && len(shards) > 0 {
+			slices.SortFunc(shards, func(a, b Shard) int { return cmp.Compare(len(a.Replicas), len(b.Replicas)) })
+			shards[0].Replicas = append(shards[0].Replicas, former.address)
+		}
+	}
 	slices.SortFunc(shards, func(a, b Shard) int { return cmp.Compare(a.Primary, b.Primary) })
 	return shards, nil
 }

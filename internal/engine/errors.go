@@ -19,7 +19,7 @@ func fromRedis(err error) bool {
 	return errors.As(err, &reply)
 }
 
-func hasPrefix(err error, prefix string) bool { return redis.HasErrorPrefix(err, prefix) }
+func hasPrefix(err error, prefix string) bool { return err != nil && redis.HasErrorPrefix(err, prefix) }
 
 // Denied reports whether the Redis user's ACL refused a command.
 func Denied(err error) bool { return redis.IsPermissionError(err) }
@@ -79,9 +79,6 @@ var conditions = []condition{
 }
 
 func conditionOf(err error) (condition, bool) {
-	if err == nil {
-		return condition{}, false
-	}
 	i := slices.IndexFunc(conditions, func(c condition) bool { return hasPrefix(err, c.prefix) })
 	if i < 0 {
 		return condition{}, false

@@ -11,11 +11,13 @@ import (
 // job is one send of one call.
 type job struct {
 	command
+	script    string // its source or its hash
 	ctx       context.Context
 	size      int // of the command and its likely reply
 	partition store.Partition
 	// asking follows an ASK redirect, so the command must be preceded by ASKING.
-	asking bool
+	asking     bool
+	withSource bool
 
 	// carrier is the sender whose pipeline has the job, while that is in flight. The lane's mutex guards it.
 	carrier *sender
@@ -30,16 +32,17 @@ var spareJobs = sync.Pool{New: func() any { return &job{finished: make(chan stru
 // newJob names the script by its hash, unless Redis has said that it does not know that.
 func newJob(ctx context.Context, call *store.Call, withSource, asking bool) *job {
 	j := spareJobs.Get().(*job)
+	// The arguments point at their texts, because an interface holds a pointer without an allocation.
 	if withSource {
-		j.args = append(j.args, "eval", call.Script.Source(), len(call.Keys))
+		j.script, j.args = call.Script.Source(), append(j.args, "eval", &j.script, len(call.Keys))
 	} else {
-		j.args = append(j.args, "evalsha", call.Script.SHA(), len(call.Keys))
+		j.script, j.args = call.Script.SHA(), append(j.args, "evalsha", &j.script, len(call.Keys))
 	}
 	for i := range call.Keys {
-		j.args = append(j.args, &call.Keys[i]) // An interface holds a pointer without an allocation.
+		j.args = append(j.args, &call.Keys[i])
 	}
 	j.args = append(j.args, call.Args...)
-	j.ctx, j.size, j.partition, j.asking = ctx, call.Size(), call.Partition, asking
+	j.ctx, j.size, j.partition, j.asking, j.withSource = ctx, call.Size(), call.Partition, asking, withSource
 	return j
 }
 

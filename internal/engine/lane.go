@@ -9,10 +9,10 @@ import (
 const (
 	// maxPipelines can be in flight in one lane. With only one, Redis would idle while its replies are being read.
 	maxPipelines = 3
-	// A pipeline joins another in flight only for this many calls, since each costs several system calls.
-	minExtraPipeline = 32
+	// A pipeline joins another in flight only for this many calls, since each costs several system calls and two scripts.
+	minExtraPipeline = 96
 	// With several connections and a short queue, pipelines are cut at this size, so that their replies come back early.
-	sharedPipelineJobs = 48
+	sharedPipelineJobs = 128
 	// Any pipeline is cut at these sizes, so that it ends well within the time-out.
 	maxPipelineJobs  = 512
 	maxPipelineBytes = 4 << 20

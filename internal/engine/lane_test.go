@@ -59,10 +59,10 @@ func TestFurtherPipelinesAreForManyCalls(t *testing.T) {
 
 	l.add(sharedPipelineJobs+1, 0)
 	second := l.start(sharedPipelineJobs)
-	l.add(100*maxPipelines-1, 0)
+	l.add(200*maxPipelines-1, 0)
 	l.start(0)
 	l.land(first, healthy, nil)
-	l.start(100)
+	l.start(200)
 	l.add(maxPipelines*maxPipelineJobs, 0)
 	l.land(second, healthy, nil)
 	l.start(maxPipelineJobs)

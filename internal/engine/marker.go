@@ -3,7 +3,6 @@ package engine
 import (
 	"embed"
 	"maps"
-	"regexp"
 	"sync"
 	"time"
 
@@ -19,15 +18,10 @@ var sources embed.FS
 
 var (
 	markerKind        = store.NewKind("marker")
-	checkMarkerScript = compactSource("check_marker.lua")
-	raiseMarkerScript = compactSource("raise_marker.lua")
+	checkMarkerScript = store.LoadScript(sources, "check_marker.lua")
+	raiseMarkerScript = store.LoadScript(sources, "raise_marker.lua")
+	shortenHoldScript = store.LoadScript(sources, "shorten_hold.lua")
 )
-
-// compactSource leaves out the comments, because these scripts go whole with every pipeline. Sent by its hash, the check
-// would fail after a SCRIPT FLUSH, while scripts behind it ran.
-func compactSource(name string) string {
-	return regexp.MustCompile(`(?m)^\s*--.*\n`).ReplaceAllString(store.LoadScript(sources, name).Source(), "")
-}
 
 // possibleLoss is how check_marker.lua reports one. Any other loss is proven.
 const possibleLoss = "Redis restarted or failed over, and may have lost writes"

@@ -1,6 +1,6 @@
 -- Closes a pipeline by raising the count in the marker that check_marker.lua describes. Redis saves and replicates writes
 -- in order, so a copy that lacks any of this pipeline's writes has a lower count. This is also the write that the
--- pipeline's WAIT waits for.
+-- pipeline's WAIT waits for, and the one that a replica refuses.
 -- KEYS: marker
 -- Returns: the new count, or 0 if the marker has gone since the pipeline began
 local allow_writes_when_full = include('store/memory.lua')

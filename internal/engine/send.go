@@ -33,7 +33,7 @@ func (e *Engine) Send(ctx context.Context, call store.Call) (store.Result, error
 	if n.admitted.Add(1) > room {
 		return store.Result{}, store.ErrOverloaded
 	}
-	d := delivery{engine: e, call: &call, node: n, start: time.Now()}
+	d := delivery{engine: e, call: call, node: n, start: time.Now()}
 	return d.run(ctx)
 }
 
@@ -47,7 +47,7 @@ func routingKey(call *store.Call) string {
 // delivery is one call's way to Redis, over as many sends as that takes.
 type delivery struct {
 	engine *Engine
-	call   *store.Call
+	call   store.Call
 	start  time.Time
 
 	// How the next send is made.
@@ -60,7 +60,7 @@ type delivery struct {
 
 func (d *delivery) run(ctx context.Context) (store.Result, error) {
 	for {
-		j, lane := newJob(ctx, d.call, d.withSource, d.asking), d.node.lane
+		j, lane := newJob(ctx, &d.call, d.withSource, d.asking), d.node.lane
 		if lane.submit(j); d.call.WakeWhenQueued != "" {
 			d.engine.store.Wake(d.call.WakeWhenQueued)
 		}
@@ -83,6 +83,11 @@ func (d *delivery) run(ctx context.Context) (store.Result, error) {
 // prepareResend decides how to go on after a send that failed with cause. It returns an error if the call should end.
 func (d *delivery) prepareResend(ctx context.Context, cause error, wasSent bool) (err error) {
 	e := d.engine
+	// The marker's scripts were missing, and the call's own may have run.
+	if errors.Is(cause, errChecksFlushed) && !d.withSource {
+		d.withSource, d.resent = true, true
+		return nil
+	}
 	// Redis gives these two answers before it runs the script, so they are no failures.
 	if hasPrefix(cause, "NOSCRIPT") && !d.withSource {
 		d.withSource = true
@@ -113,7 +118,7 @@ func (d *delivery) prepareResend(ctx context.Context, cause error, wasSent bool)
 	if !sleep(ctx, time.Duration(min(d.failures-1, 5))*20*time.Millisecond) {
 		return ctx.Err()
 	}
-	d.node, err = e.nodeFor(ctx, routingKey(d.call))
+	d.node, err = e.nodeFor(ctx, routingKey(&d.call))
 	return err
 }
 

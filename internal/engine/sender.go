@@ -133,7 +133,7 @@ func (s *sender) judge(doubt, failure error) landing {
 		// A primary without its replicas may have been replaced. Nobody can be asked, and nothing else would end a
 		// healthy connection to it.
 		return misdirected
-	case doubt != nil:
+	case doubt != nil && !errors.Is(doubt, errChecksFlushed):
 		return troubled
 	}
 	return healthy

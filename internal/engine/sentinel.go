@@ -164,7 +164,9 @@ func (s *sentinels) note(w *watchedSentinel, r report, err error) {
 	defer s.mu.Unlock()
 	if w.err = err; err == nil {
 		w.latest = r
-		recent := s.recentReports()
+	}
+	// Even this report is not recent if the instance has just been paused.
+	if recent := s.recentReports(); err == nil && len(recent) > 0 {
 		s.current = believe(s.current, recent)
 		known := slices.Clone(s.seeds)
 		for _, r := range recent {
@@ -176,7 +178,7 @@ func (s *sentinels) note(w *watchedSentinel, r report, err error) {
 	select {
 	case <-s.ready:
 	default:
-		if err == nil || allFailed {
+		if s.current.primary != "" || allFailed {
 			close(s.ready)
 		}
 	}
@@ -242,18 +244,23 @@ func (s *sentinels) shards(ctx context.Context) ([]Shard, error) {
 		return nil, err
 	}
 	// Just after the start, the other sentinels have not had time to answer.
-	for s.answering() <= len(r.peers) && time.Since(s.started) < reportLife && sleep(ctx, sentinelPoll/10) {
+	for len(s.answering()) <= len(r.peers) && time.Since(s.started) < reportLife && sleep(ctx, sentinelPoll/10) {
+	}
+	// Each sentinel has a quorum of its own, and the lowest is enough to start a failover.
+	answering := s.answering()
+	for _, other := range answering {
+		r.quorum = min(r.quorum, other.quorum)
 	}
 	return []Shard{{
 		Primary: r.primary, Replicas: r.replicas, ReplicasListed: true, Unlisted: r.unlisted,
-		Sentinels: 1 + len(r.peers), Answering: s.answering(), Quorum: r.quorum,
+		Sentinels: 1 + len(r.peers), Answering: len(answering), Quorum: r.quorum,
 	}}, nil
 }
 
-func (s *sentinels) answering() int {
+func (s *sentinels) answering() []report {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return len(s.recentReports())
+	return s.recentReports()
 }
 
 // poll gives what the sentinels say now of the primary at an address.

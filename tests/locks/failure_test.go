@@ -26,12 +26,13 @@ func onEachBuild(t *testing.T, test func(*testing.T, *rig.Redis)) {
 	}
 }
 
+// scriptsRun leaves out the two that surround each pipeline. The marker begins with the count of pipelines.
 func scriptsRun(t *testing.T, redis *rig.Redis) int {
+	var scripts, pipelines int
 	stats := redis.Client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha")
-	calls, _, _ := strings.Cut(strings.TrimPrefix(stats, "calls="), ",")
-	n, err := strconv.Atoi(calls)
+	_, err := fmt.Sscanf(stats+" "+redis.Client.Get(t.Context(), "tenure:v1:{0}:marker").Val(), "calls=%d%s %d", &scripts, new(string), &pipelines)
 	require.NoError(t, err)
-	return n
+	return scripts - 2*pipelines
 }
 
 func TestDeadWaitersDelayTheQueueByOneInterval(t *testing.T) {

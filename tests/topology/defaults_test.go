@@ -65,9 +65,7 @@ func TestEveryNodeOfAGroupMustSync(t *testing.T) {
 	require.Equal(t, 2, mend(t, said, group.Nodes...))
 	serve(t, group.URL()).lock("b")
 
-	for _, sentinel := range group.Sentinels {
-		do(t, sentinel, "SENTINEL", "SET", rig.MasterName, "quorum", 1)
-	}
+	do(t, group.Sentinels[1], "SENTINEL", "SET", rig.MasterName, "quorum", 1)
 	assert.Contains(t, refusal(t, group.URL()), "quorum is 1 of 3")
 	assert.NotContains(t, diagnose(t, group.URL()).holding(), "killed_primary")
 }

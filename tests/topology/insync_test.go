@@ -70,6 +70,7 @@ func TestDefaultModeOutlivesAnyNodeOfACluster(t *testing.T) {
 		s.requireNoHold()
 		s.awaitMetric(waiver, 1)
 		s.awaitMetric(whole, 2)
+		assert.NotContains(t, diagnose(t, cluster.URL()).holding(), "killed_primary")
 	})
 }
 
@@ -87,6 +88,22 @@ func TestNoReplicaIsWaivedWithoutTheSentinels(t *testing.T) {
 	}
 	group.Sentinels[0].Restart()
 	s.lock("a majority is enough")
+}
+
+func TestReplacingADeadReplicaDoesNotStopService(t *testing.T) {
+	t.Parallel()
+	group := rig.StartSentinel(t, rig.SentinelOptions{Replicas: 1, DownAfter: rig.Patience})
+	primary, s := group.Primary(), serveHolding(t, group.URL())
+	group.Replicas()[0].Kill()
+	s.lock("a")
+
+	do(t, primary, "CONFIG", "SET", "repl-diskless-sync-delay", 3600)
+	host, port, _ := strings.Cut(primary.Addr, ":")
+	do(t, rig.StartRedis(t, rig.RedisOptions{}), "REPLICAOF", host, port)
+	rig.Eventually(t, "the sentinels to know both", func() bool { return diagnose(t, group.URL()).Shards[0].Replicas == 2 })
+	for range 100 {
+		s.lock(string(suite.RequestID()))
+	}
 }
 
 func TestLeastCountIsNeverWaived(t *testing.T) {
@@ -115,6 +132,7 @@ func TestInSyncCoversAFailoverAndNotARestart(t *testing.T) {
 
 	primary.Restart()
 	requireHold(t, s.try("b"), "may have lost writes")
+	s.awaitMetric(possible, 1)
 }
 
 func TestBackupIsNoNodeAndAReplicaThatJoinsIsCounted(t *testing.T) {

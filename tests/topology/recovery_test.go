@@ -237,6 +237,13 @@ func TestSteppedClockIsLoggedAndCounted(t *testing.T) {
 		requireHold(t, s.try("a"), "clock stepped forward")
 		s.awaitMetric(`tenure_redis_clock_steps_total\{direction="forward"`, 1)
 		s.awaitMetric(proven, 1)
+
+		// Correcting the clock must not lengthen the hold.
+		build.Clock.Step(-61 * time.Minute)
+		rig.Eventually(t, "the hold to be one period again", func() bool {
+			return node.Client.PTTL(t.Context(), keyOf("a")+"hold").Val() <= time.Hour
+		})
+		requireHold(t, s.try("a"), "clock stepped forward")
 	})
 }
 

@@ -63,6 +63,8 @@ type Shard struct {
 	// replicas is the most that the shard has been reported to have. It means nothing until counted is set.
 	replicas int
 	counted  bool
+	// established is the first count, or else the most that have acknowledged one probe.
+	established int
 	// fewerSince is when every source began to report fewer replicas, or zero.
 	fewerSince time.Time
 
@@ -104,6 +106,10 @@ func (s *Shard) Required(runID string, now time.Time) (acks int, known bool) {
 // Replicas is how many the shard is believed to have, and so how many a probe waits for.
 func (s *Shard) Replicas() int { return s.replicas }
 
+// Established leaves out replicas that have joined and have never yet kept up together with the others, such as one that is
+// still receiving its data, or one that stands in for a dead one.
+func (s *Shard) Established() int { return s.established }
+
 // Waived reports whether answers are being given without some replica.
 func (s *Shard) Waived(now time.Time) bool {
 	acks, _ := s.Required(s.latest.RunID, now)
@@ -122,6 +128,7 @@ func (s *Shard) Probed(p Probe) {
 	previous := s.latest
 	s.latest = p
 	s.countAtLeast(max(p.Listed, p.Acks))
+	s.established = max(s.established, p.Acks)
 	continues := p.RunID == previous.RunID && p.Began.Sub(previous.Ended) < longestGap
 
 	if p.Acks >= s.replicas {
@@ -192,16 +199,18 @@ func (s *Shard) confirmedBy(voters int, ballots []Ballot) (Probe, bool) {
 // recount lets the count of replicas fall only when the voters have forgotten one. A primary that is cut off lists none
 // after a while, and must not pass for a shard of one.
 func (s *Shard) recount(now time.Time, poll Poll, majority int) {
-	s.counted = s.counted || len(poll.Ballots) > 0
 	reported := max(poll.Replicas, s.latest.Listed, s.latest.Acks)
 	s.countAtLeast(reported)
+	if !s.counted && len(poll.Ballots) > 0 {
+		s.counted, s.established = true, s.replicas
+	}
 	switch {
 	case reported == s.replicas || len(poll.Ballots) < majority:
 		s.fewerSince = time.Time{}
 	case s.fewerSince.IsZero():
 		s.fewerSince = now
 	case now.Sub(s.fewerSince) >= ForgetAfter:
-		s.replicas, s.fewerSince = reported, time.Time{}
+		s.replicas, s.established, s.fewerSince = reported, min(s.established, reported), time.Time{}
 	}
 }
 

@@ -177,3 +177,11 @@ func TestReplicaThatOnlyThePrimaryKnowsIsCounted(t *testing.T) {
 	s.Probed(Probe{RunID: s.runID, Began: s.now, Ended: s.now, Acks: 2, Listed: 3})
 	s.needs(3)
 }
+
+func TestReplicaThatJoinsIsEstablishedOnceAllKeepUp(t *testing.T) {
+	s := newStory(t)
+	s.Probed(Probe{RunID: s.runID, Began: s.now, Ended: s.now, Acks: 2, Listed: 3})
+	require.Equal(t, 2, s.Established())
+	s.probe(3)
+	require.Equal(t, 3, s.Established())
+}
