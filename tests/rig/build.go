@@ -43,6 +43,22 @@ func BuildWithoutRace(t testing.TB, pkg string) string {
 	return buildOnce(t, pkg, nil, false)
 }
 
+// BuildCommit builds a main package as it was at an earlier commit, without the
+// race detector. It skips the test, as [Skip] does, in a checkout that lacks it.
+func BuildCommit(t testing.TB, commit, pkg string) string {
+	t.Helper()
+	dir := scratchDir(t)
+	archive := filepath.Join(dir, "source.tar")
+	if _, err := outputIn(Root(t), exec.Command("git", "archive", "-o", archive, commit)); err != nil {
+		Skip(t, "needs git and a checkout that has the commit "+commit)
+	}
+	_, err := outputIn(dir, exec.Command("tar", "-xf", archive))
+	require.NoError(t, err)
+	p, out := program{root: dir, pkg: pkg}, scratchDir(t)
+	require.NoError(t, p.build(out))
+	return p.binary(out)
+}
+
 func buildOnce(t testing.TB, pkg string, overlay map[string]string, race bool) string {
 	t.Helper()
 	p := program{root: Root(t), pkg: pkg, overlay: overlay, race: race}

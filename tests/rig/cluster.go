@@ -49,6 +49,7 @@ func StartCluster(t testing.TB, opts ClusterOptions) *Cluster {
 			"cluster-require-full-coverage no",
 			"cluster-allow-replica-migration no",
 			"cluster-replica-validity-factor 0")
+		node.ports = append(node.ports, busPort)
 		c.ids[node] = node.do("CLUSTER", "MYID").(string)
 		node.do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 		if i < primaries {
@@ -124,6 +125,24 @@ func (c *Cluster) Failover(key string) *Redis {
 	})
 	heir.do("CLUSTER", "FAILOVER", "TAKEOVER")
 	c.awaitOwner(slot, heir)
+	return heir
+}
+
+// HandOver is a planned failover: a replica of key's primary catches up, is
+// elected, and is returned.
+func (c *Cluster) HandOver(key string) *Redis {
+	c.t.Helper()
+	heir := c.Replicas(c.Primary(key))[0]
+	var asked time.Time
+	Eventually(c.t, "a planned failover", func() bool {
+		// Redis gives one up after 5 s. It refuses the command once the replica has been promoted.
+		if time.Since(asked) > 6*time.Second {
+			asked = time.Now()
+			_ = heir.Client.ClusterFailover(context.Background()).Err()
+		}
+		return heir.isPrimary()
+	})
+	c.awaitOwner(c.Slot(key), heir)
 	return heir
 }
 

@@ -34,6 +34,9 @@ type Process struct {
 	t    testing.TB
 	opts ProcessOptions
 	logs string
+	// A Network knows the connections from a process by its group id, and those to it by its ports.
+	groupID uint32
+	ports   []int
 
 	mu   sync.Mutex
 	runs []*run // one for each start
@@ -60,7 +63,7 @@ func Environ() []string {
 // StartProcess starts a program and returns at once.
 func StartProcess(t testing.TB, opts ProcessOptions) *Process {
 	t.Helper()
-	p := &Process{t: t, opts: opts, logs: scratchDir(t)}
+	p := &Process{t: t, opts: opts, logs: scratchDir(t), groupID: newGroupID(t)}
 	p.start()
 	t.Cleanup(func() {
 		p.Kill()
@@ -80,6 +83,9 @@ func (p *Process) start() {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.opts.Stdin, stdout, stderr
 	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = dieWithParent()
+	if p.groupID != 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(os.Getuid()), Gid: p.groupID, NoSetGroups: true}
+	}
 
 	r := &run{cmd: cmd, stdout: stdout.Name(), stderr: stderr.Name(), exited: make(chan struct{})}
 	started := make(chan error)

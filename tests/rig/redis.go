@@ -30,6 +30,8 @@ type RedisOptions struct {
 	Args []string
 	// Volatile turns off the append-only file, so that a restart forgets everything.
 	Volatile bool
+	// Storage is where its folder is made. The default is the temporary folder.
+	Storage string
 	// Clock, if set, lets the test step Redis's wall clock.
 	Clock *Clock
 	// Password is the password of User, or of the default user if User is empty.
@@ -88,7 +90,7 @@ func startRedis(t testing.TB, opts RedisOptions, port int, extraConfig ...string
 	if opts.Binary == "" {
 		opts.Binary = defaultBinary(t)
 	}
-	dir := scratchDir(t)
+	dir := scratchDirIn(t, opts.Storage)
 	r := &Redis{Addr: addrOf(port), options: opts, port: port}
 	if opts.Unix {
 		r.Socket = filepath.Join(dir, "redis.sock")
@@ -98,6 +100,7 @@ func startRedis(t testing.TB, opts RedisOptions, port int, extraConfig ...string
 	require.NoError(t, os.WriteFile(file, []byte(strings.Join(config, "\n")+"\n"), 0o600))
 
 	r.Process = StartProcess(t, ProcessOptions{Binary: opts.Binary, Args: append([]string{file}, opts.Args...), Env: opts.Clock.env()})
+	r.ports = []int{port}
 	r.waitMatch(ready)
 	r.Client = redis.NewClient(r.adminOptions())
 	t.Cleanup(func() { _ = r.Client.Close() })

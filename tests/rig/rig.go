@@ -112,7 +112,12 @@ func Root(t testing.TB) string {
 // Redis is still writing there at the end.
 func scratchDir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "rig")
+	return scratchDirIn(t, "")
+}
+
+func scratchDirIn(t testing.TB, parent string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(parent, "rig")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir

@@ -59,13 +59,25 @@ func StartSentinel(t testing.TB, opts SentinelOptions) *Sentinel {
 	}
 	for range sentinelCount {
 		sentinel := startRedis(t, RedisOptions{Binary: opts.Node.Binary, Args: []string{"--sentinel"}}, freePort(t), config...)
-		// The defaults are 10 s and 2 s. An old primary that returns is demoted
-		// after four publish periods. A restart of the sentinel forgets this.
-		sentinel.do("SENTINEL", "DEBUG", "INFO-PERIOD", 1000, "PUBLISH-PERIOD", 500)
+		hurry(sentinel)
 		s.Sentinels = append(s.Sentinels, sentinel)
 	}
 	s.WaitWhole()
 	return s
+}
+
+// hurry shortens two periods whose defaults are 10 s and 2 s. An old primary
+// that returns is demoted after four publish periods.
+func hurry(sentinel *Redis) {
+	sentinel.do("SENTINEL", "DEBUG", "INFO-PERIOD", 1000, "PUBLISH-PERIOD", 500)
+}
+
+// RestartSentinel restarts a sentinel, and gives it again the settings that
+// its file does not keep.
+func (s *Sentinel) RestartSentinel(sentinel *Redis) {
+	s.t.Helper()
+	sentinel.Restart()
+	hurry(sentinel)
 }
 
 // URL returns the group's redis+sentinel:// URL.
