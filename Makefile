@@ -38,9 +38,14 @@ test-sdks:
 test-install:
 	go test -count=1 -vet=off -timeout 30m -tags install ./tests/install
 
-# The fault suite alone, with its figures. LONG=1 is the long run, of at least 1,000,000 calls and 200 faults.
+# The fault suite alone, with its figures. LONG is the length of a long run, in millions of calls.
+# ONLY=default runs just the default mode's six deployments, and ONLY=fixed those with a fixed --min-replicas.
+FAULTS_        := -parallel 4 ./tests/faults ./tests/faults/upgrade
+FAULTS_default := -parallel 6 -run TestDefaultModeLosesNothing ./tests/faults
+FAULTS_fixed   := -parallel 4 -run TestPromisesHoldUnderFaults ./tests/faults
 faults:
-	TENURE_FAULTS_LONG=$(LONG) TENURE_FAULTS_SEED=$(SEED) go test -count=1 -v -parallel 4 -timeout 0 ./tests/faults
+	TENURE_FAULTS_LONG=$(LONG) TENURE_FAULTS_SEED=$(SEED) go test -count=1 -v -p 1 -timeout 0 \
+		$(or $(FAULTS_$(ONLY)),$(error ONLY must be default or fixed))
 
 # About ten minutes, on a quiet machine. BENCH takes flags, as in: make bench BENCH='-only spread -runs 1'
 # REDIS names a Redis program, in place of the one that is installed into .tools.

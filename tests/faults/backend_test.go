@@ -1,7 +1,11 @@
 package faults
 
 import (
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/tenure-dev/tenure/tests/rig"
 )
@@ -15,8 +19,11 @@ type backend struct {
 	node  *rig.Redis
 	proxy *rig.Proxy
 
-	group   group
-	cluster *rig.Cluster
+	group    group
+	sentinel *rig.Sentinel
+	cluster  *rig.Cluster
+	// nodes are a group's data nodes.
+	nodes []*rig.Redis
 }
 
 // group is a Sentinel group or a Cluster. A key picks the shard.
@@ -24,6 +31,7 @@ type group interface {
 	Primary(key string) *rig.Redis
 	Replicas(primary *rig.Redis) []*rig.Redis
 	Failover(key string) *rig.Redis
+	HandOver(key string) *rig.Redis
 	CutOff(*rig.Redis)
 	Heal(*rig.Redis)
 	WaitWhole()
@@ -35,6 +43,7 @@ type oneShard struct{ *rig.Sentinel }
 func (s oneShard) Primary(string) *rig.Redis        { return s.Sentinel.Primary() }
 func (s oneShard) Replicas(*rig.Redis) []*rig.Redis { return s.Sentinel.Replicas() }
 func (s oneShard) Failover(string) *rig.Redis       { return s.Sentinel.Failover() }
+func (s oneShard) HandOver(string) *rig.Redis       { return s.Sentinel.Failover() }
 
 func single(options rig.RedisOptions) func(*testing.T) *backend {
 	return func(t *testing.T) *backend {
@@ -47,16 +56,48 @@ func single(options rig.RedisOptions) func(*testing.T) *backend {
 	}
 }
 
-func sentinel(replicas int) func(*testing.T) *backend {
+func sentinel(options rig.SentinelOptions) func(*testing.T) *backend {
 	return func(t *testing.T) *backend {
-		s := rig.StartSentinel(t, rig.SentinelOptions{Replicas: replicas})
-		return &backend{url: s.URL(), group: oneShard{s}, primaries: func() []*rig.Redis { return []*rig.Redis{s.Primary()} }}
+		s := rig.StartSentinel(t, options)
+		return &backend{
+			url: s.URL(), group: oneShard{s}, sentinel: s, nodes: s.Nodes,
+			primaries: func() []*rig.Redis { return []*rig.Redis{s.Primary()} },
+		}
 	}
 }
 
-func cluster(replicas int) func(*testing.T) *backend {
+func cluster(options rig.ClusterOptions) func(*testing.T) *backend {
 	return func(t *testing.T) *backend {
-		c := rig.StartCluster(t, rig.ClusterOptions{Replicas: replicas})
-		return &backend{url: c.URL(), group: c, cluster: c, primaries: c.Primaries}
+		c := rig.StartCluster(t, options)
+		return &backend{url: c.URL(), group: c, cluster: c, nodes: c.Nodes, primaries: c.Primaries}
 	}
+}
+
+// sentinels is empty for a Cluster.
+func (b *backend) sentinels() []*rig.Redis {
+	if b.sentinel == nil {
+		return nil
+	}
+	return b.sentinel.Sentinels
+}
+
+// awaitWhole waits until the group could fail over, and every server shows each of its shards as whole.
+func (b *backend) awaitWhole(t testing.TB, servers ...*rig.Server) {
+	shown := func() bool {
+		primaries := b.primaries()
+		var addresses []string
+		for _, primary := range primaries {
+			addresses = append(addresses, regexp.QuoteMeta(primary.Addr))
+		}
+		series := `tenure_shard_whole\{primary="(` + strings.Join(addresses, "|") + `)"`
+		return !slices.ContainsFunc(servers, func(s *rig.Server) bool { return s.Metric(series) != float64(len(primaries)) })
+	}
+	rig.Eventually(t, "every server to show whole shards", func() bool {
+		if !shown() {
+			time.Sleep(250 * time.Millisecond) // A scrape is costly, and this wait takes seconds.
+			return false
+		}
+		b.group.WaitWhole()
+		return shown()
+	})
 }

@@ -138,12 +138,17 @@ func disqualify(s *scene, group *rig.Sentinel, replica *rig.Redis) {
 	}
 }
 
+// patch returns an overlay in which one line of a file is replaced.
+func patch(t *testing.T, file, line, replacement string) map[string]string {
+	source, err := os.ReadFile(filepath.Join(rig.Root(t), file))
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), line), "lines of %s that have %s", file, line)
+	return map[string]string{file: strings.Replace(string(source), line, replacement, 1)}
+}
+
 // playBroken plays a scene on the real server, and on one that was built with a line of a script replaced.
 func playBroken(t *testing.T, script, line, replacement string, act func(s *scene, redis *rig.Redis, proxy *rig.Proxy), broken ...string) {
 	t.Parallel()
-	source, err := os.ReadFile(filepath.Join(rig.Root(t), script))
-	require.NoError(t, err)
-	require.Equal(t, 1, strings.Count(string(source), line), "lines of %s that have %s", script, line)
 	on := func(overlay map[string]string) func(*scene) {
 		return func(s *scene) {
 			binary, redis := rig.BuildWithOverlay(s, "./cmd/tenure", overlay), rig.StartRedis(s, rig.RedisOptions{Volatile: true})
@@ -151,7 +156,7 @@ func playBroken(t *testing.T, script, line, replacement string, act func(s *scen
 			act(s, redis, rig.StartProxy(s, server.Addr))
 		}
 	}
-	play(t, "broken", on(map[string]string{script: strings.Replace(string(source), line, replacement, 1)}), broken...)
+	play(t, "broken", on(patch(t, script, line, replacement)), broken...)
 	play(t, "intact", on(nil))
 }
 

@@ -19,16 +19,21 @@ type fault struct {
 }
 
 // commonFaults leave Redis's data alone, so every configuration must survive them.
-var commonFaults = slices.Concat([]fault{
+var commonFaults = append([]fault{connectionsCut}, mildFaults...)
+
+// This cuts the sentinels' connections too, and they may take that for the primary's death.
+var connectionsCut = fault{"connections to Redis cut", func(d *deployment) { d.pester("CLIENT", "KILL", "TYPE", "normal") }}
+
+// mildFaults cannot change a primary.
+var mildFaults = slices.Concat([]fault{
 	{"server killed", func(d *deployment) {
-		server := pick(d, d.servers)
+		server := d.victim()
 		server.Kill()
 		d.linger()
 		server.Restart()
 	}},
-	{"server paused", func(d *deployment) { d.pause(pick(d, d.servers).Process) }},
+	{"server paused", func(d *deployment) { d.pause(d.victim().Process) }},
 	{"client paused", func(d *deployment) { d.pause(pick(d, d.drivers).Process) }},
-	{"connections to Redis cut", func(d *deployment) { d.pester("CLIENT", "KILL", "TYPE", "normal") }},
 	{"scripts flushed", func(d *deployment) { d.pester("SCRIPT", "FLUSH") }},
 	{"memory full", fillMemory},
 }, clientHop.faults())
@@ -119,6 +124,15 @@ func fillMemory(d *deployment) {
 	})
 	d.linger()
 	tell(d.t, primaries, "CONFIG", "SET", "maxmemory", 0)
+}
+
+// victim picks a server that is not expected to serve during this fault.
+func (d *deployment) victim() *rig.Server {
+	server := pick(d, d.servers)
+	if d.prober != nil {
+		d.prober.ignore(server)
+	}
+	return server
 }
 
 func pick[T any](d *deployment, from []T) T { return from[d.rand.IntN(len(from))] }

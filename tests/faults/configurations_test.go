@@ -7,7 +7,7 @@ import (
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
-// configuration is a row of the failover table on one topology.
+// configuration is a row of the failover table on one topology, with a fixed --min-replicas.
 type configuration struct {
 	row, topology string
 	minReplicas   int
@@ -20,30 +20,30 @@ func (c configuration) name() string { return c.row + " on " + c.topology }
 
 var configurations = []configuration{
 	{
-		row: "every replica", topology: "Sentinel", minReplicas: 2, start: sentinel(2),
+		row: "every replica", topology: "Sentinel", minReplicas: 2, start: sentinel(rig.SentinelOptions{Replicas: 2}),
 		survives: []fault{primaryKilled, primaryPaused, primaryCutOff, replicaKilled},
 	},
 	{
-		row: "every replica", topology: "Cluster", minReplicas: 1, start: cluster(1),
+		row: "every replica", topology: "Cluster", minReplicas: 1, start: cluster(rig.ClusterOptions{Replicas: 1}),
 		survives: []fault{primaryKilled, primaryPaused, primaryCutOff, replicaKilled, slotsMoved},
 	},
 	{
-		row: "some replicas", topology: "Sentinel", minReplicas: 1, start: sentinel(2),
+		row: "some replicas", topology: "Sentinel", minReplicas: 1, start: sentinel(rig.SentinelOptions{Replicas: 2}),
 		survives: []fault{primaryKilled, replicaKilled},
 		forgets:  []fault{primaryPaused, primaryCutOff},
 	},
 	{
-		row: "some replicas", topology: "Cluster", minReplicas: 1, start: cluster(2),
+		row: "some replicas", topology: "Cluster", minReplicas: 1, start: cluster(rig.ClusterOptions{Replicas: 2}),
 		survives: []fault{primaryKilled, replicaKilled, slotsMoved},
 		forgets:  []fault{primaryPaused, primaryCutOff},
 	},
 	{
-		row: "no acknowledgement", topology: "Sentinel", start: sentinel(2),
+		row: "no acknowledgement", topology: "Sentinel", start: sentinel(rig.SentinelOptions{Replicas: 2}),
 		survives: []fault{replicaKilled},
 		forgets:  []fault{primaryKilled, primaryPaused, primaryCutOff},
 	},
 	{
-		row: "no acknowledgement", topology: "Cluster", start: cluster(1),
+		row: "no acknowledgement", topology: "Cluster", start: cluster(rig.ClusterOptions{Replicas: 1}),
 		survives: []fault{replicaKilled, slotsMoved},
 		forgets:  []fault{primaryKilled, primaryPaused, primaryCutOff},
 	},

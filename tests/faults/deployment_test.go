@@ -26,12 +26,19 @@ const serverCount, driverCount = 2, 2
 // deployment is a configuration that is running under load.
 type deployment struct {
 	t    *testing.T
+	name string
 	rand *rand.Rand
+	dir  string // has the clients' histories
 
 	backend *backend
 	servers []*rig.Server
 	proxies []*rig.Proxy // one in front of each server
 	drivers []*driver
+
+	// Only the default mode has these.
+	prober    *prober // measures the silence of the current fault
+	network   *rig.Network
+	downAfter time.Duration
 
 	calls  []history.Call // all that were read so far
 	faults []history.Fault
@@ -43,24 +50,25 @@ type driver struct {
 	history *history.Reader
 }
 
-// deploy starts a configuration and its clients, which write their histories in dir.
-func deploy(t *testing.T, c configuration, p plan, dir string) *deployment {
-	d := &deployment{t: t, rand: p.rand(c)}
+// deploy starts a Redis, servers with the given flags, and their clients.
+func deploy(t *testing.T, name string, start func(*testing.T) *backend, p plan, flags ...string) *deployment {
+	d := &deployment{t: t, name: name, rand: p.rand(name), dir: evidenceDir(t)}
+	rig.Build(t, "./cmd/tenure") // A compiler that ran later could starve Redis into a failover.
 	binary := rig.Build(t, "./tests/faults/driver")
-	d.backend = c.start(t)
+	d.backend = start(t)
 	var addresses []string
 	for range serverCount {
-		server := rig.StartServer(t, "--redis", d.backend.url, "--min-replicas", fmt.Sprint(c.minReplicas), "--recovery-period", "2s")
+		server := rig.StartServer(t, append([]string{"--redis", d.backend.url}, flags...)...)
 		proxy := rig.StartProxy(t, server.Addr)
 		d.servers, d.proxies, addresses = append(d.servers, server), append(d.proxies, proxy), append(addresses, proxy.Addr)
 	}
 	for number := range driverCount {
-		file, err := os.Create(filepath.Join(dir, fmt.Sprintf("client-%d.jsonl", number)))
+		file, err := os.Create(filepath.Join(d.dir, fmt.Sprintf("client-%d.jsonl", number)))
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = file.Close() })
-		process := rig.StartProcess(t, rig.ProcessOptions{Binary: binary, Args: []string{
+		process := rig.StartProcess(t, rig.ProcessOptions{Binary: binary, Env: []string{"GOGC=400"}, Args: []string{
 			"-servers", strings.Join(addresses, ","), "-history", file.Name(), "-number", fmt.Sprint(number),
-			"-seed", fmt.Sprint(d.rand.Uint64()), "-interval", p.interval.String(),
+			"-seed", fmt.Sprint(d.rand.Uint64()), "-interval", p.interval.String(), "-burst", fmt.Sprint(max(p.burst, 1)),
 		}})
 		d.drivers = append(d.drivers, &driver{Process: process, history: history.NewReader(file)})
 	}

@@ -7,13 +7,19 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-dev/tenure/server"
 	"github.com/tenure-dev/tenure/tests/faults/history"
 	"github.com/tenure-dev/tenure/tests/faults/workload"
+	"github.com/tenure-dev/tenure/tests/rig"
 )
+
+func TestMain(m *testing.M) {
+	os.Exit(rig.RunIsolated(m, "github.com/tenure-dev/tenure/cmd/tenure"))
+}
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	t.Parallel()
@@ -37,21 +43,26 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 }
 
 func run(t *testing.T, c configuration, p plan, lap []fault) *result {
-	dir := evidenceDir(t)
-	d := deploy(t, c, p, dir)
+	d := deploy(t, c.name(), c.start, p, "--min-replicas", fmt.Sprint(c.minReplicas), "--recovery-period", "2s")
 	requireRow(t, c, d.backend.url)
 
-	r := &result{name: c.name(), lost: map[string]int{}}
+	var slowestReturn time.Duration
 	for n := 0; n < len(lap) || !p.met(len(d.calls), n); n++ {
 		if n%len(lap) == 0 {
-			d.rand.Shuffle(len(lap), func(i, j int) { lap[i], lap[j] = lap[j], lap[i] })
+			shuffle(d, lap)
 		}
 		f := lap[n%len(lap)]
 		forgets := slices.ContainsFunc(c.forgets, func(other fault) bool { return other.name == f.name })
-		r.slowestReturn = max(r.slowestReturn, d.inflict(f, forgets))
+		slowestReturn = max(slowestReturn, d.inflict(f, forgets))
 	}
-	d.stop()
+	return d.judge(slowestReturn)
+}
 
+// judge stops the clients, and fails the test for each broken promise that no fault excuses.
+func (d *deployment) judge(slowestReturn time.Duration) *result {
+	d.stop()
+	t, dir := d.t, d.dir
+	r := &result{name: d.name, slowestReturn: slowestReturn, lost: map[string]int{}}
 	r.count(d.calls, d.faults)
 	for _, v := range workload.Check(d.calls) {
 		if v.Excused(d.faults) {

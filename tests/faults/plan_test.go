@@ -21,6 +21,8 @@ type plan struct {
 	calls, faults int
 	// interval is the time between two rounds of one client.
 	interval time.Duration
+	// burst, if set, is how many rounds start together.
+	burst int
 }
 
 func readPlan(t *testing.T) plan {
@@ -34,8 +36,8 @@ func readPlan(t *testing.T) plan {
 	return plan{seed: seed, calls: int(long * 1_000_000), faults: int(math.Ceil(long * 200)), interval: 14 * time.Millisecond}
 }
 
-func (p plan) rand(c configuration) *rand.Rand {
-	return rand.New(rand.NewPCG(p.seed, uint64(crc32.ChecksumIEEE([]byte(c.name())))))
+func (p plan) rand(name string) *rand.Rand {
+	return rand.New(rand.NewPCG(p.seed, uint64(crc32.ChecksumIEEE([]byte(name)))))
 }
 
 // lap returns the faults that a configuration meets at least once. The short run deals the common ones out among the

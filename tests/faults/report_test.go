@@ -46,13 +46,16 @@ func total(results []*result) *result {
 	return sum
 }
 
-// report gives the two Markdown tables of docs/fault-suite.md.
-func report(results []*result) string {
+func runsTable(results []*result) string {
 	runs := [][]any{{"Configuration", "Calls", "Unknown outcomes", "Faults", "Slowest return to service", "Violations"}}
 	for _, r := range append(slices.Clone(results), total(results)) {
 		runs = append(runs, []any{r.name, r.calls, r.unknown, r.faults, fmt.Sprintf("%.1f s", r.slowestReturn.Seconds()), r.violations})
 	}
+	return markdown(runs)
+}
 
+// report gives the two Markdown tables that docs/fault-suite.md has for the modes with a fixed count.
+func report(results []*result) string {
 	forgetful := slices.DeleteFunc(slices.Clone(results), func(r *result) bool { return r.forgetting == 0 })
 	row := func(title string, cell func(*result) any) []any {
 		cells := []any{title}
@@ -68,7 +71,7 @@ func report(results []*result) string {
 	for _, promise := range forgettable() {
 		losses = append(losses, row(promise, func(r *result) any { return r.lost[promise] }))
 	}
-	return markdown(runs) + "\n" + markdown(losses)
+	return runsTable(results) + "\n" + markdown(losses)
 }
 
 func forgettable() []string {
@@ -92,4 +95,31 @@ func markdown(rows [][]any) string {
 		}
 	}
 	return table.String()
+}
+
+// silences has the longest silence of each fault that struck, by the names of its column and its kind.
+type silences map[[2]string][]time.Duration
+
+func (s silences) add(c column, f fault, silence time.Duration) {
+	key := [2]string{c.name, f.name}
+	s[key] = append(s[key], silence)
+}
+
+func (s silences) table() string {
+	rows := [][]any{{"Longest silence (median, faults)"}}
+	for _, c := range columns {
+		rows[0] = append(rows[0], c.name)
+	}
+	for _, f := range slices.Concat(column{cluster: true}.graveFaults(), mildFaults) {
+		row := []any{f.name}
+		for _, c := range columns {
+			cell := ""
+			if all := slices.Sorted(slices.Values(s[[2]string{c.name, f.name}])); len(all) > 0 {
+				cell = fmt.Sprintf("%.1f s (%.1f s, %d)", slices.Max(all).Seconds(), all[len(all)/2].Seconds(), len(all))
+			}
+			row = append(row, cell)
+		}
+		rows = append(rows, row)
+	}
+	return markdown(rows)
 }

@@ -21,6 +21,7 @@ var (
 	number   = flag.Int("number", 0, "this client's number")
 	seed     = flag.Uint64("seed", 1, "seed of the workloads' choices")
 	interval = flag.Duration("interval", 100*time.Millisecond, "time between the starts of two rounds")
+	burst    = flag.Int("burst", 1, "number of rounds that start together")
 )
 
 func main() {
@@ -35,7 +36,7 @@ func main() {
 	check(err)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	caller.Run(ctx, *seed, *interval)
+	caller.Run(ctx, *seed, *interval, *burst)
 	check(caller.Close())
 	check(file.Close())
 }

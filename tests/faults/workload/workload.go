@@ -38,19 +38,25 @@ const followUpDelay = 4 * time.Second
 
 // Run starts a round at each interval until ctx ends, and then waits for those under way. Rounds overlap, so the load
 // goes on through a fault. Their number is limited, so it eases on a machine that cannot keep up.
-func (c *Caller) Run(ctx context.Context, seed uint64, interval time.Duration) {
+//
+// With a burst above 1, that many rounds start together at the same average rate. Their calls share pipelines and
+// writes to disk, so a small machine carries many more.
+func (c *Caller) Run(ctx context.Context, seed uint64, interval time.Duration, burst int) {
 	var rounds sync.WaitGroup
 	defer rounds.Wait()
 	busy := make(chan struct{}, 4+400*time.Millisecond/interval)
-	ticker := time.NewTicker(interval)
+	ticker := time.NewTicker(time.Duration(burst) * interval)
 	defer ticker.Stop()
 	for n := 0; ctx.Err() == nil; n++ {
-		<-ticker.C
+		if n%burst == 0 {
+			<-ticker.C
+		}
 		busy <- struct{}{}
 		w := All[n%len(All)]
 		r := c.Round(w, fmt.Sprintf("%d.%d", c.number, n))
 		r.rand = rand.New(rand.NewPCG(seed, uint64(n)))
 		r.slot, r.busy, r.stopping = 2*time.Duration(len(All))*interval, busy, ctx.Done()
+		r.early = time.Duration(n%burst) * interval
 		rounds.Go(func() {
 			w.play(r)
 			<-busy
@@ -66,6 +72,7 @@ type Round struct {
 
 	rand     *rand.Rand
 	slot     time.Duration // how long a shared key is in use: two rounds of each client
+	early    time.Duration // how much sooner the round starts than it would without bursts
 	busy     chan struct{} // has a token for each round that is not resting
 	stopping <-chan struct{}
 }
@@ -78,7 +85,7 @@ func (c *Caller) Round(w Workload, key string) Round {
 // shared moves the round to the key that all clients use at this time, and gives that key's number. Keys change often,
 // so that none has more calls than can be checked quickly.
 func (r Round) shared() (Round, int) {
-	number := int(time.Duration(history.Now()) / r.slot)
+	number := int((time.Duration(history.Now()) + r.early) / r.slot)
 	r.key = fmt.Sprint("shared.", number)
 	return r, number
 }
