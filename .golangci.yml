@@ -98,6 +98,7 @@ linters:
             - $gostd
             - github.com/redis/go-redis/v9
             - github.com/alicebob/miniredis/v2
+            - github.com/tenure-dev/tenure/internal/engine/insync
             - github.com/tenure-dev/tenure/internal/store
         bridge:
           list-mode: strict
@@ -173,6 +174,7 @@ linters:
           allow:
             - $gostd
             - github.com/prometheus/client_golang
+            - github.com/tenure-dev/tenure/internal/engine$
             - go.opentelemetry.io/otel/attribute
             - go.opentelemetry.io/otel/codes
             - go.opentelemetry.io/otel/propagation

@@ -12,7 +12,7 @@ import (
 
 func TestPausedWorkerIsRefusedAndTheTotalIsExact(t *testing.T) {
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	a, b := rig.StartServer(t, "--redis", redis.URL()), rig.StartServer(t, "--redis", redis.URL())
+	a, b := rig.StartServer(t, "--redis-timeout", rig.Patience.String(), "--redis", redis.URL()), rig.StartServer(t, "--redis-timeout", rig.Patience.String(), "--redis", redis.URL())
 	binary, file := rig.Build(t, "./examples/inventory"), filepath.Join(t.TempDir(), "stock #1?.db")
 	stdin, keyboard, err := os.Pipe()
 	require.NoError(t, err)

@@ -26,7 +26,7 @@ func deploy(t *testing.T) *deployment {
 	redis := rig.StartRedis(t, rig.RedisOptions{})
 	d := &deployment{t: t}
 	for i := range d.servers {
-		d.servers[i] = rig.StartServer(t, "--redis", redis.URL())
+		d.servers[i] = rig.StartServer(t, "--redis-timeout", rig.Patience.String(), "--redis", redis.URL())
 	}
 	d.site = rig.StartProcess(t, rig.ProcessOptions{
 		Binary: rig.Build(t, "./examples/login"),

@@ -23,7 +23,7 @@ func openShop(t *testing.T) *shop {
 	url := rig.StartRedis(t, rig.RedisOptions{}).URL()
 	s := &shop{t: t, binary: rig.Build(t, "./examples/payments"), gatewayAddr: rig.FreeAddr(t)}
 	for i := range s.servers {
-		s.servers[i] = rig.StartServer(t, "--redis", url).Addr
+		s.servers[i] = rig.StartServer(t, "--redis-timeout", rig.Patience.String(), "--redis", url).Addr
 	}
 	s.gateway = rig.StartProcess(t, rig.ProcessOptions{Binary: s.binary, Args: []string{"gateway", "-listen", s.gatewayAddr}})
 	s.gateway.WaitLine("listening")

@@ -46,7 +46,7 @@ func (v *visitor) ask(path, form, key string) string {
 
 func TestShop(t *testing.T) {
 	redis := rig.StartRedis(t, rig.RedisOptions{})
-	a, b := rig.StartServer(t, "--redis", redis.URL()), rig.StartServer(t, "--redis", redis.URL())
+	a, b := rig.StartServer(t, "--redis-timeout", rig.Patience.String(), "--redis", redis.URL()), rig.StartServer(t, "--redis-timeout", rig.Patience.String(), "--redis", redis.URL())
 	open := func() (*rig.Process, string) {
 		args := []string{"-server", a.Addr + "," + b.Addr, "-listen", rig.FreeAddr(t)}
 		process := rig.StartProcess(t, rig.ProcessOptions{Binary: rig.Build(t, "./examples/shop"), Args: args})

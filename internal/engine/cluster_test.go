@@ -23,7 +23,7 @@ func nameOn(cluster *rig.Cluster, primary *rig.Redis) string {
 func TestCallsFollowAMovingSlot(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, build rig.RedisOptions) {
 		cluster := rig.StartCluster(t, rig.ClusterOptions{Node: build, Primaries: 2, Replicas: 1, DownAfter: rig.Patience / 3})
-		e := open(t, Config{URL: cluster.URL(), Policy: fixed(1)})
+		e := open(t, Config{URL: cluster.URL(), Policy: oneReplica})
 		count := func(want int64, when string) {
 			t.Helper()
 			require.Equal(t, want, run(t, e, on(countScript, "a")).Int(0), when)
@@ -31,7 +31,7 @@ func TestCallsFollowAMovingSlot(t *testing.T) {
 		count(1, "before the move")
 		move := cluster.BeginMove(keyOf("a"), nil)
 		count(2, "with the key at the source")
-		require.EqualError(t, fails(t, e, once("id", "a", "")), "the store is unavailable: a slot is moving",
+		require.EqualError(t, fails(t, e, once("id", "a")), "the store is unavailable: a slot is moving",
 			"a script that has one of its keys must wait")
 		move.MoveKeys(1)
 		count(3, "with the key at the target")
@@ -43,7 +43,7 @@ func TestCallsFollowAMovingSlot(t *testing.T) {
 		home := store.Partition(nodeAt(t, e, move.From.Addr).homePartition.Load())
 		name := nameOn(cluster, move.From)
 		cluster.BeginMove(home.Tag(), nil)
-		require.EqualValues(t, 1, run(t, e, once("id", name, "")).Int(0))
+		require.EqualValues(t, 1, run(t, e, once("id", name)).Int(0))
 	})
 }
 

@@ -34,7 +34,7 @@ func script(source string) *store.Script {
 var (
 	countScript     = script(`return {'ok', redis.call('INCR', KEYS[1])}`)
 	countOnceScript = script(`local remember = include('store/receipt.lua')
-return remember({'ok', redis.call('INCR', KEYS[1]), ARGV[1]})`)
+return remember({'ok', redis.call('INCR', KEYS[1])})`)
 	readScript = script(`return {'ok', redis.call('GET', KEYS[1]) or ''}`)
 	wakeScript = script(`local wake = include('store/wake.lua')
 wake(ARGV[1]) return {'ok'}`)
@@ -67,9 +67,9 @@ func on(script *store.Script, name string, args ...any) store.Call {
 	return store.Call{Script: script, Partition: space.Locate(name).Partition, Keys: []string{keyOf(name)}, Args: args}
 }
 
-func once(id store.RequestID, name, argument string) store.Call {
-	call := on(countOnceScript, name, argument)
-	call.Receipt = id.Receipt(space.Locate(name), "count", argument)
+func once(id store.RequestID, name string) store.Call {
+	call := on(countOnceScript, name)
+	call.Receipt = id.Receipt(space.Locate(name), "count")
 	return call
 }
 
@@ -194,4 +194,4 @@ func stall(t *testing.T, e *Engine, proxy *rig.Proxy) (release func()) {
 	return trap.Release
 }
 
-func fixed(replicas int) Policy { return Policy{Acks: AcksFixed, MinReplicas: &replicas} }
+var oneReplica = Policy{Acks: AcksFixed, MinReplicas: new(1)}

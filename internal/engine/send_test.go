@@ -32,7 +32,7 @@ func TestLostReplyIsResentOpenly(t *testing.T) {
 	require.EqualValues(t, 3, reply.Int(0))
 
 	trap := proxy.DropReply("guarded")
-	require.EqualValues(t, 1, run(t, e, once("id", "guarded", "")).Int(0))
+	require.EqualValues(t, 1, run(t, e, once("id", "guarded")).Int(0))
 	trap.Wait()
 	require.Equal(t, "1", run(t, e, on(readScript, "guarded")).Text(0))
 }

@@ -35,7 +35,7 @@ func TestSparesToAFormerPrimaryGoWithTheFirstConnection(t *testing.T) {
 			t.Parallel()
 			old, successor := rig.StartPair(t, rig.RedisOptions{}), rig.StartPair(t, rig.RedisOptions{})
 			endpoint := rig.StartProxy(t, old.Primary.Addr)
-			e := open(t, Config{URL: old.Primary.URLVia(endpoint.Addr), Policy: fixed(1), Timeout: 10 * time.Second})
+			e := open(t, Config{URL: old.Primary.URLVia(endpoint.Addr), Policy: oneReplica, Timeout: 10 * time.Second})
 			run(t, e, on(readScript, "a"))
 			require.Equal(t, 1, crowd(t, e, endpoint))
 			end(old)

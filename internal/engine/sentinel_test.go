@@ -19,8 +19,8 @@ func TestFailoverIsFollowedThroughSentinelsThatTheURLDoesNotName(t *testing.T) {
 	t.Parallel()
 	group := rig.StartSentinel(t, rig.SentinelOptions{})
 	named := group.Sentinels[0]
-	e := open(t, Config{URL: "redis+sentinel://" + named.Addr + "?master_name=" + rig.MasterName, Policy: fixed(1), Timeout: DefaultTimeout})
-	runEventually(t, e, once("id", "a", ""))
+	e := open(t, Config{URL: "redis+sentinel://" + named.Addr + "?master_name=" + rig.MasterName, Policy: oneReplica, Timeout: DefaultTimeout})
+	runEventually(t, e, once("id", "a"))
 	named.Kill()
 	group.Primary().Kill()
 	require.Equal(t, "1", runEventually(t, e, on(readScript, "a")).Text(0))

@@ -69,9 +69,9 @@ func TestSentinelsAndNodesHavePasswordsOfTheirOwn(t *testing.T) {
 		tell(t, sentinel, "ACL", "SETUSER", "default", "resetpass", ">nobody")
 	}
 	url := strings.Replace(group.URL(), "://", "://finder:other@", 1)
-	requireWakeUps(t, open(t, Config{URL: url, Policy: fixed(1)}), "topic")
+	requireWakeUps(t, open(t, Config{URL: url, Policy: oneReplica}), "topic")
 
-	_, err := tryOpen(t, Config{URL: strings.Replace(url, "master_name=", "master_name=mis", 1), Policy: fixed(1)})
+	_, err := tryOpen(t, Config{URL: strings.Replace(url, "master_name=", "master_name=mis", 1), Policy: oneReplica})
 	require.ErrorContains(t, err, "the sentinels know no primary of that name")
 }
 

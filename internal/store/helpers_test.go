@@ -26,9 +26,9 @@ func on(script *store.Script, name string, args ...any) store.Call {
 	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key(thing, name)}, Args: args}
 }
 
-func once(id store.RequestID, name, argument string) store.Call {
-	call := on(countOnceScript, name, argument)
-	call.Receipt = id.Receipt(space.Locate(name), "count", argument)
+func once(id store.RequestID, argument string) store.Call {
+	call := on(countOnceScript, "a", argument)
+	call.Receipt = id.Receipt(space.Locate("a"), "count", argument)
 	return call
 }
 

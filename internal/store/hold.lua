@@ -5,10 +5,10 @@
 local function recovery_hold(key)
   -- The hold's key is in the same partition, but is not among KEYS: Redis would not run a script with an absent key while
   -- a Cluster moves the slot. During such a move this may fail, and then counts as no hold.
-  local hold_key = string.match(key, '^[^}]*}:') .. 'hold'
-  local left = tonumber(redis.pcall('PTTL', hold_key))
+  local partition_hold = string.match(key, '^[^}]*}:') .. 'hold'
+  local left = tonumber(redis.pcall('PTTL', partition_hold))
   if left and left > 0 then
-    return left, redis.call('GET', hold_key)
+    return left, redis.call('GET', partition_hold)
   end
 end
 

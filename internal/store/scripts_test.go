@@ -34,13 +34,13 @@ func TestReceiptGivesTheFirstAnswer(t *testing.T) {
 	onEveryStore(t, func(t *testing.T, s *store.Store) {
 		const awkward = "3:a\x00\xff:"
 		for range 2 {
-			reply := run(t, s, once("first", "a", awkward))
+			reply := run(t, s, once("first", awkward))
 			require.Equal(t, []any{"ok", int64(1), awkward}, []any{reply.Status, reply.Int(0), reply.Text(1)})
 		}
 		require.EqualValues(t, 1, s.Replays())
-		require.ErrorIs(t, fails(t, s, once("first", "a", "other")), store.ErrRequestIDReused)
-		require.EqualValues(t, 2, run(t, s, once("second", "a", "")).Int(0))
-		require.Empty(t, run(t, s, once("second", "a", "")).Text(1))
+		require.ErrorIs(t, fails(t, s, once("first", "other")), store.ErrRequestIDReused)
+		require.EqualValues(t, 2, run(t, s, once("second", "")).Int(0))
+		require.Empty(t, run(t, s, once("second", "")).Text(1))
 	})
 }
 
@@ -53,7 +53,7 @@ return remember('2:ok#-12:3:#1:0:4:2:ab')`),
 	}
 	onEveryStore(t, func(t *testing.T, s *store.Store) {
 		for first, repeat := range map[string]string{"array": "packed", "packed": "array"} {
-			call := once(store.RequestID(first), "a", "")
+			call := once(store.RequestID(first), "")
 			for _, name := range []string{first, repeat} {
 				call.Script = scripts[name]
 				reply := run(t, s, call)
@@ -68,7 +68,7 @@ return remember('2:ok#-12:3:#1:0:4:2:ab')`),
 func TestReceiptEndsWithTheReplayWindow(t *testing.T) {
 	t.Parallel()
 	s := storetest.OpenWith(t, rig.StartRedis(t, rig.RedisOptions{}).URL(), store.Config{ReplayWindow: 100 * time.Millisecond})
-	rig.Eventually(t, "the repeat to count", func() bool { return run(t, s, once("id", "a", "")).Int(0) == 2 })
+	rig.Eventually(t, "the repeat to count", func() bool { return run(t, s, once("id", "")).Int(0) == 2 })
 }
 
 func TestMemoryChecksChangeNothing(t *testing.T) {

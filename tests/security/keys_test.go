@@ -40,7 +40,7 @@ func TestKeyNewMakesAKeyThatARunningServerTakesUp(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, os.FileMode(0o600), info.Mode())
 
-	s := rig.StartServer(t, keys.flag())
+	s := suite.StartServer(t, keys.flag())
 	stubs := suite.Dial(t, s.Addr, "shop")
 	require.NoError(t, getLock(as(t, key), stubs))
 
@@ -88,7 +88,7 @@ func TestRemovingAKeyEndsItsStreamsAndNoOthers(t *testing.T) {
 	kept := keys.add(t, auth.KeySpec{Name: "kept", Namespace: "shop"})
 	removed := keys.add(t, auth.KeySpec{Name: "removed", Namespace: "shop"})
 	moved := keys.add(t, auth.KeySpec{Name: "moved", Namespace: "shop"})
-	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
+	stubs := suite.Dial(t, suite.StartServer(t, keys.flag()).Addr, "")
 	keptWatch, removedWatch, movedWatch := watch(t, stubs, kept), watch(t, stubs, removed), watch(t, stubs, moved)
 	batch, err := tenurev1.NewBatchServiceClient(stubs.Conn).Batch(as(t, removed))
 	require.NoError(t, err)
@@ -119,7 +119,7 @@ func TestEditingAKeyCostsItsWaiterNothing(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
 	key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop", Services: []string{"locks"}})
-	s := rig.StartServer(t, keys.flag())
+	s := suite.StartServer(t, keys.flag())
 	c, err := client.New(s.Addr, client.Config{APIKey: key})
 	require.NoError(t, err)
 	defer c.Close()
@@ -152,7 +152,7 @@ func TestABadKeyFileKeepsTheOldKeys(t *testing.T) {
 			t.Parallel()
 			keys := newKeyFile(t)
 			key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
-			s := rig.StartServer(t, keys.flag())
+			s := suite.StartServer(t, keys.flag())
 			stubs := suite.Dial(t, s.Addr, "")
 
 			spoil(t, keys, key)
@@ -173,7 +173,7 @@ func TestOnlyAnOperatorChoosesANamespace(t *testing.T) {
 	keys := newKeyFile(t)
 	app := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
 	oncall := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "default", Operator: true})
-	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
+	stubs := suite.Dial(t, suite.StartServer(t, keys.flag()).Addr, "")
 	makeRecords(as(t, app), t, stubs)
 
 	for want, headers := range [][]string{nil, {"tenure-namespace", "shop"}} {
@@ -194,7 +194,7 @@ func TestProfilesAreForOperators(t *testing.T) {
 	keys := newKeyFile(t)
 	app := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
 	oncall := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "shop", Operator: true})
-	s := rig.StartServer(t, keys.flag())
+	s := suite.StartServer(t, keys.flag())
 
 	for key, want := range map[string]int{"": http.StatusUnauthorized, app: http.StatusForbidden, oncall: http.StatusOK} {
 		for _, path := range []string{"", "heap", "profile?seconds=1", "trace?seconds=0.01"} {

@@ -47,7 +47,7 @@ func TestEveryMethodButHealthNeedsAKey(t *testing.T) {
 	t.Parallel()
 	keys := newKeyFile(t)
 	key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
-	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
+	stubs := suite.Dial(t, suite.StartServer(t, keys.flag()).Addr, "")
 
 	for _, m := range listMethods(as(t, key), t, stubs) {
 		t.Run(string(m.FullName()), func(t *testing.T) {
@@ -84,7 +84,7 @@ func TestEveryMethodNeedsItsOwnRights(t *testing.T) {
 		}
 	}
 	lister := keys.add(t, auth.KeySpec{Name: "lister", Namespace: "shop"})
-	stubs := suite.Dial(t, rig.StartServer(t, keys.flag()).Addr, "")
+	stubs := suite.Dial(t, suite.StartServer(t, keys.flag()).Addr, "")
 
 	for _, m := range listMethods(as(t, lister), t, stubs) {
 		if m.service() == "grpc.health.v1.Health" {
@@ -110,7 +110,7 @@ func TestEveryMethodNeedsItsOwnRights(t *testing.T) {
 // changes nothing there.
 func TestEveryMethodIsBlindToOtherNamespaces(t *testing.T) {
 	t.Parallel()
-	redis, empty := rig.StartRedis(t, rig.RedisOptions{}), suite.Dial(t, rig.StartServer(t).Addr, "")
+	redis, empty := rig.StartRedis(t, rig.RedisOptions{}), suite.Dial(t, suite.StartServer(t).Addr, "")
 	methods := slices.DeleteFunc(listMethods(as(t, ""), t, empty), func(m rpc) bool { return !m.isTenures() })
 	keys, secrets := newKeyFile(t), map[string]string{}
 	for _, m := range methods {
@@ -118,7 +118,7 @@ func TestEveryMethodIsBlindToOtherNamespaces(t *testing.T) {
 			secrets[ns] = keys.add(t, auth.KeySpec{Name: ns, Namespace: ns, Operator: slices.Contains(operatorsOnly, string(m.Name()))})
 		}
 	}
-	stubs := suite.Dial(t, rig.StartServer(t, "--redis", redis.URL(), "--replay-window=1h", keys.flag()).Addr, "")
+	stubs := suite.Dial(t, suite.StartServer(t, "--redis", redis.URL(), "--replay-window=1h", keys.flag()).Addr, "")
 
 	for _, m := range methods {
 		t.Run(string(m.Name()), func(t *testing.T) {

@@ -58,7 +58,7 @@ func TestNoSecretReachesALogErrorMetricOrTrace(t *testing.T) {
 	keys, password := newKeyFile(t), rand.Text()
 	key := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "default", Operator: true})
 	redis := rig.StartRedis(t, rig.RedisOptions{User: "tenure", Password: password})
-	s := rig.StartServerWith(t, rig.ServerOptions{
+	s := suite.StartServerWith(t, rig.ServerOptions{
 		Args: []string{"--redis", redis.URL(), keys.flag(), "--log-level=debug"},
 		Env:  []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "OTEL_BSP_SCHEDULE_DELAY=50"},
 	})
@@ -134,7 +134,7 @@ func TestAnOperatorsChangesAreLoggedAsText(t *testing.T) {
 		keys := newKeyFile(t)
 		appKey := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
 		oncallKey := keys.add(t, auth.KeySpec{Name: "oncall", Namespace: "default", Operator: true})
-		s := rig.StartServer(t, keys.flag(), "--log-format", format)
+		s := suite.StartServer(t, keys.flag(), "--log-format", format)
 		stubs, app, oncall := suite.Dial(t, s.Addr, ""), as(t, appKey), as(t, oncallKey, "tenure-namespace", "shop")
 		lock, err := stubs.Locks.AcquireLock(app, &tenurev1.AcquireLockRequest{Name: text})
 		require.NoError(t, err)

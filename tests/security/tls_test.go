@@ -23,7 +23,7 @@ func TestATLSServerSpeaksNothingElse(t *testing.T) {
 	t.Parallel()
 	ca := rig.NewCA(t)
 	cert := ca.Server()
-	s := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile)
+	s := suite.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile)
 
 	require.NoError(t, callOverTLS(as(t, ""), t, s.Addr, ca.ClientConfig()))
 	requireNoConnection(t, getLock(as(t, ""), suite.Dial(t, s.Addr, "")))
@@ -37,7 +37,7 @@ func TestMutualTLSFollowsItsAuthorities(t *testing.T) {
 	ca, next, keys := rig.NewCA(t), rig.NewCA(t), newKeyFile(t)
 	cert, authorities := ca.Server(), newFile(t, read(t, ca.CertFile))
 	key := keys.add(t, auth.KeySpec{Name: "app", Namespace: "shop"})
-	s := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--tls-client-ca", authorities, keys.flag())
+	s := suite.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--tls-client-ca", authorities, keys.flag())
 	ctx, first, second := as(t, key), ca.ClientConfig(ca.Client("first")), ca.ClientConfig(next.Client("second"))
 	first.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 
@@ -60,7 +60,7 @@ func TestTheCertificateChangesOnlyTogetherWithItsKey(t *testing.T) {
 	t.Parallel()
 	ca, next := rig.NewCA(t), rig.NewCA(t)
 	cert, renewed := ca.Server(), next.Server()
-	s := rig.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile)
+	s := suite.StartServer(t, "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile)
 
 	write(t, cert.CertFile, read(t, renewed.CertFile))
 	require.Contains(t, s.WaitLine("reload failed, keeping the old TLS certificate"), "does not match")
@@ -84,7 +84,7 @@ func TestRedisOverMutualTLSWithAPasswordFile(t *testing.T) {
 	require.Contains(t, refusal(t, url, trust, "--redis-password-file", password), "cannot use Redis")
 	require.Contains(t, refusal(t, append(identity, url, trust, "--redis-password-file", newFile(t, "wrong"))...), "password")
 
-	s := rig.StartServer(t, append(identity, url, trust, "--redis-password-file", password)...)
+	s := suite.StartServer(t, append(identity, url, trust, "--redis-password-file", password)...)
 	stubs := suite.Dial(t, s.Addr, "")
 	require.NoError(t, getLock(as(t, ""), stubs))
 
