@@ -14,6 +14,8 @@ import (
 var (
 	// ErrEventGroupNotFound means that the consumer group was never set, or was deleted.
 	ErrEventGroupNotFound = errors.New("tenure: no such consumer group")
+	// ErrEventsLost means that Redis has forgotten a consumer's group, and with it any events that the group had not handled.
+	ErrEventsLost = errors.New("tenure: events may have been lost")
 	// ErrEventStreamInUse means that the stream still has consumer groups.
 	ErrEventStreamInUse = errors.New("tenure: the stream has consumer groups")
 	// ErrEventTrimmed means that events which were still wanted have been trimmed from their stream.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,7 +41,8 @@ type ConsumeEventsOptions struct {
 	// StopTimeout is how long running handlers may go on once the consumer's context has ended. The default is 20 s.
 	StopTimeout time.Duration
 	// OnError is told of failures that the consumer outlives: a broken stream, or an outcome that it could not record.
-	// It may be called from several goroutines at once.
+	// It may be called from several goroutines at once. It gets [ErrEventsLost] when Redis has forgotten the group. The
+	// default logs that with [slog.Warn], and ignores the rest.
 	OnError func(error)
 }
 
@@ -54,6 +56,9 @@ type ConsumeEventsOptions struct {
 // When ctx ends no further handler starts. Running ones go on, and their contexts end after StopTimeout. ConsumeEvents
 // returns once their outcomes have been sent, and gives back what it had not begun. Its error is that of ctx, that of
 // OnMissed, or one that no retry would mend, such as [ErrEventGroupNotFound]. It goes on through any outage.
+//
+// If Redis loses the group, ConsumeEvents tells OnError, sets the group again with the settings that it last saw, and goes
+// on from the stream's oldest event. A group that was deleted on purpose stays deleted.
 func (c *Client) ConsumeEvents(ctx context.Context, stream, group string, options ConsumeEventsOptions, handle func(context.Context, Event) error) error {
 	if options.Concurrency < 0 || options.Concurrency > maxEventsInFlight {
 		return invalid("Concurrency", fmt.Sprintf("must be 1 to %d, not %d", maxEventsInFlight, options.Concurrency))
@@ -62,7 +67,11 @@ func (c *Client) ConsumeEvents(ctx context.Context, stream, group string, option
 		return invalid("StopTimeout", "cannot be negative")
 	}
 	if options.OnError == nil {
-		options.OnError = func(error) {}
+		options.OnError = func(err error) {
+			if errors.Is(err, ErrEventsLost) {
+				slog.Warn(err.Error())
+			}
+		}
 	}
 	e := &eventConsumer{
 		ConsumeEventsOptions: options, client: c, stream: stream, group: group, requestID: newRequestID(), handle: handle,
@@ -74,6 +83,7 @@ func (c *Client) ConsumeEvents(ctx context.Context, stream, group string, option
 	defer context.AfterFunc(c.open, func() { stop(ErrClosed); endWork() })()
 	e.work, e.stop = work, stop
 
+	e.running.Go(func() { e.followSettings(receiving) })
 	stop(e.receiveUntilStopped(receiving))
 	defer time.AfterFunc(cmp.Or(options.StopTimeout, defaultWorkerStopTimeout), endWork).Stop()
 	e.running.Wait()
@@ -102,12 +112,23 @@ type eventConsumer struct {
 
 	reporting atomic.Bool  // whether OnMissed is running
 	accepted  atomic.Int64 // the missed_total that it last accepted
+
+	known        atomic.Pointer[knownGroup] // nil until the group has been seen
+	lossReported bool                       // whether OnError has been told since the last message; only the receiving goroutine uses it
 }
 
 func (e *eventConsumer) receiveUntilStopped(ctx context.Context) error {
 	var backoff retry.Backoff
 	for {
 		heard, err := e.receive(ctx)
+		if heard {
+			e.lossReported = false
+		}
+		if e.groupWasLost(err) {
+			if err = e.restoreGroup(ctx); err == nil {
+				continue
+			}
+		}
 		switch {
 		case retry.ContextErr(ctx) != nil:
 			return retry.ContextErr(ctx)
@@ -129,6 +150,12 @@ func (e *eventConsumer) receiveUntilStopped(ctx context.Context) error {
 // receive follows one stream until it fails or falls silent. It never waits for a handler, or claims would run down
 // unread.
 func (e *eventConsumer) receive(ctx context.Context) (heard bool, failure *Error) {
+	if e.known.Load() == nil {
+		// Any other error is left for the stream to report.
+		if err := e.readSettings(ctx); passing(err) {
+			return false, fromStatus(err)
+		}
+	}
 	// A new stream first repeats the claims that are held now, though some may have ended by the time that they arrive.
 	repeats := map[string]bool{}
 	for claimID := range e.held.Range {
@@ -152,6 +179,8 @@ func (e *eventConsumer) noteMissed(ctx context.Context, missed, total int64) {
 	// A message can be older than this consumer's own acknowledgement.
 	if accepted := e.accepted.Load(); accepted <= total {
 		missed = min(missed, total-accepted)
+	} else {
+		e.accepted.Store(0) // The group has been made again, and counts from zero.
 	}
 	if missed == 0 {
 		return

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
+
+	"google.golang.org/grpc/codes"
 
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -51,10 +54,22 @@ type Sequence struct{ stock prefetcher[int64] }
 
 // Sequence makes no call until the first [Sequence.Next], and needs no closing.
 func (c *Client) Sequence(name string, options SequenceOptions) *Sequence {
+	// Each request asks for IDs above the last block, so none comes again even if Redis has forgotten the sequence. Only one
+	// fetch runs at a time.
+	exhausted := false
 	return &Sequence{prefetcher[int64]{client: c, fetch: func(ctx context.Context) ([]int64, error) {
+		if exhausted {
+			return nil, &Error{
+				Code: codes.ResourceExhausted, Reason: tenurev1.ErrorReason_ERROR_REASON_IDS_EXHAUSTED.String(),
+				Message: "out of IDs: the sequence has reached the int64 maximum",
+			}
+		}
 		first, last, err := c.ReserveIDs(ctx, name, options)
 		if err != nil {
 			return nil, err
+		}
+		if exhausted = last == math.MaxInt64; !exhausted {
+			options.AtLeast = last + 1
 		}
 		block := make([]int64, last-first+1)
 		for i := range block {
@@ -65,6 +80,7 @@ func (c *Client) Sequence(name string, options SequenceOptions) *Sequence {
 }
 
 // Next returns an ID that nobody else gets, higher than this Sequence's last. It waits only if none is in hand.
+// If Redis loses the sequence, the IDs still rise, but others may be given the same ones.
 func (s *Sequence) Next(ctx context.Context) (int64, error) { return s.stock.next(ctx) }
 
 // ShortCodes is to a pool of random codes what [Sequence] is to a sequence.

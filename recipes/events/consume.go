@@ -3,6 +3,7 @@ package events
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -62,7 +63,9 @@ func (m *Manager) Consume(ctx context.Context, g Group, maxInFlight int, request
 	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
 		search := time.Since(searchedAt) >= searchEvery
 		reply, err := m.read(ctx, g.consumerCall(consumeScript, consumer, maxInFlight, held, search))
-		if err != nil {
+		if errors.Is(err, ErrGroupNotFound) {
+			return store.Done, m.explainMissing(ctx, g)
+		} else if err != nil {
 			return store.Done, err
 		}
 		if held = reply.Text(0); reply.Int(1) == 1 {

@@ -4,13 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-const maxGroups = 100
+const (
+	maxGroups = 100
+	// groupTombstoneTTL is how long a deletion is remembered. A consumer that has been out of touch for so long cannot tell a
+	// deletion from a loss, and must not restore its group.
+	groupTombstoneTTL = 24 * time.Hour
+)
 
 var attemptLimits = validate.Counts{Min: 1, Max: 1000, Default: 10}
 
@@ -76,8 +82,36 @@ func (m *Manager) DeleteGroup(ctx context.Context, g Group, requestID []byte) (b
 	if err := cmp.Or(g.check(), err); err != nil {
 		return false, err
 	}
-	reply, err := m.run(ctx, g.withReceipt(g.essentialCall(deleteGroupScript), id, "delete-event-group"))
+	remove := g.withReceipt(g.essentialCall(deleteGroupScript), id, "delete-event-group")
+	remove.Keys, remove.Args = append(remove.Keys, g.tombstone()), append(remove.Args, groupTombstoneTTL.Milliseconds())
+	reply, err := m.run(ctx, remove)
 	return reply.Status == "deleted", err
+}
+
+// tombstone is the key that shows that the group was deleted on purpose.
+func (g Group) tombstone() string {
+	return g.Namespace.Locate(g.Stream).Key(tombstoneKind, store.Hash(g.Stream, g.Name))
+}
+
+// missingGroupError is ErrGroupNotFound for a consumer, which needs to know whether it may restore the group.
+type missingGroupError struct{ deleted bool }
+
+func (e missingGroupError) Error() string { return ErrGroupNotFound.Error() }
+func (e missingGroupError) Unwrap() error { return ErrGroupNotFound }
+
+// Metadata goes into the error's details.
+func (e missingGroupError) Metadata() map[string]string {
+	return map[string]string{"deleted": strconv.FormatBool(e.deleted)}
+}
+
+// explainMissing returns the error for a consumer that has found no group.
+func (m *Manager) explainMissing(ctx context.Context, g Group) error {
+	partition := g.Namespace.Locate(g.Stream).Partition
+	reply, err := m.store.Run(ctx, store.Call{Script: wasDeletedScript, Partition: partition, Keys: []string{g.tombstone()}})
+	if err != nil {
+		return err
+	}
+	return missingGroupError{deleted: reply.Status == "deleted"}
 }
 
 // AcknowledgeMissed ends the notices of missed events, up to a total that a Batch gave.

@@ -16,6 +16,7 @@ var (
 	deleteScript            = store.LoadScript(sources, "delete.lua")
 	setGroupScript          = store.LoadScript(sources, "set_group.lua")
 	deleteGroupScript       = store.LoadScript(sources, "delete_group.lua")
+	wasDeletedScript        = store.LoadScript(sources, "was_deleted.lua")
 	consumeScript           = store.LoadScript(sources, "consume.lua")
 	acknowledgeScript       = store.LoadScript(sources, "acknowledge.lua")
 	extendScript            = store.LoadScript(sources, "extend.lua")
