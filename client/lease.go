@@ -43,7 +43,7 @@ func (l *Lease) Fence() int64 { return l.fence }
 func (l *Lease) Context() context.Context { return l.keeper.Context() }
 
 // Deadline is when Context will end unless a renewal succeeds first. It is a tenth of the TTL before the earliest time
-// at which the lease can lapse.
+// at which the lease can lapse. It moves closer if the wall clock jumps ahead, as it does when a suspended machine wakes.
 func (l *Lease) Deadline() time.Time { return l.keeper.Deadline() }
 
 // Unlock ends Context and then releases the lock. It works even if ctx has ended, and a repeat returns the first result.

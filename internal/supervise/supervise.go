@@ -59,9 +59,9 @@ type supervisor struct {
 	group    int // also the command's process id
 
 	killAt   time.Time
-	stopping bool // SIGTERM was sent
-	killed   bool // SIGKILL was sent
-	exited   bool // the command has exited, though others in its group may still run
+	killedAt time.Time // when SIGKILL was sent, if it was
+	stopping bool      // SIGTERM was sent
+	exited   bool      // the command has exited, though others in its group may still run
 	status   syscall.WaitStatus
 	lost     error // why the command was stopped
 }
@@ -108,7 +108,7 @@ func (s *supervisor) wait(ctx context.Context, children <-chan os.Signal) {
 		s.enforce(ctx)
 		// A process that survives SIGKILL belongs to another user, or is stuck in the kernel. The supervisor waits for it
 		// for as long as it can keep the lease.
-		if s.killed && ctx.Err() != nil && time.Since(s.killAt) > maxKillMargin {
+		if s.killed() && ctx.Err() != nil && time.Since(s.killedAt) > maxKillMargin {
 			s.Warn("process group %d survived SIGKILL, and may still be at work", s.group)
 			s.lost = context.Cause(ctx)
 			return
@@ -129,7 +129,7 @@ func (s *supervisor) wait(ctx context.Context, children <-chan os.Signal) {
 // enforce sends the signal that is due, if any.
 func (s *supervisor) enforce(ctx context.Context) {
 	// Once killAt has passed the watchdog has killed the group, so a renewal that comes later changes nothing.
-	if !s.stopping && ctx.Err() == nil && time.Now().Before(s.killAt) {
+	if !s.stopping && ctx.Err() == nil && until(s.killAt) > 0 {
 		s.followDeadline()
 	}
 	switch {
@@ -138,14 +138,16 @@ func (s *supervisor) enforce(ctx context.Context) {
 		s.stop(nil)
 	case ctx.Err() != nil:
 		s.stop(context.Cause(ctx))
-	case time.Until(s.killAt) <= s.Grace:
+	case until(s.killAt) <= s.Grace:
 		s.stop(errTooLate)
 	}
-	if s.stopping && !s.killed && !time.Now().Before(s.killAt) {
-		s.killed = true
+	if s.stopping && !s.killed() && until(s.killAt) <= 0 {
+		s.killedAt = time.Now()
 		signalGroup(s.group, syscall.SIGKILL)
 	}
 }
+
+func (s *supervisor) killed() bool { return !s.killedAt.IsZero() }
 
 // followDeadline moves the time of the kill, here and in the watchdog, when a renewal has moved the lease's deadline.
 func (s *supervisor) followDeadline() {
@@ -157,7 +159,7 @@ func (s *supervisor) followDeadline() {
 
 func (s *supervisor) stop(lost error) {
 	s.stopping, s.lost = true, lost
-	if time.Until(s.killAt) > s.Grace {
+	if until(s.killAt) > s.Grace {
 		s.killAt = time.Now().Add(s.Grace)
 	}
 	signalGroup(s.group, syscall.SIGTERM, syscall.SIGCONT)
@@ -167,7 +169,7 @@ func (s *supervisor) nextCheck() time.Duration {
 	if s.stopping {
 		return pollInterval
 	}
-	return min(time.Until(s.killAt)-s.Grace, s.TTL/10, 200*time.Millisecond)
+	return min(until(s.killAt)-s.Grace, s.TTL/10, 200*time.Millisecond)
 }
 
 // reap collects every child that has ended or stopped: the command, the watchdog and adopted orphans.
@@ -182,7 +184,7 @@ func (s *supervisor) reap() {
 			s.terminal.stopped(status.StopSignal())
 		case pid == s.group:
 			s.exited, s.status = true, status
-			if !s.stopping && status.Signal() == syscall.SIGKILL && !time.Now().Before(s.killAt) {
+			if !s.stopping && status.Signal() == syscall.SIGKILL && until(s.killAt) <= 0 {
 				s.stop(errTooLate) // That was the watchdog.
 			}
 		case pid == s.watchdog.process.Pid:

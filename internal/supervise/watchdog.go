@@ -7,8 +7,6 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // watchdog is a second process, which kills the command's group in time if the supervisor is killed or paused.
@@ -20,15 +18,14 @@ type watchdog struct {
 
 // order is what the supervisor sends after each renewal. Its time is absolute, so a delay in sending cannot extend it.
 type order struct {
-	Group  int64
-	KillAt time.Duration // by systemClock
+	Group      int64
+	KillAt     time.Duration // by systemClock
+	KillAtWall int64         // the same by the wall clock, in Unix nanoseconds
 }
 
-// systemClock reads the monotonic clock that all processes share.
-func systemClock() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Every system has this clock.
-	return time.Duration(now.Nano())
+// left is the time until the kill, by whichever clock leaves less.
+func (o order) left() time.Duration {
+	return min(o.KillAt-systemClock(), time.Unix(0, o.KillAtWall).Sub(wallClock()))
 }
 
 func startWatchdog(grace time.Duration) (*watchdog, error) {
@@ -55,7 +52,7 @@ func startWatchdog(grace time.Duration) (*watchdog, error) {
 func (w *watchdog) arm(group int, killAt time.Time) {
 	// The system's clock is read first, so that a pause between the two readings brings the kill forward.
 	now := systemClock()
-	o := order{Group: int64(group), KillAt: now + time.Until(killAt)}
+	o := order{Group: int64(group), KillAt: now + time.Until(killAt), KillAtWall: killAt.UnixNano()}
 	_ = w.pipe.SetWriteDeadline(time.Now().Add(time.Second))
 	_ = binary.Write(w.pipe, binary.NativeEndian, o)
 }
@@ -95,21 +92,25 @@ func keepWatch(orders <-chan order, grace time.Duration) {
 		select {
 		case next, more := <-orders:
 			if !more {
-				stopGroup(int(last.Group), min(last.KillAt, systemClock()+grace))
+				last.KillAt = min(last.KillAt, systemClock()+grace)
+				stopGroup(last)
 				return
 			}
 			last = next
-		case <-time.After(last.KillAt - systemClock()):
-			signalGroup(int(last.Group), syscall.SIGKILL)
-			return
+		case <-time.After(min(last.left(), clockCheckEvery)):
+			if last.left() <= 0 {
+				signalGroup(int(last.Group), syscall.SIGKILL)
+				return
+			}
 		}
 	}
 }
 
-func stopGroup(group int, killAt time.Duration) {
+func stopGroup(o order) {
+	group := int(o.Group)
 	signalGroup(group, syscall.SIGTERM, syscall.SIGCONT)
 	for groupExists(group) {
-		if systemClock() >= killAt {
+		if o.left() <= 0 {
 			signalGroup(group, syscall.SIGKILL)
 			return
 		}

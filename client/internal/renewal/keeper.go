@@ -29,7 +29,8 @@ type Grant struct {
 // Keeper renews one grant until Stop. It has no goroutine between renewals, only timers.
 //
 // Redis starts a TTL at some moment between the sending of a request and its reply. The keeper counts from the sending,
-// so its idea of the expiry is never later than Redis's.
+// so its idea of the expiry is never later than Redis's. It counts on both the monotonic clock and the wall clock, and
+// believes whichever leaves less time: the first stops while the machine is suspended, and the second can be set back.
 type Keeper struct {
 	grant Grant
 	group *Group
@@ -44,6 +45,7 @@ type Keeper struct {
 
 	mu          sync.Mutex
 	expiry      time.Time // the earliest at which Redis could end the grant
+	wallExpiry  time.Time // the same by the wall clock
 	lastFailure string    // why the latest renewal failed, if it did
 	ended       bool
 	loss        error // why it ended, unless Stop ended it
@@ -54,7 +56,8 @@ type Keeper struct {
 func (g *Group) Keep(ctx, parent context.Context, grant Grant) (*Keeper, error) {
 	grant.TTL = cmp.Or(grant.TTL, DefaultTTL)
 	waited := min(grant.Waited, time.Since(grant.SentAt))
-	k := &Keeper{grant: grant, group: g, expiry: grant.SentAt.Add(waited + grant.Left)}
+	k := &Keeper{grant: grant, group: g}
+	k.expireAfter(grant.SentAt, g.wall(grant.SentAt), waited+grant.Left)
 	// The server's clock measured the wait. Over a long one, its drift from our clock could outgrow the margin.
 	if time.Until(k.expiry) < grant.TTL/2 || grant.Waited > 10*grant.TTL {
 		if err := k.confirm(ctx); err != nil {
@@ -68,11 +71,15 @@ func (g *Group) Keep(ctx, parent context.Context, grant Grant) (*Keeper, error) 
 	}
 	k.ctx, k.cancel = context.WithCancelCause(parent)
 	k.renewalTimer = time.AfterFunc(k.untilRenewal(), k.renew)
+	k.alive() // The group looks only for jumps of the clock that come after add.
 	return k, nil
 }
 
 // Context ends when the grant is lost or the keeper stops.
-func (k *Keeper) Context() context.Context { return k.ctx }
+func (k *Keeper) Context() context.Context {
+	k.checkDeadline()
+	return k.ctx
+}
 
 // TTL is the grant's TTL, with the default filled in.
 func (k *Keeper) TTL() time.Duration { return k.grant.TTL }
@@ -81,6 +88,7 @@ func (k *Keeper) TTL() time.Duration { return k.grant.TTL }
 func (k *Keeper) Deadline() time.Time {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	k.alive()
 	return k.expiry.Add(-k.margin())
 }
 
@@ -99,7 +107,7 @@ func (k *Keeper) confirm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if k.expiry = loop.SentAt.Add(left); k.untilDeadline() <= 0 {
+	if k.expireAfter(loop.SentAt, k.group.wall(loop.SentAt), left); k.untilDeadline() <= 0 {
 		return fmt.Errorf("%w: the server takes longer to answer than the TTL of %v allows", k.grant.ErrLost, k.grant.TTL)
 	}
 	return nil
@@ -113,6 +121,7 @@ func (k *Keeper) renew() {
 	}
 	defer k.group.inFlight.Done()
 	sentAt := time.Now()
+	sentWall := k.group.wall(sentAt)
 	left, err := k.grant.Renew(k.renewals)
 
 	k.mu.Lock()
@@ -126,9 +135,33 @@ func (k *Keeper) renew() {
 			k.finish(failure.Err)
 		}
 	case expiry.After(k.expiry):
-		k.expiry, k.lastFailure = expiry, ""
+		k.expireAfter(sentAt, sentWall, left)
+		k.lastFailure = ""
+		k.resetTimers()
+	}
+}
+
+// expireAfter sets the expiry from both clocks' readings of when a request was sent.
+func (k *Keeper) expireAfter(sentAt, sentWall time.Time, left time.Duration) {
+	k.expiry, k.wallExpiry = sentAt.Add(left), sentWall.Add(left)
+	k.followWallClock()
+}
+
+// followWallClock brings the expiry forward if the wall clock leaves less time, and reports whether it did.
+func (k *Keeper) followWallClock() bool {
+	now := time.Now()
+	left := k.wallExpiry.Sub(k.group.wall(now))
+	if left >= k.expiry.Sub(now)-clockTolerance {
+		return false
+	}
+	k.expiry = now.Add(left)
+	return true
+}
+
+func (k *Keeper) resetTimers() {
+	k.renewalTimer.Reset(k.untilRenewal())
+	if k.deadlineTimer != nil {
 		k.deadlineTimer.Reset(k.untilDeadline())
-		k.renewalTimer.Reset(k.untilRenewal())
 	}
 }
 
@@ -168,6 +201,9 @@ func (k *Keeper) end(cause error) error {
 // alive reports whether the grant still holds, and ends it if its deadline has passed. It reads the clock, because a
 // process that was frozen can get here before the deadline's timer fires. The caller holds mu.
 func (k *Keeper) alive() bool {
+	if !k.ended && k.followWallClock() {
+		k.resetTimers()
+	}
 	switch {
 	case k.ended || k.untilDeadline() > 0:
 	case k.lastFailure != "":

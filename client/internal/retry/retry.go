@@ -153,7 +153,8 @@ func (l *Loop) Pause(ctx context.Context, latest Failure) error {
 		return err
 	}
 	// If the process was frozen during the pause, the server may have forgotten the request, and would run it again.
-	if time.Since(l.failingSince) > l.Budget+MaxPause {
+	// Only the wall clock shows that the whole machine was suspended.
+	if max(time.Since(l.failingSince), time.Since(l.failingSince.Round(0))) > l.Budget+MaxPause {
 		return l.failure.Err
 	}
 	return nil
