@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/stats"
 
 	"github.com/tenure-dev/tenure/client/internal/batch"
@@ -60,11 +59,12 @@ type Config struct {
 
 // Client calls a group of Tenure servers. It is safe for concurrent use, and a program needs only one.
 type Client struct {
-	owner   string
-	retries retry.Policy
-	keepers *renewal.Group
-	batcher *batch.Batcher
-	channel *grpc.ClientConn
+	owner     string
+	retries   retry.Policy
+	keepers   *renewal.Group
+	batcher   *batch.Batcher
+	channel   *grpc.ClientConn
+	readiness *transport.Readiness
 
 	locks      tenurev1.LockServiceClient
 	operations tenurev1.IdempotencyServiceClient
@@ -119,7 +119,8 @@ func New(address string, config Config) (*Client, error) {
 		batcher: batcher, channel: channel, end: func() { end(ErrClosed) },
 	}
 	c.open, c.shut = context.WithCancel(context.Background())
-	conn := explainingConn{channel}
+	c.readiness = transport.NewReadiness(channel)
+	conn := explainingConn{channel, c.readiness}
 	c.locks = tenurev1.NewLockServiceClient(conn)
 	c.operations = tenurev1.NewIdempotencyServiceClient(conn)
 	c.sessions = tenurev1.NewSessionServiceClient(conn)
@@ -142,11 +143,13 @@ func defaultOwner() string {
 	return fmt.Sprintf("%s:%d", host, os.Getpid())
 }
 
-// Health reports whether some server is reachable and can reach Redis. It asks once, and needs no API key.
+// Health reports whether some server is reachable and can reach Redis. It asks once, and needs no API key. If no server
+// is ready, the error has the cause that one of them gives.
 func (c *Client) Health(ctx context.Context) error {
-	reply, err := callWithin(ctx, c, 0, grpc_health_v1.NewHealthClient(c.channel).Check, &grpc_health_v1.HealthCheckRequest{})
-	if err == nil && reply.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
-		return fmt.Errorf("%w: the server is %s", ErrUnavailable, reply.GetStatus())
+	loop := retry.Loop{Policy: c.retries.Within(0)}
+	cause, err := retry.Do(ctx, &loop, func(ctx context.Context, _ time.Duration) (string, error) { return c.readiness.Check(ctx) })
+	if cause != "" {
+		return fmt.Errorf("%w: the server is not ready: %s", ErrUnavailable, cause)
 	}
 	return err
 }

@@ -164,6 +164,9 @@ func classify(err error) retry.Failure {
 	e := fromStatus(err)
 	failure := retry.Failure{Err: e, Message: e.Message, RetryAfter: e.RetryAfter, Kind: retry.Final}
 	switch {
+	case recovering(e):
+		// A server lets a call wait through a recovery hold, and refuses it only when its wait is over. To repeat it would
+		// keep the caller for longer than it asked.
 	case errors.Is(e, ErrUnavailable):
 		failure.Kind = retry.Unknown
 	case errors.Is(e, ErrOverloaded):
@@ -172,6 +175,12 @@ func classify(err error) retry.Failure {
 		failure.Kind = retry.Denied
 	}
 	return failure
+}
+
+// recovering reports whether a recovery hold refused the call.
+func recovering(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Reason == tenurev1.ErrorReason_ERROR_REASON_RECOVERING.String()
 }
 
 // fromStatus converts a stub's error.

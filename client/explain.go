@@ -10,17 +10,31 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/tenure-dev/tenure/client/internal/transport"
 )
 
 // largestField is the limit of the largest field of any request.
 const largestField = 1 << 20
 
-// explainingConn names the field at fault when gRPC refuses a request before a server could check it.
-type explainingConn struct{ grpc.ClientConnInterface }
+// explainingConn names the field at fault when gRPC refuses a request before a server could check it, and the
+// cause when no server is ready.
+type explainingConn struct {
+	channel   *grpc.ClientConn
+	readiness *transport.Readiness
+}
+
+func (c explainingConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	stream, err := c.channel.NewStream(ctx, desc, method, options...)
+	if err != nil {
+		return nil, c.readiness.Explain(ctx, err)
+	}
+	return stream, nil
+}
 
 func (c explainingConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
-	if err := c.ClientConnInterface.Invoke(ctx, method, request, reply, options...); err != nil {
-		return explain(request.(proto.Message), err)
+	if err := c.channel.Invoke(ctx, method, request, reply, options...); err != nil {
+		return explain(request.(proto.Message), c.readiness.Explain(ctx, err))
 	}
 	return nil
 }

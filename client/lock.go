@@ -64,7 +64,7 @@ func (c *Client) WithLock(ctx context.Context, name string, options LockOptions,
 func (c *Client) lock(ctx, parent context.Context, name string, options LockOptions) (*Lease, error) {
 	for {
 		lease, err := c.acquire(ctx, parent, name, options, cmp.Or(options.Wait, transport.MaxWait))
-		if options.Wait != 0 || !errors.Is(err, ErrLockHeld) {
+		if options.Wait != 0 || !errors.Is(err, ErrLockHeld) && !recovering(err) {
 			return lease, err
 		}
 	}

@@ -87,7 +87,7 @@ func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
 	work func(context.Context, Attempt) ([]byte, error),
 ) ([]byte, error) {
 	reply, sentAt, err := c.begin(ctx, key, options)
-	for reply.GetInProgress() != nil && options.Wait == 0 && !options.NoWait {
+	for (reply.GetInProgress() != nil || recovering(err)) && options.Wait == 0 && !options.NoWait {
 		reply, sentAt, err = c.begin(ctx, key, options)
 	}
 	switch stored := reply.GetCompleted(); {

@@ -2,10 +2,12 @@ package server
 
 import (
 	"context"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
@@ -20,7 +22,8 @@ func (s *Server) problem() error {
 
 // publishHealth sets the gRPC health status of the services that depend on a deployment.
 func (s *Server) publishHealth(d *deployment) {
-	up, status := d.problem() == nil, healthv1.HealthCheckResponse_NOT_SERVING
+	problem := d.problem()
+	up, status := problem == nil, healthv1.HealthCheckResponse_NOT_SERVING
 	if up {
 		status = healthv1.HealthCheckResponse_SERVING
 	}
@@ -29,6 +32,7 @@ func (s *Server) publishHealth(d *deployment) {
 		s.health.SetServingStatus(r.Desc.ServiceName, status)
 	}
 	if d.isMain() {
+		s.health.problem.Store(&problem)
 		s.health.SetServingStatus("", status)
 		for service := range s.grpc.GetServiceInfo() {
 			if s.gates[service] == nil {
@@ -38,10 +42,36 @@ func (s *Server) publishHealth(d *deployment) {
 	}
 }
 
-// healthService is the standard gRPC health service, except that its watches end when the server drains.
+// healthService is the standard gRPC health service, except that a check says why the instance is not ready, and that
+// watches end when the server drains.
 type healthService struct {
 	*health.Server
 	draining context.Context
+	// problem is that of the main Redis, as of its last check.
+	problem atomic.Pointer[error]
+}
+
+// causeTrailer carries the text of /readyz, for which the standard response has no field.
+const causeTrailer = "tenure-cause-bin"
+
+// Check adds the cause to an answer of NOT_SERVING.
+func (h *healthService) Check(ctx context.Context, request *healthv1.HealthCheckRequest) (*healthv1.HealthCheckResponse, error) {
+	response, err := h.Server.Check(ctx, request)
+	if problem := h.cause(); problem != nil && response.GetStatus() == healthv1.HealthCheckResponse_NOT_SERVING {
+		_ = grpc.SetTrailer(ctx, metadata.Pairs(causeTrailer, problem.Error())) // It fails only if the call has ended.
+	}
+	return response, err
+}
+
+// cause is what /readyz would say, or nil.
+func (h *healthService) cause() error {
+	if h.draining.Err() != nil {
+		return store.ErrDraining
+	}
+	if problem := h.problem.Load(); problem != nil {
+		return *problem
+	}
+	return nil
 }
 
 // Watch ends at the drain, because a graceful stop waits for every stream.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenure-dev/tenure/client"
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // lockRun is one run of tenure lock run.
@@ -82,12 +83,24 @@ func (r *lockRun) acquire(ctx context.Context, c *client.Client, name string) (*
 	// For a person, a try comes first, to learn whether there is anyone to name.
 	if r.noWait || isTerminal(os.Stderr) {
 		lease, err := c.TryLock(ctx, name, r.options)
-		if r.noWait || !errors.Is(err, client.ErrLockHeld) {
+		switch {
+		case r.noWait:
+			return lease, err
+		case errors.Is(err, client.ErrLockHeld):
+			warn("waiting for lock %q%s", name, heldBy(ctx, c, name))
+		case recovering(err):
+			warn("waiting for lock %q: %s", name, describe(err))
+		default:
 			return lease, err
 		}
-		warn("waiting for lock %q%s", name, heldBy(ctx, c, name))
 	}
 	return c.Lock(ctx, name, r.options)
+}
+
+// recovering reports whether a recovery hold refused a call.
+func recovering(err error) bool {
+	e, ok := errors.AsType[*client.Error](err)
+	return ok && e.Reason == tenurev1.ErrorReason_ERROR_REASON_RECOVERING.String()
 }
 
 // heldBy ends a sentence about a lock with its holders, if they can be had at once.

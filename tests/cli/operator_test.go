@@ -208,4 +208,5 @@ func TestHealth(t *testing.T) {
 	redis.Kill()
 	rig.Eventually(t, "the server to miss Redis", func() bool { return cli.start("health").Wait() == 69 })
 	assert.JSONEq(t, `{"serving": false}`, cli.exits(69, "health", "--json").Stdout())
+	assert.Regexp(t, "the server is not ready: .*Redis", cli.exits(69, "health").Stderr())
 }

@@ -202,7 +202,9 @@ func TestEveryReasonHasASentinelAndOnlyPassingOnesAreRetried(t *testing.T) {
 		require.True(t, ok)
 		require.Equal(t, reason, detail.Reason)
 		require.Error(t, detail.Unwrap(), reason)
-		require.Equal(t, errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded), len(*sent) == 2, reason)
+		// A recovery hold refuses a call only when its wait is over, and a repeat would wait for longer.
+		passing := errors.Is(err, client.ErrUnavailable) && reason != "ERROR_REASON_RECOVERING" || errors.Is(err, client.ErrOverloaded)
+		require.Equal(t, passing, len(*sent) == 2, reason)
 		reasons[detail.Unwrap()] = append(reasons[detail.Unwrap()], reason)
 	}
 	require.ElementsMatch(t, []string{"ERROR_REASON_STORE_UNAVAILABLE", "ERROR_REASON_TOO_FEW_REPLICAS", "ERROR_REASON_DRAINING", "ERROR_REASON_RECOVERING"},

@@ -21,7 +21,7 @@ import (
 
 // The service config has no retry policy. A lease's deadline depends on when each attempt was sent, and gRPC's own
 // retries would hide that.
-const serviceConfig = `{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}`
+const serviceConfig = `{"loadBalancingConfig": [{"` + balancerName + `": {}}], "healthCheckConfig": {"serviceName": ""}}`
 
 const (
 	// MaxReply is the size of the largest message that the SDK accepts.
