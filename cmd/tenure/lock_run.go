@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenure-dev/tenure/client"
-	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // lockRun is one run of tenure lock run.
@@ -100,7 +99,7 @@ func (r *lockRun) acquire(ctx context.Context, c *client.Client, name string) (*
 // recovering reports whether a recovery hold refused a call.
 func recovering(err error) bool {
 	e, ok := errors.AsType[*client.Error](err)
-	return ok && e.Reason == tenurev1.ErrorReason_ERROR_REASON_RECOVERING.String()
+	return ok && e.Reason == "ERROR_REASON_RECOVERING"
 }
 
 // heldBy ends a sentence about a lock with its holders, if they can be had at once.

@@ -51,7 +51,7 @@ func (t *connectionTracker) NewSubConn(addresses []resolver.Address, options bal
 		t.mu.Unlock()
 		listener(state)
 	}
-	return t.ClientConn.NewSubConn(addresses, options)
+	return t.ClientConn.NewSubConn(addresses, options) //nolint:staticcheck // It has no replacement yet.
 }
 
 // UpdateState leaves round_robin's picker alone while any server is ready.
