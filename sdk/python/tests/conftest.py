@@ -34,6 +34,14 @@ def server(tmp_path_factory, redis):
 
 
 @pytest.fixture
+def own_redis(tmp_path):
+    """A Redis that the test may kill."""
+    redis = Redis(tmp_path)
+    yield redis
+    redis.kill()
+
+
+@pytest.fixture
 def start_server(tmp_path, redis):
     servers = []
 

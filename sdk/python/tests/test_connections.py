@@ -4,7 +4,7 @@ import subprocess
 import grpc
 import pytest
 from proxy import Proxy
-from rig import PATIENCE, eventually, free_port, state
+from rig import PATIENCE, Server, eventually, free_port, state
 
 import tenure
 from tenure.v1 import lock_pb2
@@ -137,3 +137,19 @@ def test_tls_and_api_keys(tmp_path, start_server, name):
         with tenure.Client(address, tls=credentials, api_key=api_key, retry_for=0.1) as client:
             with pytest.raises(tenure.UnavailableError):
                 state(client, name)
+
+
+def test_a_call_says_why_no_server_is_ready(own_redis, tmp_path):
+    server = Server(tmp_path, own_redis)
+
+    def failure(client):
+        with pytest.raises(tenure.UnavailableError) as caught:
+            state(client, "door")
+        return str(caught.value)
+
+    try:
+        with tenure.Client(server.address, retry_for=0.01) as client:
+            own_redis.kill()
+            assert "Redis" in eventually(lambda: (text := failure(client)).startswith("no server is ready: ") and text)
+    finally:
+        server.kill()

@@ -1,12 +1,15 @@
 import { onAbort, type Signals } from "./abort.js";
+import { now, skippedMs } from "./clock.js";
 import type { Core } from "./core.js";
 import type { ErrorClass, TenureError } from "./errors.js";
 import { longestPauseMs } from "./retrier.js";
 import { jitter } from "./time.js";
 
 export const defaultTtlMs = 30_000;
+/** Timers stand still while the machine is suspended, so this bounds how long a grant outlives its deadline after waking. */
+const longestTimerMs = 250;
 
-/** A lease or a claim as a server gave it. Times are on the clock of performance.now. */
+/** A lease or a claim as a server gave it. Times are on the clock of clock.ts. */
 export interface Grant {
   noun: "lease" | "claim";
   /** The class of a loss. A renewal that fails with it is the last. */
@@ -27,8 +30,8 @@ export class Keeper {
   // Renewal outlasts the caller's signal, because aborted work takes time to stop.
   readonly #renewals = new AbortController();
   #unfollow = (): void => {};
-  #renewalTimer: NodeJS.Timeout | undefined;
-  #deadlineTimer: NodeJS.Timeout | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #renewAt = 0;
   /** The earliest at which Redis could end the grant. */
   #expiry: number;
   #failure: Error | undefined;
@@ -39,14 +42,14 @@ export class Keeper {
     private readonly core: Core,
     private readonly grant: Grant,
   ) {
-    this.#expiry = Math.min(grant.sentAt + grant.waitedMs, performance.now()) + grant.leftMs;
+    this.#expiry = Math.min(grant.sentAt + grant.waitedMs, now()) + grant.leftMs;
   }
 
   /** A grant that arrived late is renewed first, under signal. After an error the caller should give it back. */
   static async start(core: Core, grant: Grant, signal: AbortSignal | undefined): Promise<Keeper> {
     const keeper = new Keeper(core, grant);
     // The server's clock measured the wait, so over a long one its drift from ours could outgrow the margin.
-    if (keeper.#expiry - performance.now() < grant.ttlMs / 2 || grant.waitedMs > 10 * grant.ttlMs) {
+    if (keeper.#expiry - now() < grant.ttlMs / 2 || grant.waitedMs > 10 * grant.ttlMs) {
       await keeper.#confirm(signal);
     }
     core.throwIfClosing();
@@ -61,8 +64,13 @@ export class Keeper {
     return this.#work.signal;
   }
 
-  /** The margin covers the drift between clocks, a late timer, and the time that work takes to notice its signal. */
+  /** The deadline on the clock of performance.now. */
   get deadline(): number {
+    return this.#deadline - skippedMs();
+  }
+
+  /** The margin covers the drift between clocks, a late timer, and the time that work takes to notice its signal. */
+  get #deadline(): number {
     return this.#expiry - this.grant.ttlMs / 10;
   }
 
@@ -87,34 +95,33 @@ export class Keeper {
     const retrier = this.core.retrier(signal, ttlMs);
     const leftMs = await retrier.run(0, () => this.grant.renew(retrier.signals));
     this.#expiry = retrier.sentAt + leftMs;
-    if (this.deadline <= performance.now()) {
+    if (this.#deadline <= now()) {
       throw new Lost(`the ${noun} is lost: the server takes longer to answer than the TTL of ${ttlMs} ms allows`);
     }
   }
 
   #schedule(): void {
-    this.#renewIn(this.#expiry - (this.grant.ttlMs * 2) / 3 - performance.now());
-    this.#watchDeadline();
+    this.#renewAt = this.#expiry - (this.grant.ttlMs * 2) / 3;
+    this.#setTimer();
   }
 
-  #renewIn(ms: number): void {
-    clearTimeout(this.#renewalTimer);
-    this.#renewalTimer = setTimeout(() => void this.#renew(), Math.max(ms, 0));
+  #setTimer(): void {
+    clearTimeout(this.#timer);
+    const ms = Math.min(this.#renewAt, this.#deadline) - now();
+    this.#timer = setTimeout(() => this.#tick(), Math.min(Math.max(ms, 0), longestTimerMs));
   }
 
-  // Node can fire a timer a little early, and then it is set again.
-  #watchDeadline(): void {
-    clearTimeout(this.#deadlineTimer);
-    const check = (): unknown => this.#alive() && this.#watchDeadline();
-    this.#deadlineTimer = setTimeout(check, Math.max(this.deadline - performance.now(), 0));
+  #tick(): void {
+    if (!this.#alive()) return;
+    if (now() >= this.#renewAt) void this.#renew();
+    this.#setTimer();
   }
 
   // The next attempt is set before this one is made. So a silent server does not use up the time in which another
   // could answer, and a slow answer still counts.
   async #renew(): Promise<void> {
-    if (!this.#alive()) return;
-    this.#renewIn(jitter(Math.min(this.grant.ttlMs / 12, longestPauseMs)));
-    const sentAt = performance.now();
+    const sentAt = now();
+    this.#renewAt = sentAt + jitter(Math.min(this.grant.ttlMs / 12, longestPauseMs));
     try {
       const expiry = sentAt + (await this.grant.renew([this.#renewals.signal]));
       if (!this.#alive() || expiry <= this.#expiry) return;
@@ -129,7 +136,7 @@ export class Keeper {
 
   /** Ends the grant if its deadline has passed, which a process that was frozen can see before the timer fires. */
   #alive(): boolean {
-    if (!this.#over && this.deadline <= performance.now()) {
+    if (!this.#over && this.#deadline <= now()) {
       const why = this.#failure ? `: ${this.#failure.message}` : "";
       this.#finish(new this.grant.Lost(`the ${this.grant.noun} is lost: it was not renewed in time${why}`));
     }
@@ -139,8 +146,7 @@ export class Keeper {
   #finish(loss: TenureError | undefined): void {
     this.#over = true;
     this.#loss = loss;
-    clearTimeout(this.#renewalTimer);
-    clearTimeout(this.#deadlineTimer);
+    clearTimeout(this.#timer);
     this.#unfollow();
     this.core.keepers.delete(this);
     this.#work.abort(loss);

@@ -5,6 +5,7 @@ import { type AcquireLockResponse, type Lease as Granted, LockMode, LockService 
 import { blame, defaultTtlMs, Keeper } from "./keeper.js";
 import { type Hold, Lease } from "./lease.js";
 import type { Retrier } from "./retrier.js";
+import { recovering } from "./status.js";
 import { millis } from "./time.js";
 import { type Bytes, bytes, duration, newRequestId } from "./wire.js";
 
@@ -31,7 +32,7 @@ export async function lock(core: Core, name: string, options: LockOptions): Prom
     try {
       return await new Acquire(core, name, options).run();
     } catch (error) {
-      if (options.waitMs !== undefined || !(error instanceof LockHeldError)) throw error;
+      if (options.waitMs !== undefined || !(error instanceof LockHeldError || recovering(error))) throw error;
     }
   }
 }

@@ -8,6 +8,7 @@ import {
 } from "./gen/tenure/v1/idempotency_pb.js";
 import { blame, defaultTtlMs, Keeper } from "./keeper.js";
 import type { Retrier } from "./retrier.js";
+import { recovering } from "./status.js";
 import { millis } from "./time.js";
 import { type Bytes, bytes, duration, newRequestId } from "./wire.js";
 
@@ -43,7 +44,13 @@ const shortestTtlMs = 100;
 export async function once(core: Core, key: string, options: OnceOptions, work: OnceWork): Promise<Buffer> {
   for (;;) {
     const retrier = core.retrier(options.signal);
-    const { outcome } = await begin(core, key, options, retrier);
+    let outcome;
+    try {
+      ({ outcome } = await begin(core, key, options, retrier));
+    } catch (error) {
+      if (options.waitMs === undefined && recovering(error)) continue;
+      throw error;
+    }
     if (outcome.case === "started") {
       const claim = new Claim(core, key, outcome.value, options.claimTtlMs ?? defaultTtlMs);
       return claim.run(await claim.keep(retrier.sentAt, options.signal), work);

@@ -1,6 +1,7 @@
 import { type Signals, throwIfAborted } from "./abort.js";
+import { now } from "./clock.js";
 import { OverloadedError, type TenureError, UnavailableError } from "./errors.js";
-import { transient, turnedAway } from "./status.js";
+import { recovering, transient, turnedAway } from "./status.js";
 import { jitter, pause } from "./time.js";
 
 const firstPauseMs = 20;
@@ -29,21 +30,21 @@ export class Retrier {
   /** Repeats attempt until it has an answer. The server may block for waitMs over all attempts. */
   async run<Reply>(waitMs: number, attempt: (waitLeftMs: number) => Promise<Reply>): Promise<Reply> {
     throwIfAborted(this.signals);
-    const start = (this.sentAt = this.#failingSince = performance.now());
+    const start = (this.sentAt = this.#failingSince = now());
     for (let waitLeft = waitMs; ; waitLeft = Math.max(waitMs - (this.sentAt - start), 0)) {
       this.attempts++;
       try {
         return await attempt(waitLeft);
       } catch (error) {
-        if (waitLeft > 0 && performance.now() - this.sentAt > steadyMs) this.#recovered();
+        if (waitLeft > 0 && now() - this.sentAt > steadyMs) this.#recovered();
         await this.#backOff(error);
       }
-      this.sentAt = performance.now();
+      this.sentAt = now();
     }
   }
 
   #recovered(): void {
-    this.#failingSince = performance.now();
+    this.#failingSince = now();
     this.#pauseMs = 0;
     this.#failure = undefined;
   }
@@ -55,17 +56,18 @@ export class Retrier {
       earlier.message += `, and a repeat was turned away: ${error.message}`;
       throw earlier;
     }
-    if (!transient(error)) throw error;
+    // A server lets a call wait through a recovery hold, and refuses it only when its wait is over.
+    if (!transient(error) || recovering(error)) throw error;
     throwIfAborted(this.signals);
     // OverloadedError says that nothing changed, which is not known once an earlier attempt went unanswered.
     const failure = error instanceof OverloadedError && earlier instanceof UnavailableError ? earlier : error;
     this.#failure = failure;
     this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, firstPauseMs), longestPauseMs);
     const ms = error.retryAfterMs + jitter(this.#pauseMs);
-    if (performance.now() - this.#failingSince + ms > this.budgetMs) throw failure;
+    if (now() - this.#failingSince + ms > this.budgetMs) throw failure;
     await pause(ms, this.signals);
     throwIfAborted(this.signals);
     // A process that was frozen during the pause must not repeat a request that the server has forgotten.
-    if (performance.now() - this.#failingSince > this.budgetMs + longestPauseMs) throw failure;
+    if (now() - this.#failingSince > this.budgetMs + longestPauseMs) throw failure;
   }
 }

@@ -78,6 +78,11 @@ export function transient(error: unknown): error is errors.TenureError {
   return error instanceof errors.UnavailableError || error instanceof errors.OverloadedError;
 }
 
+/** Whether a recovery hold refused the call. */
+export function recovering(error: unknown): boolean {
+  return error instanceof errors.TenureError && error.reason === "ERROR_REASON_RECOVERING";
+}
+
 /** Whether a server refused the call for good without looking at it, which says nothing of an earlier attempt. */
 export function turnedAway(error: unknown): error is errors.TenureError {
   return [errors.UnauthenticatedError, errors.PermissionDeniedError, errors.RecipeDisabledError].some(

@@ -7,12 +7,12 @@ import os
 import random
 import socket
 from collections.abc import Callable, Coroutine, Mapping
-from time import monotonic
 from typing import Any, TypedDict, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
+from tenure import _clock
 from tenure._servers import Servers
 from tenure._wire import M, invalid, seconds
 from tenure.errors import (
@@ -59,6 +59,11 @@ class Config(TypedDict, total=False):
 
 def new_request_id() -> bytes:
     return os.urandom(16)
+
+
+def recovering(error: TenureError) -> bool:
+    """Whether a recovery hold refused the call."""
+    return error.reason == "ERROR_REASON_RECOVERING"
 
 
 def jitter(pause: float) -> float:
@@ -149,7 +154,7 @@ class Attempts:
 
     def __init__(self, core: Core, budget: float = math.inf) -> None:
         self.count = 0
-        self.sent_at = self._failing_since = monotonic()
+        self.sent_at = self._failing_since = _clock.now()
         self._core = core
         self._budget = min(budget, core.retry_for)  # how long a run of failures may last
         self._pause = 0.0
@@ -158,7 +163,7 @@ class Attempts:
     async def send(self, request: Any, reply_type: type[M]) -> M:
         """Repeats until there is an answer. If the request has a wait, each attempt is told what is left of it."""
         self._core.check_open()
-        start = self.sent_at = self._failing_since = monotonic()
+        start = self.sent_at = self._failing_since = _clock.now()
         wait = left = max(seconds(request.wait), 0) if hasattr(request, "wait") else 0
         while True:
             self.count += 1
@@ -166,6 +171,9 @@ class Attempts:
                 limit = min(left, LONGEST_WAIT) + self._core.attempt_timeout
                 return await self._core.servers.send(request, reply_type, limit)
             except (UnavailableError, OverloadedError) as error:
+                # A server lets a call wait through a recovery hold, and refuses it only when its wait is over.
+                if recovering(error):
+                    raise
                 failure = error
             except (UnauthenticatedError, PermissionDeniedError, RecipeDisabledError) as error:
                 # The server did not look at the request, so this says nothing of what an earlier attempt did.
@@ -173,10 +181,10 @@ class Attempts:
                     self._failure.args = (f"{self._failure}, and a repeat was turned away: {error}",)
                     raise self._failure from error
                 raise
-            if left > 0 and monotonic() - self.sent_at > _STEADY:
-                self._failing_since, self._pause, self._failure = monotonic(), 0, None
+            if left > 0 and _clock.now() - self.sent_at > _STEADY:
+                self._failing_since, self._pause, self._failure = _clock.now(), 0, None
             await self._back_off(failure)
-            self.sent_at = monotonic()
+            self.sent_at = _clock.now()
             if wait:
                 left = max(wait - (self.sent_at - start), 0)
                 request.wait.FromNanoseconds(round(left * 1e9))
@@ -189,9 +197,9 @@ class Attempts:
             self._failure = error
         self._pause = min(max(2 * self._pause, _FIRST_PAUSE), LONGEST_PAUSE)
         pause = error.retry_after + jitter(self._pause)
-        if monotonic() - self._failing_since + pause > self._budget:
+        if _clock.now() - self._failing_since + pause > self._budget:
             raise self._failure
         await self._core.pause(pause)
         # A process that was frozen during the pause must not repeat a request that the server has forgotten.
-        if monotonic() - self._failing_since > self._budget + LONGEST_PAUSE:
+        if _clock.now() - self._failing_since > self._budget + LONGEST_PAUSE:
             raise self._failure

@@ -5,16 +5,18 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from time import monotonic
 from typing import Any, Generic
 
 from google.protobuf.message import Message
 
+from tenure import _clock
 from tenure._core import LONGEST_PAUSE, Attempts, Core, jitter
 from tenure._wire import M
 from tenure.errors import ClosedError, TenureError
 
 DEFAULT_TTL = 30.0
+# Timers stand still while the machine is suspended, so this bounds how long a grant outlives its deadline after waking.
+_LONGEST_TIMER = 0.25
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Terms(Generic[M]):
 
 
 class Keeper:
-    """Runs on the client's loop. Only alive, deadline, loss and ended are for other threads too."""
+    """Runs on the client's loop. Only alive, deadline, loss and ended are for other threads too. Times are _clock's."""
 
     def __init__(self, core: Core, terms: Terms[Any], expiry: float) -> None:
         self.terms = terms
@@ -47,9 +49,9 @@ class Keeper:
     @classmethod
     async def start(cls, core: Core, terms: Terms[Any], sent_at: float, waited: float, left: float) -> "Keeper":
         """Takes on a grant, and first renews one that came late. After an error the caller should give it back."""
-        keeper = cls(core, terms, sent_at + min(waited, monotonic() - sent_at) + left)
+        keeper = cls(core, terms, sent_at + min(waited, _clock.now() - sent_at) + left)
         # The server's clock measured the wait, so over a long one its drift from ours could outgrow the margin.
-        if keeper._expiry - monotonic() < terms.ttl / 2 or waited > 10 * terms.ttl:
+        if keeper._expiry - _clock.now() < terms.ttl / 2 or waited > 10 * terms.ttl:
             await keeper._confirm()
         if core.closing:
             raise ClosedError("the client is closed")
@@ -61,7 +63,7 @@ class Keeper:
         attempts = Attempts(self._core, self.terms.ttl)
         left = self.terms.read(await attempts.send(self.terms.renewal, self.terms.reply_type))
         self._expire_at(attempts.sent_at + left)
-        if monotonic() >= self.deadline:
+        if _clock.now() >= self.deadline:
             raise self._lost(f"the server takes longer to answer than the TTL of {self.terms.ttl:g} s allows")
 
     def _expire_at(self, expiry: float) -> None:
@@ -76,7 +78,7 @@ class Keeper:
     def alive(self) -> bool:
         """Ends the grant if its deadline has passed, which a process that was frozen sees before any timer fires."""
         with self._mutex:
-            if not self.ended.is_set() and monotonic() >= self.deadline:
+            if not self.ended.is_set() and _clock.now() >= self.deadline:
                 self.loss = self._lost("it was not renewed in time" + (f": {self._failure}" if self._failure else ""))
                 self.ended.set()
             return not self.ended.is_set()
@@ -95,7 +97,7 @@ class Keeper:
         if not self.alive():
             self._wind_down()
             return
-        now = monotonic()
+        now = _clock.now()
         if now >= self._renew_at:
             # The next attempt does not wait for this one. So a silent server does not use up the time in which another
             # could answer, and a slow answer still counts.
@@ -103,7 +105,8 @@ class Keeper:
             renewal = self._core.spawn(self._renew())
             self._renewals.add(renewal)
             renewal.add_done_callback(self._renewals.discard)
-        self._timer = self.stopped.get_loop().call_later(min(self._renew_at, self.deadline) - now, self._tick)
+        delay = min(self._renew_at - now, self.deadline - now, _LONGEST_TIMER)
+        self._timer = self.stopped.get_loop().call_later(delay, self._tick)
 
     def _wind_down(self) -> None:
         if not self.stopped.done():
@@ -113,7 +116,7 @@ class Keeper:
                 renewal.cancel()
 
     async def _renew(self) -> None:
-        sent_at, terms = monotonic(), self.terms
+        sent_at, terms = _clock.now(), self.terms
         try:
             reply = await self._core.servers.send(terms.renewal, terms.reply_type, self._core.attempt_timeout)
             expiry = sent_at + terms.read(reply)
@@ -143,7 +146,7 @@ class Grant:
     @property
     def deadline(self) -> float:
         """When, by time.monotonic, it ends unless a renewal succeeds: a tenth of the TTL before it could lapse."""
-        return self._keeper.deadline
+        return self._keeper.deadline - _clock.skipped()
 
     def check(self) -> None:
         """Raises LeaseLostError, ClaimLostError or ClosedError unless it is held."""

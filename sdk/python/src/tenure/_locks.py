@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from typing import TypedDict
 
-from tenure._core import LONGEST_WAIT, Attempts, Core, new_request_id
+from tenure._core import LONGEST_WAIT, Attempts, Core, new_request_id, recovering
 from tenure._keeper import DEFAULT_TTL, Grant, Keeper, Terms
 from tenure._wire import build, seconds
 from tenure.errors import InternalError, LeaseLostError, LockHeldError, TenureError, UnavailableError
@@ -102,8 +102,8 @@ async def acquire(
         )
         try:
             return await _acquire(core, request)
-        except LockHeldError:
-            if wait is not None:
+        except TenureError as error:
+            if wait is not None or not (isinstance(error, LockHeldError) or recovering(error)):
                 raise
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from typing import TypedDict
 
-from tenure._core import LONGEST_WAIT, Attempts, Core, new_request_id
+from tenure._core import LONGEST_WAIT, Attempts, Core, new_request_id, recovering
 from tenure._keeper import DEFAULT_TTL, Grant, Keeper, Terms, raise_loss
 from tenure._wire import build, seconds
 from tenure.errors import ClaimLostError, FinalError, InProgressError, NotRecordedError, TenureError
@@ -115,6 +115,10 @@ async def begin(
             reply = await attempts.send(request, pb.BeginOperationResponse)
         except asyncio.CancelledError:
             await core.tidy(_withdraw(core, request))
+            raise
+        except TenureError as failure:
+            if wait is None and recovering(failure):
+                continue
             raise
         if reply.HasField("started"):
             return await _claim(core, request, reply.started, attempts.sent_at)

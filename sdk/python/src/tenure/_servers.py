@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
+import math
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 
 import grpc
 from google.protobuf.message import Message
@@ -30,19 +33,27 @@ _CHANNEL_OPTIONS: dict[str, int | str] = {
     "grpc.min_reconnect_backoff_ms": 4_000,
 }
 
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+_CAUSE_TRAILER = "tenure-cause-bin"  # where the answer to a health check says why the server is not ready
+_CAUSE_LIFETIME = 1.0  # how long one answer explains failed calls, so that an outage does not bring a flood of checks
+_CAUSE_TIMEOUT = 2.0
+
 _HOST_AND_PORT = re.compile(r"(\[[^\[\]\s]+\]|[^:/\s]+):[0-9]{1,5}")
 
 
 class _Server:
     """One listed address. Each has its own channel, as gRPC's lists take no host names and share one TLS name."""
 
-    def __init__(self, channel: grpc.Channel) -> None:
-        self.channel = channel
+    def __init__(self, dial: Callable[..., grpc.Channel], options: Mapping[str, int | str]) -> None:
+        self.channel = dial(options=list(options.items()))
+        self._dial_unchecked = functools.partial(dial, options=[*options.items(), ("grpc.inhibit_health_checking", 1)])
+        self._asking = asyncio.Lock()
+        self._cause, self._asked_at = "", -math.inf
         self._probe = self._new_probe()
 
     def _new_probe(self) -> "grpc.Future[bytes]":
         # It is held back until the channel has a connection that reports itself healthy.
-        check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self.channel.unary_unary("/grpc.health.v1.Health/Check")
+        check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self.channel.unary_unary(_HEALTH_CHECK)
         return check.future(b"", wait_for_ready=True)
 
     def ready(self) -> bool:
@@ -55,6 +66,21 @@ class _Server:
         """Passes this server over until it answers a health check."""
         if self._probe.done():
             self._probe = self._new_probe()
+
+    async def cause(self) -> str:
+        """Why the server is not ready, or "" if it does not say."""
+        async with self._asking:
+            if time.monotonic() - self._asked_at > _CAUSE_LIFETIME:
+                # The usual channel lets no call through to a server that is not ready, not even this one.
+                with self._dial_unchecked() as channel:
+                    check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_HEALTH_CHECK)
+                    call = check.future(b"", timeout=_CAUSE_TIMEOUT)
+                    await _finished(call)
+                    causes = (value for key, value in call.trailing_metadata() or () if key == _CAUSE_TRAILER)
+                    cause = next(causes, b"")
+                self._cause = cause.decode(errors="replace") if isinstance(cause, bytes) else cause
+                self._asked_at = time.monotonic()
+            return self._cause
 
 
 class Servers:
@@ -72,11 +98,9 @@ class Servers:
         channel_options: Mapping[str, int | str],
     ) -> None:
         self._headers = _headers(namespace, api_key)
-        options = list({**_CHANNEL_OPTIONS, **channel_options}.items())
-        self._servers = [
-            _Server(grpc.secure_channel(target, tls, options) if tls else grpc.insecure_channel(target, options))
-            for target in _targets(address.strip())
-        ]
+        options = {**_CHANNEL_OPTIONS, **channel_options}
+        dial = functools.partial(grpc.secure_channel, credentials=tls) if tls else grpc.insecure_channel
+        self._servers = [_Server(functools.partial(dial, target), options) for target in _targets(address.strip())]
         self._turns = itertools.count()
         self._closed = False
 
@@ -95,6 +119,9 @@ class Servers:
         error = error_of(call)
         if isinstance(error, UnavailableError) and not self._closed:
             server.doubt()
+            # "Backend unhealthy" is all that gRPC says of a server whose health check fails.
+            if not error.reason and "backend unhealthy" in str(error) and (cause := await server.cause()):
+                error.args = (f"no server is ready: {cause}",)
         raise error
 
     def close(self) -> None:
