@@ -11,15 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// notIsolated is nil only inside the namespace that [RunIsolated] has made.
-var notIsolated = errors.New("they need Linux, root and nft, and a TestMain that calls RunIsolated")
+// errNotIsolated is nil only inside the namespace that [RunIsolated] has made.
+var errNotIsolated = errors.New("they need Linux, root and nft, and a TestMain that calls RunIsolated")
 
 var lastGroupID, lastNetwork atomic.Uint32
 
 // newGroupID gives a process a group id of its own, by which the firewall knows it. Zero leaves the group as it is.
 func newGroupID(t testing.TB) uint32 {
 	t.Helper()
-	if notIsolated != nil {
+	if errNotIsolated != nil {
 		return 0
 	}
 	id := 10000 + lastGroupID.Add(1)
@@ -50,8 +50,8 @@ func Between(some, others []*Process) (links []Link) {
 // NewNetwork returns a Network with nothing cut, or skips the test as [Skip] does.
 func NewNetwork(t testing.TB) *Network {
 	t.Helper()
-	if notIsolated != nil {
-		Skip(t, "cannot make partitions: "+notIsolated.Error())
+	if errNotIsolated != nil {
+		Skip(t, "cannot make partitions: "+errNotIsolated.Error())
 	}
 	n := &Network{t: t, table: fmt.Sprint("network", lastNetwork.Add(1))}
 	t.Cleanup(n.Heal)

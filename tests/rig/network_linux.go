@@ -34,7 +34,7 @@ func RunIsolated(m *testing.M, programs ...string) int {
 	if outer := os.Getenv(outerNamespace); outer != "" {
 		parent, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", os.Getppid()))
 		if outer == parent && outer != own {
-			notIsolated = prepareNamespace()
+			errNotIsolated = prepareNamespace()
 		}
 		return m.Run()
 	}
@@ -50,7 +50,7 @@ func RunIsolated(m *testing.M, programs ...string) int {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	runtime.LockOSThread() // The parent-death signal follows the thread that forked.
 	if err := cmd.Start(); err != nil {
-		notIsolated = fmt.Errorf("no network namespace: %w", err)
+		errNotIsolated = fmt.Errorf("no network namespace: %w", err)
 		return m.Run()
 	}
 	if cmd.Wait() != nil {
