@@ -26,14 +26,14 @@ func TestDefaultModeOutlivesAnyNodeUnderSentinel(t *testing.T) {
 	onEveryBuild(t, func(t *testing.T, build rig.RedisOptions) {
 		group := rig.StartSentinel(t, rig.SentinelOptions{Node: build})
 		s := serveHolding(t, group.URL())
-		assert.EqualValues(t, 1, s.metric(`tenure_acks_mode\{mode="auto"`))
+		assert.EqualValues(t, 1, s.server.Metric(`tenure_acks_mode\{mode="auto"`))
 		first := s.lock("first")
 
 		replica := group.Replicas()[0]
 		replica.Kill()
 		second := s.lock("second")
 		s.awaitMetric(waiver, 1)
-		assert.Zero(t, s.metric(whole))
+		assert.Zero(t, s.server.Metric(whole))
 		d := diagnose(t, group.URL())
 		assert.Equal(t, "in-sync replicas", d.Row)
 		assert.Equal(t, []any{false, 1}, []any{d.Shards[0].Whole, d.Shards[0].Waived})
@@ -43,7 +43,7 @@ func TestDefaultModeOutlivesAnyNodeUnderSentinel(t *testing.T) {
 
 		replica.Restart()
 		s.awaitMetric(whole, 1)
-		assert.Zero(t, s.metric(waiver))
+		assert.Zero(t, s.server.Metric(waiver))
 		group.WaitWhole()
 		group.Primary().Kill()
 		s.requireHeld(first)

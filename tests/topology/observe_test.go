@@ -2,9 +2,6 @@ package topology
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
-	"regexp"
 	"strconv"
 	"testing"
 
@@ -14,25 +11,9 @@ import (
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
-// metric adds up the series whose names and labels match a pattern.
-func (s *service) metric(pattern string) (sum float64) {
-	s.t.Helper()
-	response, err := http.Get("http://" + s.server.AdminAddr + "/metrics")
-	require.NoError(s.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	require.NoError(s.t, err)
-	for _, match := range regexp.MustCompile(`(?m)^`+pattern+`.* (\S+)$`).FindAllSubmatch(text, -1) {
-		value, err := strconv.ParseFloat(string(match[len(match)-1]), 64)
-		require.NoError(s.t, err)
-		sum += value
-	}
-	return sum
-}
-
 func (s *service) awaitMetric(pattern string, want float64) {
 	s.t.Helper()
-	rig.Eventually(s.t, pattern+" to be "+strconv.FormatFloat(want, 'f', -1, 64), func() bool { return s.metric(pattern) == want })
+	rig.Eventually(s.t, pattern+" to be "+strconv.FormatFloat(want, 'f', -1, 64), func() bool { return s.server.Metric(pattern) == want })
 }
 
 // diagnosis is what tenure doctor said.

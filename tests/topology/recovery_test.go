@@ -59,7 +59,7 @@ func (s *service) requireNoHold() {
 	for range 30 {
 		require.NoError(s.t, s.try(string(suite.RequestID())))
 	}
-	require.Zero(s.t, s.metric("tenure_redis_losses_total"))
+	require.Zero(s.t, s.server.Metric("tenure_redis_losses_total"))
 }
 
 func TestRivalWaitsUntilTheHolderOfALostLeaseCanKnow(t *testing.T) {
@@ -85,7 +85,7 @@ func TestRivalWaitsUntilTheHolderOfALostLeaseCanKnow(t *testing.T) {
 
 				s.awaitMetric(proven, 1)
 				s.server.WaitLine("Redis has lost writes")
-				rig.Eventually(t, "the hold to show", func() bool { return s.metric("tenure_recovery_hold_seconds") > 0 })
+				rig.Eventually(t, "the hold to show", func() bool { return s.server.Metric("tenure_recovery_hold_seconds") > 0 })
 				assert.Equal(t, "Redis has lost writes", diagnose(t, node.URL(), "--acks", "none").Shards[0].HoldCause)
 				requireHold(t, serve(t, node.URL(), "--acks", "none", "--recovery-period", "0").try("b"), "Redis has lost writes")
 			})
@@ -257,7 +257,7 @@ func TestPausedRedisIsNoSteppedClock(t *testing.T) {
 	s.awaitMetric("tenure_ready", 0)
 	node.Resume()
 	s.requireNoHold()
-	require.Zero(t, s.metric("tenure_redis_clock_steps_total"))
+	require.Zero(t, s.server.Metric("tenure_redis_clock_steps_total"))
 }
 
 func TestFirstStartAndRestartsThatAreCoveredHoldNothing(t *testing.T) {
