@@ -23,6 +23,11 @@ func (n *node) home() (p store.Partition, ok bool) {
 	if from != noHome && n.serves(store.Partition(from)) {
 		return store.Partition(from), true
 	}
+	// The directory can hear of a promotion in the middle of a search, which would then pass over the partition that has
+	// the marker. So the choice begins only once the directory names this node.
+	if _, named := n.firstServedFrom(0); !named {
+		return 0, false
+	}
 	// A new primary has its predecessor's marker, and that is the one to check.
 	if p, ok = n.engine.marks.latestAmong(n.serves); !ok {
 		p, ok = n.firstServedFrom(0)
