@@ -85,7 +85,7 @@ func (s *sender) sendPipeline() {
 		doubt, failure = s.exchange()
 	}
 	how := s.judge(doubt, failure)
-	if how == misdirected {
+	if how == misdirected || errors.Is(failure, errReplica) {
 		signal(s.node.resubscribe)
 	}
 	s.lane.land(s, how, failure)
@@ -125,6 +125,9 @@ func (s *sender) exchange() (doubt, failure error) {
 
 func (s *sender) judge(doubt, failure error) landing {
 	switch {
+	case fromRedis(failure):
+		// Redis has refused a new connection, as after a change of password. Those that are open may be all there will be.
+		return troubled
 	case failure != nil:
 		return broken
 	case fromFormerPrimary(doubt):

@@ -25,6 +25,30 @@ func TestOpenConnectionServesWhenNoOtherCanBeMade(t *testing.T) {
 	require.Zero(t, crowd(t, e, proxy))
 }
 
+func TestSpareThatCannotLogInAgainLeavesTheOpenConnection(t *testing.T) {
+	t.Parallel()
+	node := rig.StartRedis(t, rig.RedisOptions{User: "tenure", Password: "old"})
+	proxy := rig.StartProxy(t, node.Addr)
+	e := open(t, Config{URL: node.URLVia(proxy.Addr)})
+	require.Equal(t, 1, crowd(t, e, proxy))
+	tell(t, node, "ACL", "SETUSER", "tenure", "resetpass", ">new")
+
+	trap := proxy.HoldReply("held")
+	held := start(t.Context(), e, on(countScript, "held"))
+	trap.Wait()
+	awaitLane(t, e, "the spare to lose its socket", func(l *lane) bool {
+		spare := l.first(idle)
+		return spare != nil && spare.conn.(*socketConn).socket.Close() == nil
+	})
+	for range minExtraPipeline {
+		start(t.Context(), e, on(countScript, "a"))
+	}
+	awaitLane(t, e, "the spare to be refused", func(l *lane) bool { return !l.noSparesUntil.IsZero() })
+	trap.Release()
+	require.NoError(t, <-held)
+	run(t, e, on(readScript, "a"))
+}
+
 func TestSparesToAFormerPrimaryGoWithTheFirstConnection(t *testing.T) {
 	ends := map[string]func(*rig.Pair){
 		"frozen":           func(old *rig.Pair) { old.Primary.Pause() },
