@@ -197,9 +197,17 @@ func (s *sentinels) recentReports() []report {
 
 // believe picks the report with the highest epoch. A sentinel that is cut off goes on naming a former primary, so a
 // lower epoch than the current one is believed only from a majority, as when the group has been set up anew.
+//
+// Sentinels can know one primary by different addresses. So within an epoch, the address in use stays while any names it.
 func believe(current report, recent []report) report {
+	inUse := func(r report) int {
+		if r.primary == current.primary {
+			return 1
+		}
+		return 0
+	}
 	best := slices.MaxFunc(recent, func(a, b report) int {
-		return cmp.Or(cmp.Compare(a.epoch, b.epoch), a.received.Compare(b.received))
+		return cmp.Or(cmp.Compare(a.epoch, b.epoch), cmp.Compare(inUse(a), inUse(b)), a.received.Compare(b.received))
 	})
 	if best.epoch < current.epoch && 2*len(recent) <= 1+len(best.peers) {
 		return current

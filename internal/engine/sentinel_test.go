@@ -2,6 +2,7 @@ package engine
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,6 +14,15 @@ func TestHighestEpochIsBelievedUnlessAMajorityHasALowerOne(t *testing.T) {
 	require.EqualValues(t, 3, believe(at(2), []report{at(2), at(3), at(2)}).epoch)
 	require.EqualValues(t, 3, believe(at(3), []report{at(2)}).epoch, "from a sentinel that is cut off")
 	require.EqualValues(t, 0, believe(at(3), []report{at(0), at(0)}).epoch, "from a group that was set up anew")
+}
+
+func TestPrimaryKeepsItsAddressWhileSentinelsSpellItDifferently(t *testing.T) {
+	byName := report{primary: "redis-0:6379", received: time.Unix(1, 0)}
+	byNumber := report{primary: "10.0.0.1:6379", received: time.Unix(2, 0)}
+	require.Equal(t, byName, believe(byName, []report{byName, byNumber}))
+	require.Equal(t, byNumber, believe(byName, []report{byNumber}), "when nobody gives the name any more")
+	byNumber.epoch++
+	require.Equal(t, byNumber, believe(byName, []report{byName, byNumber}), "after a failover")
 }
 
 func TestFailoverIsFollowedThroughSentinelsThatTheURLDoesNotName(t *testing.T) {
