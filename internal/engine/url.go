@@ -87,6 +87,7 @@ func (e *Engine) useSentinel(text string) error {
 	e.adjustTLS(o.TLSConfig)
 	nodes := redis.Options{TLSConfig: o.TLSConfig, ClientName: o.ClientName}
 	sentinels := nodes
+	nodes.ConnMaxLifetime, nodes.ConnMaxLifetimeJitter = o.ConnMaxLifetime, o.ConnMaxLifetimeJitter
 	nodes.Username, nodes.Password, nodes.AuthEmptyPassword, nodes.DB = o.Username, o.Password, o.AuthEmptyPassword, o.DB
 	sentinels.Username, sentinels.Password = o.SentinelUsername, o.SentinelPassword
 	sentinels.AuthEmptyPassword = o.SentinelAuthEmptyPassword
@@ -103,6 +104,7 @@ func (e *Engine) useCluster(text string) error {
 	}
 	e.adjustTLS(o.TLSConfig)
 	nodes := redis.Options{TLSConfig: o.TLSConfig, Username: o.Username, Password: o.Password}
+	nodes.ConnMaxLifetime, nodes.ConnMaxLifetimeJitter = o.ConnMaxLifetime, o.ConnMaxLifetimeJitter
 	e.topology, e.dialer = Cluster, newDialer(nodes, e.config.Timeout, e.config.Password)
 	e.directory = newSlotTable(o, e.config.Password)
 	return nil

@@ -2,10 +2,12 @@ package engine
 
 import (
 	"crypto/tls"
+	"log/slog"
 	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,6 +31,16 @@ func TestConnectsByEveryKindOfURL(t *testing.T) {
 			require.Contains(t, tell(t, node, "INFO", "keyspace"), "db3:keys=2")
 			requireWakeUps(t, e, "topic")
 		})
+	}
+}
+
+func TestConnectionLifetimeReachesTheDataNodesInEveryTopology(t *testing.T) {
+	address := rig.FreeAddr(t)
+	for _, prefix := range []string{"redis://" + address + "?", "redis+cluster://" + address + "?", "redis+sentinel://" + address + "?master_name=m&"} {
+		e, err := New(Config{URL: prefix + "conn_max_lifetime=1h", Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		e.Close()
+		require.Equal(t, time.Hour, e.dialer.(*socketDialer).options.ConnMaxLifetime, prefix)
 	}
 }
 
