@@ -75,7 +75,7 @@ func (m *Manager) release(ctx context.Context, l lock, id string) (Released, err
 	if next != "" {
 		call.Args, call.WakeWhenQueued = append(call.Args, next), next
 	}
-	reply, err := m.store.Run(ctx, call)
+	reply, err := m.runEnding(ctx, l, call)
 	// The waiter's acquire may have overtaken the release. So if it is the head, or may be, it is woken once more.
 	if next != "" && (err != nil || reply.Resent || reply.Len() > 1) {
 		m.store.Wake(next)
@@ -86,7 +86,7 @@ func (m *Manager) release(ctx context.Context, l lock, id string) (Released, err
 func (m *Manager) withdraw(ctx context.Context, l lock, id string) (Released, error) {
 	call := l.call(withdrawScript, l.Key(noteKind, id))
 	call.Args, call.Essential = []any{id, m.store.ReplayWindow().Milliseconds()}, true
-	reply, err := m.store.Run(ctx, call)
+	reply, err := m.runEnding(ctx, l, call)
 	return m.finishRelease(ctx, reply, err)
 }
 
@@ -120,7 +120,7 @@ func (m *Manager) Revoke(ctx context.Context, ns store.Namespace, r Revocation) 
 	call := l.call(revokeScript)
 	call.Args, call.Essential = []any{fmt.Sprintf("%016d", r.Fence), r.Force, r.Reason}, true
 	call.Receipt = request.Receipt(l.Scope, "revoke-lock", call.Args...)
-	reply, err := m.store.Run(ctx, call)
+	reply, err := m.runEnding(ctx, l, call)
 	if err != nil || reply.Status == "absent" {
 		return false, err
 	}

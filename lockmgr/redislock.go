@@ -107,6 +107,15 @@ func (m *Manager) extendKeyLock(ctx context.Context, l lock, id string, held key
 	return fmt.Errorf("%w: its redislock key lapsed", ErrLeaseLost)
 }
 
+// runEnding runs a script that may end a lease. Only its reply names a bridged lease's redislock key, which would block
+// everybody until it lapsed. So in a bridged namespace the reply is awaited even if the caller gives up.
+func (m *Manager) runEnding(ctx context.Context, l lock, call store.Call) (store.Reply, error) {
+	if m.bridges[l.ns] != "" {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return m.store.Run(ctx, call)
+}
+
 // dropKeyLockOf deletes the redislock key of a lease that ended, given its details, which are empty unless it was bridged.
 func (m *Manager) dropKeyLockOf(ctx context.Context, encoded string) {
 	if encoded != "" {

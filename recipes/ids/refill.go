@@ -42,7 +42,8 @@ func (m *Manager) refillSoon(p pool) {
 // failover, codes are still unique, as refill.lua explains.
 func (m *Manager) refill(ctx context.Context, p pool) (bool, error) {
 	lock := p.key(refillLockKind)
-	token, err := m.locks.TryLock(ctx, lock, lockTTL)
+	// A try that was given up halfway could leave the lock held by nobody.
+	token, err := m.locks.TryLock(context.WithoutCancel(ctx), lock, lockTTL)
 	if token == "" {
 		return false, err
 	}
