@@ -57,10 +57,11 @@ linters:
             - google.golang.org/genproto/googleapis/rpc/errdetails
             - github.com/tenure-dev/tenure/proto
             - github.com/tenure-dev/tenure/client
-        validate:
+        leaves:
           list-mode: strict
           files:
             - "${base-path}/internal/validate/**"
+            - "${base-path}/internal/fair/**"
             - "!$test"
           allow:
             - $gostd
@@ -73,6 +74,7 @@ linters:
           allow:
             - $gostd
             - golang.org/x/sync/errgroup
+            - github.com/tenure-dev/tenure/internal/fair
             - github.com/tenure-dev/tenure/internal/validate
         # Primitives know nothing of gRPC, of go-redis or of each other.
         primitives:
@@ -99,6 +101,7 @@ linters:
             - github.com/redis/go-redis/v9
             - github.com/alicebob/miniredis/v2
             - github.com/tenure-dev/tenure/internal/engine/insync
+            - github.com/tenure-dev/tenure/internal/fair
             - github.com/tenure-dev/tenure/internal/store
         bridge:
           list-mode: strict

@@ -159,7 +159,8 @@ func (a *acquisition) runScript(ctx context.Context, action string, d details) (
 		call.Args = append(call.Args, a.position, a.prefix)
 	}
 	// Under overload, refusing a caller that is already in the queue would stall all those behind it.
-	call.Essential = a.position != 0
+	// Its turn comes with a release, so it travels by the same lane, and often in the same pipeline.
+	call.Essential, call.LeaseLane = a.position != 0, a.position != 0
 	reply, err := a.store.Run(ctx, call)
 	if reply.Status == "queued" || reply.Status == "turn" {
 		a.position = reply.Int(0)
@@ -218,6 +219,7 @@ func (a *acquisition) cleanUp(ctx context.Context, cause error, anonymous bool) 
 func (a *acquisition) leave(ctx context.Context) error {
 	call := a.lock.call(leaveScript, a.lock.Key(noteKind, a.id))
 	call.Args, call.Essential = []any{a.id}, true
+	call.LeaseLane = a.position != 0 // It must not overtake the attempt that was cut off.
 	_, err := a.store.Run(ctx, call)
 	return err
 }

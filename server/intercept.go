@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure-dev/tenure/internal/auth"
 	"github.com/tenure-dev/tenure/internal/service"
+	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/telemetry"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -36,6 +37,9 @@ func (s *Server) admit(ctx context.Context, m *method) (context.Context, error) 
 	ctx, err := s.keys.Admit(ctx, m.needs)
 	if err == nil && m.gate != nil {
 		err = m.gate()
+	}
+	if c := auth.CallerOf(ctx); c != nil {
+		ctx = &store.Caller{Context: ctx, Namespace: c.Namespace, LeaseLane: m.lane == tenurev1.Lane_LANE_LEASE}
 	}
 	return ctx, err
 }

@@ -16,7 +16,6 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, token string, pee
 		return Session{}, err
 	}
 	call := loc.call(getScript, id, store.Hash(token), peek)
-	call.Essential = !peek
 	reply, err := m.run(ctx, call)
 	if err != nil {
 		return Session{}, err

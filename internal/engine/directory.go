@@ -123,12 +123,15 @@ func (e *Engine) retireAllBut(primaries []primary) {
 	defer e.mu.Unlock()
 	e.knownPrimaries = primaries
 	for address, n := range e.nodes {
-		busy, since := n.lane.activity()
-		stalled := busy && since > stalledAfter
+		stalled, unused := false, true
+		for _, l := range []*lane{n.general, n.leases} {
+			busy, since := l.activity()
+			stalled, unused = stalled || busy && since > stalledAfter, unused && since > nodeLinger
+		}
 		if stalled {
 			e.directory.refresh()
 		}
-		if (stalled || since > nodeLinger) && !contains(primaries, n) {
+		if (stalled || unused) && !contains(primaries, n) {
 			delete(e.nodes, address)
 			n.stop()
 		}

@@ -3,7 +3,8 @@
 // A call goes through these parts, each of which has a file:
 //
 //   - The directory knows which primary serves the call's key: a fixed address, the sentinels, or a Cluster's slots.
-//   - A node stands for that primary. It subscribes to wake-ups, and has a lane for calls.
+//   - A node stands for that primary. It subscribes to wake-ups, and has two lanes: one for renewals and releases,
+//     and one for all other calls.
 //   - The lane queues the call, and decides when a pipeline leaves.
 //   - A sender owns one connection. It sends the pipeline, surrounded by the commands that show whether the answers can
 //     be believed, and hands each answer back.
@@ -52,7 +53,7 @@ type Config struct {
 	NoMarker bool
 	// Timeout bounds one round trip. Replicas get a part of it to acknowledge.
 	Timeout time.Duration
-	// MaxInFlight bounds the calls that wait for one primary.
+	// MaxInFlight is one namespace's share of the calls that wait for one primary.
 	MaxInFlight int
 	// Store has the limits of the store that the engine serves.
 	Store store.Config

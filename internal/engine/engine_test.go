@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"time"
 	"testing/fstest"
 
 	"github.com/stretchr/testify/require"
@@ -164,7 +165,7 @@ func (l *logBook) String() string {
 func onlyLane(t *testing.T, e *Engine) *lane {
 	n, err := e.nodeFor(t.Context(), "")
 	require.NoError(t, err)
-	return n.lane
+	return n.general
 }
 
 func awaitLane(t *testing.T, e *Engine, what string, cond func(*lane) bool) {
@@ -179,7 +180,7 @@ func awaitLane(t *testing.T, e *Engine, what string, cond func(*lane) bool) {
 
 func awaitQueue(t *testing.T, e *Engine, length int) {
 	t.Helper()
-	awaitLane(t, e, fmt.Sprint(length, " calls to queue"), func(l *lane) bool { return len(l.queue) == length })
+	awaitLane(t, e, fmt.Sprint(length, " calls to queue"), func(l *lane) bool { return l.queue.Work() == time.Duration(length)*store.ScriptTime })
 }
 
 // stall holds up a pipeline until release is called, and makes later calls queue behind it.

@@ -21,7 +21,10 @@ func (e *Engine) Check(ctx context.Context) error {
 	results := make(chan error, len(primaries))
 	for _, p := range primaries {
 		go func() {
-			_, err := e.Send(ctx, store.Call{Script: checkScript, Partition: p.first, Keys: []string{p.first.Key(barrierKind)}, Essential: true})
+			// This keeps a connection open for renewals, and no backlog of other calls makes the instance look unready.
+			_, err := e.Send(ctx, store.Call{
+				Script: checkScript, Partition: p.first, Keys: []string{p.first.Key(barrierKind)}, Essential: true, LeaseLane: true,
+			})
 			results <- err
 		}()
 	}

@@ -13,7 +13,9 @@ type job struct {
 	command
 	script    string // its source or its hash
 	ctx       context.Context
-	size      int // of the command and its likely reply
+	namespace string
+	size      int           // of the command and its likely reply
+	work      time.Duration // that Redis is expected to do
 	partition store.Partition
 	// asking follows an ASK redirect, so the command must be preceded by ASKING.
 	asking     bool
@@ -30,7 +32,7 @@ type job struct {
 var spareJobs = sync.Pool{New: func() any { return &job{finished: make(chan struct{}, 1)} }}
 
 // newJob names the script by its hash, unless Redis has said that it does not know that.
-func newJob(ctx context.Context, call *store.Call, withSource, asking bool) *job {
+func newJob(ctx context.Context, call *store.Call, namespace store.Namespace, withSource, asking bool) *job {
 	j := spareJobs.Get().(*job)
 	// The arguments point at their texts, because an interface holds a pointer without an allocation.
 	if withSource {
@@ -42,7 +44,8 @@ func newJob(ctx context.Context, call *store.Call, withSource, asking bool) *job
 		j.args = append(j.args, &call.Keys[i])
 	}
 	j.args = append(j.args, call.Args...)
-	j.ctx, j.size, j.partition, j.asking, j.withSource = ctx, call.Size(), call.Partition, asking, withSource
+	j.ctx, j.namespace, j.size, j.work = ctx, string(namespace), call.Size(), call.ExpectedTime()
+	j.partition, j.asking, j.withSource = call.Partition, asking, withSource
 	return j
 }
 

@@ -1,34 +1,41 @@
 package engine
 
 import (
-	"slices"
 	"sync"
 	"time"
+
+	"github.com/tenure-dev/tenure/internal/fair"
+	"github.com/tenure-dev/tenure/internal/store"
 )
 
+// Pipelines are measured by how long Redis is expected to work on them.
 const (
 	// maxPipelines can be in flight in one lane. With only one, Redis would idle while its replies are being read.
 	maxPipelines = 3
-	// A pipeline joins another in flight only for this many calls, since each costs several system calls and two scripts.
-	minExtraPipeline = 96
-	// With several connections and a short queue, pipelines are cut at this size, so that their replies come back early.
-	sharedPipelineJobs = 128
-	// Any pipeline is cut at these sizes, so that it ends well within the time-out.
-	maxPipelineJobs  = 512
-	maxPipelineBytes = 4 << 20
+	// A pipeline joins another in flight only for this much work, since each costs several system calls and two scripts.
+	minExtraPipeline = 96 * store.ScriptTime
+	// With several connections and a short queue, pipelines are cut here, so that their replies come back early.
+	sharedPipeline = 128 * store.ScriptTime
+	// Any pipeline is cut here, at about 10 ms. A renewal may have to wait in Redis for all that are in flight.
+	longestPipeline = 512 * store.ScriptTime
+	// A pipeline with this many bytes travels alone, so that it ends well within the time-out on a slow network too.
+	bulkyPipeline = 3 << 20
 	// sparePause is how long no further connection is opened after a failure.
 	sparePause = 10 * time.Second
 )
 
 // lane is a queue of calls to one primary, with the connections that carry them. Whatever arrives while a pipeline is in
-// flight forms the next one. So a lone call is sent at once, and concurrent calls share a round trip and a WAIT.
+// flight forms the next one. So a lone call is sent at once, and concurrent calls share a round trip and a WAIT. When more
+// is queued than a pipeline takes, namespaces take turns.
 //
 // This file makes the decisions, under one mutex and without I/O. The senders act on them.
 type lane struct {
 	senders [maxPipelines]*sender
+	// These bound the calls that have been let in and not yet answered.
+	ordinary, essential *fair.Budget
 
 	mu    sync.Mutex
-	queue []*job
+	queue fair.Queue[*job]
 	// generation rises when the lane gives up its connections. One that was opened in an earlier generation is closed as
 	// soon as it is not in use.
 	generation    int
@@ -54,8 +61,8 @@ const (
 	sendingAlone
 )
 
-func newLane(n *node) *lane {
-	l := &lane{lastUsed: time.Now()}
+func newLane(n *node, maxInFlight int) *lane {
+	l := &lane{ordinary: fair.NewBudget(maxInFlight), essential: fair.NewBudget(essentialRoom * maxInFlight), lastUsed: time.Now()}
 	for i := range l.senders {
 		l.senders[i] = &sender{node: n, lane: l, wake: make(chan struct{}, 1)}
 	}
@@ -70,7 +77,7 @@ func (l *lane) submit(j *job) {
 		j.finish(errClosed)
 		return
 	}
-	l.queue = append(l.queue, j)
+	l.queue.Push(j.namespace, j, j.work)
 	l.dispatch()
 }
 
@@ -91,7 +98,7 @@ func (l *lane) abandon(j *job) {
 func (l *lane) dispatch() {
 	if s := l.nextSender(); s != nil {
 		signal(s.wake)
-	} else if len(l.queue) >= minExtraPipeline && l.first(idle) == nil && l.first(connecting) == nil && l.lastUsed.After(l.noSparesUntil) {
+	} else if l.queue.Work() >= minExtraPipeline && l.first(idle) == nil && l.first(connecting) == nil && l.lastUsed.After(l.noSparesUntil) {
 		if spare := l.first(disconnected); spare != nil {
 			spare.state, spare.generation = connecting, l.generation
 			signal(spare.wake)
@@ -102,9 +109,9 @@ func (l *lane) dispatch() {
 // nextSender is nil unless a pipeline should leave now. The caller holds mu.
 func (l *lane) nextSender() *sender {
 	switch {
-	case len(l.queue) == 0, l.first(sendingAlone) != nil:
+	case l.queue.Work() == 0, l.first(sendingAlone) != nil:
 		return nil
-	case l.first(sending) != nil && len(l.queue) < minExtraPipeline:
+	case l.first(sending) != nil && l.queue.Work() < minExtraPipeline:
 		return nil
 	case l.first(sending) != nil || l.first(idle) != nil:
 		return l.first(idle)
@@ -131,27 +138,28 @@ func (l *lane) take(s *sender) senderState {
 	if next := l.nextSender(); next != s && (next == nil || s.state != idle) {
 		return s.state
 	}
-	taken, size, most := 0, 0, l.pipelineLimit()
-	for ; taken < len(l.queue) && len(s.jobs) < most && size < maxPipelineBytes; taken++ {
-		j := l.queue[taken]
+	size := 0
+	for room := l.pipelineLimit(); room > 0 && l.queue.Work() > 0; {
+		j := l.queue.Pop()
 		if err := j.ctx.Err(); err != nil {
 			j.finish(err)
 			continue
 		}
-		j.carrier, s.jobs, size = s, append(s.jobs, j), size+j.size
+		j.carrier, s.jobs = s, append(s.jobs, j)
+		size, room = size+j.size, room-j.work
 	}
-	if l.queue = slices.Delete(l.queue, 0, taken); len(s.jobs) == 0 {
+	if len(s.jobs) == 0 {
 		return s.state
 	}
-	if s.state = sending; size >= maxPipelineBytes {
+	if s.state = sending; size >= bulkyPipeline {
 		s.state = sendingAlone
 	}
 	s.generation, l.lastUsed = l.generation, time.Now()
 	return s.state
 }
 
-// pipelineLimit is the most jobs for the next pipeline. The caller holds mu.
-func (l *lane) pipelineLimit() int {
+// pipelineLimit is the work at which the next pipeline is cut. The caller holds mu.
+func (l *lane) pipelineLimit() time.Duration {
 	connected := 0
 	for _, s := range l.senders {
 		if s.state >= idle {
@@ -159,9 +167,9 @@ func (l *lane) pipelineLimit() int {
 		}
 	}
 	if connected < 2 {
-		return maxPipelineJobs
+		return longestPipeline
 	}
-	return min(max(len(l.queue)/maxPipelines, sharedPipelineJobs), maxPipelineJobs)
+	return min(max(l.queue.Work()/maxPipelines, sharedPipeline), longestPipeline)
 }
 
 // landing is what a pipeline, or an attempt to connect, has shown of the lane's connections.
@@ -181,8 +189,9 @@ const (
 )
 
 // land ends a sender's pipeline, or its attempt to open a spare. It must come before the pipeline's jobs are finished:
-// their callers reuse them, and a resend must not be failed with the queue.
-func (l *lane) land(s *sender, how landing, cause error) {
+// their callers reuse them, and a resend must not be failed with the queue. It reports whether the lane has given up its
+// connections.
+func (l *lane) land(s *sender, how landing, cause error) (gaveUp bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, j := range s.jobs {
@@ -193,26 +202,40 @@ func (l *lane) land(s *sender, how landing, cause error) {
 		l.noSparesUntil = l.lastUsed.Add(sparePause)
 	}
 	// Pipelines that were in flight together fail together, and only the first of them counts.
-	if how >= misdirected && s.generation == l.generation {
+	if gaveUp = how >= misdirected && s.generation == l.generation; gaveUp {
 		l.generation++
 		if how == broken {
 			l.failQueue(cause)
 		}
 	}
-	for _, other := range l.senders {
-		if other.state == idle && (other.conn == nil || other.generation != l.generation) {
-			other.disconnect()
-			other.state = disconnected
+	l.closeStale()
+	return gaveUp
+}
+
+// giveUpConnections is for when the node's other lane has found that its connections are dead, or lead to a former primary.
+func (l *lane) giveUpConnections() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.generation++
+	l.closeStale()
+	l.dispatch()
+}
+
+// closeStale closes the idle connections of earlier generations. The caller holds mu.
+func (l *lane) closeStale() {
+	for _, s := range l.senders {
+		if s.state == idle && (s.conn == nil || s.generation != l.generation) {
+			s.disconnect()
+			s.state = disconnected
 		}
 	}
 }
 
 // failQueue finishes every job that has not been sent. The caller holds mu.
 func (l *lane) failQueue(err error) {
-	for _, j := range l.queue {
-		j.finish(err)
+	for l.queue.Work() > 0 {
+		l.queue.Pop().finish(err)
 	}
-	l.queue = nil
 }
 
 // close is called by each sender when the node is retired.

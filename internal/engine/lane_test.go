@@ -6,6 +6,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenure-dev/tenure/internal/store"
+)
+
+// The limits on pipelines, in calls of the cheapest kind.
+const (
+	extraJobs  = int(minExtraPipeline / store.ScriptTime)
+	sharedJobs = int(sharedPipeline / store.ScriptTime)
+	mostJobs   = int(longestPipeline / store.ScriptTime)
 )
 
 // stillLane has no goroutines, so the test decides when each pipeline leaves and lands.
@@ -20,7 +29,7 @@ func (fakeConn) close() {}
 
 // newStillLane has all its connections open.
 func newStillLane(t *testing.T) stillLane {
-	l := newLane(nil)
+	l := newLane(nil, 1)
 	for _, s := range l.senders {
 		s.state, s.conn = idle, fakeConn{}
 	}
@@ -29,7 +38,7 @@ func newStillLane(t *testing.T) stillLane {
 
 func (l stillLane) add(jobs, size int) (last *job) {
 	for range jobs {
-		last = &job{ctx: l.t.Context(), size: size, finished: make(chan struct{}, 1)}
+		last = newJob(l.t.Context(), &store.Call{Script: countScript, Work: store.Work{Bytes: size}}, "", false, false)
 		l.submit(last)
 	}
 	return last
@@ -52,20 +61,20 @@ func TestFurtherPipelinesAreForManyCalls(t *testing.T) {
 	l := newStillLane(t)
 	l.add(1, 0)
 	first := l.start(1)
-	l.add(minExtraPipeline-1, 0)
+	l.add(extraJobs-1, 0)
 	l.start(0)
 	l.add(1, 0)
-	l.start(minExtraPipeline)
+	l.start(extraJobs)
 
-	l.add(sharedPipelineJobs+1, 0)
-	second := l.start(sharedPipelineJobs)
+	l.add(sharedJobs+1, 0)
+	second := l.start(sharedJobs)
 	l.add(200*maxPipelines-1, 0)
 	l.start(0)
 	l.land(first, healthy, nil)
 	l.start(200)
-	l.add(maxPipelines*maxPipelineJobs, 0)
+	l.add(maxPipelines*mostJobs, 0)
 	l.land(second, healthy, nil)
-	l.start(maxPipelineJobs)
+	l.start(mostJobs)
 }
 
 func TestNothingOvertakesAScriptWhoseCallerHasGone(t *testing.T) {
@@ -73,14 +82,14 @@ func TestNothingOvertakesAScriptWhoseCallerHasGone(t *testing.T) {
 	cancelled := l.add(1, 0)
 	carrier := l.start(1)
 	l.abandon(cancelled)
-	l.add(minExtraPipeline, 0)
+	l.add(extraJobs, 0)
 	l.start(0)
 
 	l.land(carrier, healthy, nil)
-	l.start(minExtraPipeline)
+	l.start(extraJobs)
 	l.abandon(cancelled) // It has landed, so it holds up nothing.
-	l.add(minExtraPipeline, 0)
-	l.start(minExtraPipeline)
+	l.add(extraJobs, 0)
+	l.start(extraJobs)
 }
 
 func TestQueuedJobWhoseCallerHasGoneIsLeftOut(t *testing.T) {
@@ -94,7 +103,7 @@ func TestQueuedJobWhoseCallerHasGoneIsLeftOut(t *testing.T) {
 
 func TestNothingJoinsAPipelineThatIsFullOfBytes(t *testing.T) {
 	l := newStillLane(t)
-	l.add(100, maxPipelineBytes/4)
+	l.add(100, 1<<20)
 	l.start(4)
 	l.start(0)
 }
@@ -114,8 +123,8 @@ func TestPipelinesThatBreakTogetherFailTheQueueOnce(t *testing.T) {
 	l := newStillLane(t)
 	l.add(1, 0)
 	first := l.start(1)
-	l.add(minExtraPipeline, 0)
-	second := l.start(minExtraPipeline)
+	l.add(extraJobs, 0)
+	second := l.start(extraJobs)
 	stranded := l.add(1, 0)
 	l.land(first, broken, io.EOF)
 	require.ErrorIs(t, stranded.err, io.EOF)
@@ -125,5 +134,5 @@ func TestPipelinesThatBreakTogetherFailTheQueueOnce(t *testing.T) {
 	resend := l.start(2)
 	l.add(1, 0)
 	l.land(resend, broken, io.EOF)
-	require.Empty(t, l.queue, "a later pipeline is another outage")
+	require.Zero(t, l.queue.Work(), "a later pipeline is another outage")
 }

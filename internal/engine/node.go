@@ -18,9 +18,8 @@ type node struct {
 	life        context.Context // ends when the node is retired, and its connections with it
 	stop        context.CancelFunc
 
-	lane *lane
-	// admitted counts the calls that have been let in and not yet answered.
-	admitted atomic.Int64
+	// Renewals and releases have a lane of their own, so they never queue behind other calls, here or in a socket.
+	general, leases *lane
 	// replicas is nil unless acknowledgement is in sync.
 	replicas *replicaWatch
 	clock    clockWatch
@@ -38,13 +37,23 @@ func (e *Engine) startNode(address string) *node {
 	if e.config.Policy.InSync(e.topology) {
 		n.replicas = n.watchReplicas()
 	}
-	n.lane = newLane(n)
-	for _, s := range n.lane.senders {
-		e.workers.Go(s.run)
+	n.general, n.leases = newLane(n, e.config.MaxInFlight), newLane(n, e.config.MaxInFlight)
+	for i := range maxPipelines {
+		e.workers.Go(n.general.senders[i].run)
+		e.workers.Go(n.leases.senders[i].run)
 	}
 	e.workers.Go(n.receiveWakeUps)
 	return n
 }
+
+func (n *node) lane(forLeases bool) *lane {
+	if forLeases {
+		return n.leases
+	}
+	return n.general
+}
+
+func (n *node) otherLane(l *lane) *lane { return n.lane(l == n.general) }
 
 // serves reports whether the directory names this node for a partition.
 func (n *node) serves(p store.Partition) bool {

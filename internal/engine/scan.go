@@ -32,8 +32,9 @@ func (e *Engine) Scan(ctx context.Context, filter store.Filter, at *store.Cursor
 	}
 	// A cursor means nothing to another server, so this call follows no redirect and is not sent again.
 	call := store.Call{Script: scanScript, Partition: shard.first, Args: []any{at.Position, filter.Pattern(), store.ScanCount}}
-	j := newJob(ctx, &call, true, false)
-	shard.lane.submit(j)
+	call.Work.Steps = store.ScanCount
+	j := newJob(ctx, &call, store.CallerOf(ctx).Namespace, true, false)
+	shard.general.submit(j)
 	select {
 	case <-j.finished:
 	case <-ctx.Done():

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -11,6 +12,9 @@ import (
 const (
 	// Essential calls may fill this many times MaxInFlight.
 	essentialRoom = 8
+	// A large call counts as one call in flight for each such part of its work. So by default a namespace can queue no
+	// more than Redis does in about a second.
+	workPerPlace = 250 * time.Microsecond
 	// After a failure, a call is sent again for this long, and at least once. Then it is the SDK's turn, which can try
 	// another instance.
 	resendFor = time.Second
@@ -19,21 +23,26 @@ const (
 	maxRedirects   = 8
 )
 
+var errNoPlace = fmt.Errorf("%w: this namespace has its share of the calls that wait for Redis", store.ErrOverloaded)
+
 // Send implements store.Backend.
 func (e *Engine) Send(ctx context.Context, call store.Call) (store.Result, error) {
 	n, err := e.nodeFor(ctx, routingKey(&call))
 	if err != nil {
 		return store.Result{}, e.giveUp(ctx, err)
 	}
-	room := int64(e.config.MaxInFlight)
+	caller := store.CallerOf(ctx)
+	call.LeaseLane = call.LeaseLane || caller.LeaseLane
+	room := n.lane(call.LeaseLane).ordinary
 	if call.Essential {
-		room *= essentialRoom
+		room = n.lane(call.LeaseLane).essential
 	}
-	defer n.admitted.Add(-1)
-	if n.admitted.Add(1) > room {
-		return store.Result{}, store.ErrOverloaded
+	places := min(1+int(call.ExpectedTime()/workPerPlace), e.config.MaxInFlight)
+	if !room.Take(string(caller.Namespace), places) {
+		return store.Result{}, errNoPlace
 	}
-	d := delivery{engine: e, call: call, node: n, start: time.Now()}
+	defer room.Return(string(caller.Namespace), places)
+	d := delivery{engine: e, call: call, namespace: caller.Namespace, node: n, start: time.Now()}
 	return d.run(ctx)
 }
 
@@ -46,9 +55,10 @@ func routingKey(call *store.Call) string {
 
 // delivery is one call's way to Redis, over as many sends as that takes.
 type delivery struct {
-	engine *Engine
-	call   store.Call
-	start  time.Time
+	engine    *Engine
+	call      store.Call
+	namespace store.Namespace
+	start     time.Time
 
 	// How the next send is made.
 	node               *node
@@ -60,7 +70,7 @@ type delivery struct {
 
 func (d *delivery) run(ctx context.Context) (store.Result, error) {
 	for {
-		j, lane := newJob(ctx, &d.call, d.withSource, d.asking), d.node.lane
+		j, lane := newJob(ctx, &d.call, d.namespace, d.withSource, d.asking), d.node.lane(d.call.LeaseLane)
 		if lane.submit(j); d.call.WakeWhenQueued != "" {
 			d.engine.store.Wake(d.call.WakeWhenQueued)
 		}

@@ -102,7 +102,7 @@ func pipelines(t *testing.T, e *Engine, node *rig.Redis, proxy *rig.Proxy, calls
 func TestConcurrentCallsShareAPipeline(t *testing.T) {
 	t.Parallel()
 	e, node, proxy := proxied(t, Config{})
-	require.Equal(t, 2, pipelines(t, e, node, proxy, maxPipelineJobs+1, on(countScript, "a")))
+	require.Equal(t, 2, pipelines(t, e, node, proxy, mostJobs+1, on(countScript, "a")))
 }
 
 func TestLargeCallsAndRepliesCutAPipeline(t *testing.T) {

@@ -88,7 +88,9 @@ func (s *sender) sendPipeline() {
 	if how == misdirected || errors.Is(failure, errReplica) {
 		signal(s.node.resubscribe)
 	}
-	s.lane.land(s, how, failure)
+	if s.lane.land(s, how, failure) {
+		s.node.otherLane(s.lane).giveUpConnections()
+	}
 	for i, j := range s.jobs {
 		s.jobs[i] = nil
 		j.finish(cmp.Or(failure, j.err, doubt))

@@ -40,7 +40,7 @@ func TestSpareThatCannotLogInAgainLeavesTheOpenConnection(t *testing.T) {
 		spare := l.first(idle)
 		return spare != nil && spare.conn.(*socketConn).socket.Close() == nil
 	})
-	for range minExtraPipeline {
+	for range extraJobs {
 		start(t.Context(), e, on(countScript, "a"))
 	}
 	awaitLane(t, e, "the spare to be refused", func(l *lane) bool { return !l.noSparesUntil.IsZero() })
@@ -77,7 +77,7 @@ func crowd(t *testing.T, e *Engine, proxy *rig.Proxy) (spares int) {
 	t.Helper()
 	release := stall(t, e, proxy)
 	var results []<-chan error
-	for range minExtraPipeline {
+	for range extraJobs {
 		results = append(results, start(t.Context(), e, on(countScript, "a")))
 	}
 	awaitLane(t, e, "a spare to be tried", func(l *lane) bool {

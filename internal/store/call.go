@@ -15,8 +15,13 @@ type Call struct {
 	Args      []any    // strings, byte slices, integers and booleans
 	// Receipt is for a script that includes store/receipt.lua, and for no other.
 	Receipt Receipt
-	// Essential marks work that keeps or frees something already granted. It has room of its own under overload.
+	// Work is for a call that can cost more than a few commands on small values.
+	Work Work
+	// Essential marks work that keeps or frees something already granted, or that goes on with a change which has begun.
+	// It has room of its own under overload.
 	Essential bool
+	// LeaseLane sends the call by that lane, whichever its Caller has. It is for a call that has to follow a release.
+	LeaseLane bool
 	// WakeWhenQueued names a topic. Its listeners on this instance are woken as soon as the script is queued for Redis,
 	// so that their own scripts may follow it in the same pipeline. Nothing promises that they do.
 	WakeWhenQueued string
@@ -37,23 +42,63 @@ func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 	if err := s.refuses(&call); err != nil {
 		return Reply{}, err
 	}
-	if call.Script.hasReceipt {
-		call.Keys = append(slices.Clip(call.Keys), call.Receipt.key)
-		call.Args = append(slices.Clip(call.Args), call.Receipt.digest, s.config.ReplayWindow.Milliseconds())
+	reply, err := s.send(ctx, call)
+	for resent := reply.Resent; reply.Status == "too large"; resent = reply.Resent {
+		// The record may go on growing, so the call asks for somewhat more than the script has just found.
+		call.Work.Bytes = int(reply.Int(0) + reply.Int(0)/4)
+		reply, err = s.send(ctx, call)
+		reply.Resent = reply.Resent || resent
 	}
-	result, err := s.backend.Send(ctx, call)
-	if err != nil {
+	switch {
+	case err != nil:
 		return Reply{}, err
-	}
-	reply := newReply(result)
-	call.Script.observe(reply)
-	if reply.Status == "recovering" {
+	case reply.Status == "recovering":
 		return Reply{}, &HoldError{Remaining: reply.Duration(0), Cause: reply.Text(1)}
+	case reply.Status == "no room":
+		s.reserve.noteRefusal()
+		return Reply{}, errReserved
 	}
 	if call.Script.hasReceipt {
 		return s.openReceipt(reply)
 	}
 	return reply, nil
+}
+
+// send runs a script once. If its reply may be large, the caller must have the memory for that.
+func (s *Store) send(ctx context.Context, call Call) (reply Reply, err error) {
+	if setAside := call.Work.Bytes; setAside > Allowance {
+		caller := CallerOf(ctx)
+		if !caller.Memory.Take(setAside) {
+			return Reply{}, ErrNoMemory
+		}
+		defer func() { caller.keepReply(setAside, sizeOf(reply.fields)+len(reply.packed)) }()
+	}
+	s.addArguments(&call)
+	result, err := s.backend.Send(ctx, call)
+	if err != nil {
+		return Reply{}, err
+	}
+	return newReply(result), nil
+}
+
+// addArguments appends what the script's includes expect.
+func (s *Store) addArguments(call *Call) {
+	if len(call.Script.takers) == 0 {
+		return
+	}
+	args := append(make([]any, 0, len(call.Args)+4), call.Args...)
+	for _, file := range call.Script.takers {
+		switch file {
+		case receiptFile:
+			call.Keys = append(slices.Clip(call.Keys), call.Receipt.key)
+			args = append(args, call.Receipt.digest, s.config.ReplayWindow.Milliseconds())
+		case allowanceFile:
+			args = append(args, max(call.Work.Bytes, Allowance))
+		case reserveFile:
+			args = append(args, s.reserve.sizeToCheck(call.Size()))
+		}
+	}
+	call.Args = args
 }
 
 // Foreign is the Partition of a call whose one key follows another program's naming, as a bridged lock's does.

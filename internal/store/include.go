@@ -33,8 +33,12 @@ var sharedFiles embed.FS
 
 const (
 	sharedPrefix = "store/"
-	receiptFile  = sharedPrefix + "receipt.lua"
 	holdFile     = sharedPrefix + "hold.lua"
+
+	// Each of these takes arguments from the end of ARGV, which Store.Run puts there.
+	receiptFile   = sharedPrefix + "receipt.lua"
+	allowanceFile = sharedPrefix + "allowance.lua"
+	reserveFile   = sharedPrefix + "reserve.lua"
 )
 
 // assembly is a script that is being joined.
@@ -42,6 +46,7 @@ type assembly struct {
 	files   fs.FS
 	source  strings.Builder
 	exports map[string][]string // of each file that has been added
+	takers  []string            // the files that take arguments, the last to run first
 }
 
 func (a *assembly) add(file string) error {
@@ -50,6 +55,9 @@ func (a *assembly) add(file string) error {
 		return err
 	}
 	a.exports[file] = nil
+	if file == receiptFile || file == allowanceFile || file == reserveFile {
+		a.takers = slices.Insert(a.takers, 0, file)
+	}
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimRight(line, " \r\n")
 		if m := exportLine.FindStringSubmatch(line); m != nil {

@@ -1,9 +1,6 @@
 package store
 
-import (
-	"fmt"
-	"sync"
-)
+import "sync"
 
 // WakeChannel is where wake.lua publishes. There is one ordinary pub/sub channel for all topics, so that a waiter has no
 // subscription of its own to set up, and so that wake-ups survive the move of a Cluster's slot.
@@ -13,7 +10,6 @@ const WakeChannel = "tenure:v1:wake"
 type listeners struct {
 	mu    sync.Mutex
 	first map[string]*listener // by topic
-	count int
 }
 
 // listener is one call's interest in one topic.
@@ -25,17 +21,13 @@ type listener struct {
 	previous, next *listener
 }
 
-func (ls *listeners) add(p Partition, topics []string, limit int) ([]listener, error) {
+func (ls *listeners) add(p Partition, topics []string) []listener {
 	added := make([]listener, len(topics))
 	for i, topic := range topics {
 		added[i] = listener{partition: p, topic: topic, woken: make(chan struct{}, 1)}
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if ls.count+len(added) > limit {
-		return nil, fmt.Errorf("%w: %d calls are waiting", ErrOverloaded, ls.count)
-	}
-	ls.count += len(added)
 	for i := range added {
 		l := &added[i]
 		if l.next = ls.first[l.topic]; l.next != nil {
@@ -43,13 +35,12 @@ func (ls *listeners) add(p Partition, topics []string, limit int) ([]listener, e
 		}
 		ls.first[l.topic] = l
 	}
-	return added, nil
+	return added
 }
 
 func (ls *listeners) remove(added []listener) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	ls.count -= len(added)
 	for i := range added {
 		l := &added[i]
 		if l.next != nil {

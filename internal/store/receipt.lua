@@ -1,12 +1,14 @@
 -- Makes a script take effect once, however often its request is sent. A repeat ends inside this include, with the
 -- first answer, so include it before the script does anything else.
 --
--- Store.Run adds one key and two arguments after the script's own:
+-- Store.Run adds one key, and two arguments that this file takes off again:
 -- KEYS: ..., receipt
 -- ARGV: ..., digest of the request's arguments, replay window in ms
 --
 -- A receipt is the digest, then the first answer in packed form: each number as #NUMBER: and each text as LENGTH:BYTES.
-local receipt_key, request_digest, replay_window = KEYS[#KEYS], ARGV[#ARGV - 1], ARGV[#ARGV]
+local receipt_key = KEYS[#KEYS]
+local replay_window = table.remove(ARGV)
+local request_digest = table.remove(ARGV)
 
 local earlier_receipt = redis.call('GET', receipt_key)
 if earlier_receipt then

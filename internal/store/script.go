@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
-	"sync/atomic"
 )
 
 // Script is a whole Lua script, as Redis runs it.
@@ -13,7 +12,7 @@ import (
 // It returns a status word followed by strings and integers, which become a Reply. It may return them as an array, or
 // packed into one text as receipt.lua describes, which saves Redis a tenth of a short script's time.
 //
-// Four rules hold in every script:
+// work.go has the rules about its cost. Four more hold in every script:
 //   - Redis does not roll back, so nothing that can fail comes after the first write.
 //   - While a Cluster moves a slot, a key that is gone cannot be touched again. A script whose keys can all exist at
 //     once may run during a move, so it empties a key only with its last command on that key.
@@ -23,9 +22,9 @@ import (
 type Script struct {
 	source     string
 	sha        string
-	hasReceipt bool // it includes receipt.lua
-	grants     bool // it includes hold.lua
-	replySize  atomic.Int64
+	hasReceipt bool     // it includes receipt.lua
+	grants     bool     // it includes hold.lua
+	takers     []string // as in assembly
 }
 
 // LoadScript assembles the named file with all that it includes. It is for package variables, so it panics on a mistake.
@@ -37,6 +36,7 @@ func LoadScript(files fs.FS, name string) *Script {
 	script := ForeignScript(a.source.String())
 	_, script.hasReceipt = a.exports[receiptFile]
 	_, script.grants = a.exports[holdFile]
+	script.takers = a.takers
 	return script
 }
 
@@ -51,30 +51,3 @@ func (s *Script) Source() string { return s.source }
 
 // SHA is the name for EVALSHA.
 func (s *Script) SHA() string { return s.sha }
-
-// observe keeps an estimate of the size of the script's replies. It follows a large one at once, and forgets it slowly.
-func (s *Script) observe(reply Reply) {
-	s.replySize.Store(max(int64(sizeOf(reply.fields)+len(reply.packed)), s.replySize.Load()*15/16))
-}
-
-// Size estimates the bytes of a call and of its reply, so that a backend can bound its pipelines.
-func (c Call) Size() int {
-	size := sizeOf(c.Args) + int(c.Script.replySize.Load())
-	for _, key := range c.Keys {
-		size += len(key)
-	}
-	return size
-}
-
-// sizeOf counts the bytes of the texts among values.
-func sizeOf(values []any) (size int) {
-	for _, value := range values {
-		switch value := value.(type) {
-		case []byte:
-			size += len(value)
-		case string:
-			size += len(value)
-		}
-	}
-	return size
-}

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenure-dev/tenure/internal/fair"
 )
 
 // The values that zero fields of Config stand for.
@@ -24,7 +26,7 @@ const (
 type Config struct {
 	// ReplayWindow is how long a receipt lives.
 	ReplayWindow time.Duration
-	// MaxWaiters bounds the calls that are blocked in Await.
+	// MaxWaiters is one namespace's share of the calls that are blocked in Await.
 	MaxWaiters int
 }
 
@@ -41,11 +43,13 @@ type Store struct {
 	backend Backend
 	config  Config
 
+	waiters   *fair.Budget
 	listeners listeners
 	draining  chan struct{}
 	drain     sync.Once
 
 	refusal atomic.Pointer[error] // see RefuseNewState
+	reserve reserveChecks
 	replays atomic.Int64
 }
 
@@ -53,7 +57,7 @@ type Store struct {
 func New(backend Backend, config Config) *Store {
 	config.ReplayWindow = cmp.Or(config.ReplayWindow, DefaultReplayWindow)
 	config.MaxWaiters = cmp.Or(config.MaxWaiters, DefaultMaxWaiters)
-	s := &Store{backend: backend, config: config, draining: make(chan struct{})}
+	s := &Store{backend: backend, config: config, waiters: fair.NewBudget(config.MaxWaiters), draining: make(chan struct{})}
 	s.listeners.first = map[string]*listener{}
 	return s
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -54,17 +55,19 @@ func (n Next) On(topic string) Next {
 // A recovery hold does not end the wait before its time-out.
 //
 // It listens from before the first attempt, so a change that comes just after an attempt has looked is not missed. It
-// fails with ErrOverloaded if too many calls are waiting, with ErrDraining, or with the context's error.
+// fails with ErrOverloaded if too many calls of its namespace are waiting, with ErrDraining, or with the context's error.
 func (s *Store) Await(ctx context.Context, wait Wait, attempt func(final bool) (Next, error)) error {
 	if wait.Timeout <= 0 {
 		_, err := attempt(true)
 		return err
 	}
 	start := time.Now()
-	listeners, err := s.listeners.add(wait.Partition, wait.Topics, s.config.MaxWaiters)
+	leave, err := s.admitWaiter(ctx)
 	if err != nil {
 		return err
 	}
+	defer leave()
+	listeners := s.listeners.add(wait.Partition, wait.Topics)
 	defer s.listeners.remove(listeners)
 
 	for final := false; ; final = time.Since(start) >= wait.Timeout {
@@ -75,6 +78,7 @@ func (s *Store) Await(ctx context.Context, wait Wait, attempt func(final bool) (
 		if err != nil || !next.retry || final {
 			return err
 		}
+		CallerOf(ctx).ForgetReplies()
 		var woken chan struct{}
 		if len(listeners) > 0 {
 			woken = listeners[max(slices.Index(wait.Topics, next.topic), 0)].woken
@@ -83,6 +87,15 @@ func (s *Store) Await(ctx context.Context, wait Wait, attempt func(final bool) (
 			return err
 		}
 	}
+}
+
+// admitWaiter gives a call one of its namespace's places among the waiters, until leave is called.
+func (s *Store) admitWaiter(ctx context.Context) (leave func(), err error) {
+	namespace := string(CallerOf(ctx).Namespace)
+	if !s.waiters.Take(namespace, 1) {
+		return nil, fmt.Errorf("%w: this namespace has its share of waiting calls", ErrOverloaded)
+	}
+	return func() { s.waiters.Return(namespace, 1) }, nil
 }
 
 func (s *Store) sleep(ctx context.Context, woken <-chan struct{}, limit time.Duration) error {

@@ -1,0 +1,22 @@
+-- Asks Redis how much memory it has left. That costs about as much as two short scripts, so it is for large values and
+-- rare paths. A recipe's everyday writes use reserve.lua.
+
+-- Whether `bytes` more would keep Redis within `part` of its maxmemory. They always do if Redis has no limit, makes room
+-- by evicting, or does not say.
+local function fits_within(part, bytes)
+  local info = redis.pcall('INFO', 'memory')
+  if type(info) ~= 'string' or not string.find(info, 'maxmemory_policy:noeviction', 1, true) then
+    return true
+  end
+  local limit, used = tonumber(string.match(info, '\nmaxmemory:(%d+)')), string.match(info, '\nused_memory:(%d+)')
+  local not_counted = string.match(info, '\nmem_not_counted_for_evict:(%d+)') or 0
+  return not limit or limit == 0 or not used or used - not_counted + bytes <= part * limit
+end
+
+-- Locks, operations, sessions and tokens may use all of Redis's memory.
+local function core_has_room(bytes) return fits_within(1, bytes) end
+
+-- Recipes leave the last fifth to them.
+local function recipe_has_room(bytes) return fits_within(0.8, bytes) end
+
+export(core_has_room, recipe_has_room)
