@@ -105,14 +105,20 @@ func TestConcurrentCallsShareAPipeline(t *testing.T) {
 	require.Equal(t, 2, pipelines(t, e, node, proxy, mostJobs+1, on(countScript, "a")))
 }
 
-func TestLargeCallsAndRepliesCutAPipeline(t *testing.T) {
+func TestLargeAndSlowCallsCutAPipeline(t *testing.T) {
 	t.Parallel()
 	e, node, proxy := proxied(t, Config{})
-	large := make([]byte, maxPipelineBytes/4)
+	large := make([]byte, 1<<20)
 	require.Equal(t, 3, pipelines(t, e, node, proxy, 12, on(countScript, "a", large)))
 
 	tell(t, node, "SET", keyOf("large"), large)
-	require.Equal(t, 3, pipelines(t, e, node, proxy, 12, on(script(`return {'large', redis.call('GET', KEYS[1])}`), "large")))
+	read := on(script(`return {'large', redis.call('GET', KEYS[1])}`), "large")
+	read.Work.Bytes = len(large)
+	require.Equal(t, 3, pipelines(t, e, node, proxy, 12, read))
+
+	slow := on(countScript, "a")
+	slow.Work.Steps = 3000
+	require.Equal(t, 6, pipelines(t, e, node, proxy, 12, slow))
 }
 
 func TestCancelledCallIsNeverSent(t *testing.T) {
