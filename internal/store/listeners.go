@@ -12,19 +12,23 @@ type listeners struct {
 	first map[string]*listener // by topic
 }
 
-// listener is one call's interest in one topic.
+// listener is one call's interest in one topic, or one line's.
 type listener struct {
 	partition Partition
 	topic     string
 	// woken holds a token if a wake-up has come since the call last slept on this topic.
-	woken          chan struct{}
+	woken chan struct{}
+	// line, if there is one, gets the wake-ups in place of woken.
+	line           *line
 	previous, next *listener
 }
 
-func (ls *listeners) add(p Partition, topics []string) []listener {
+func (ls *listeners) add(p Partition, topics []string) []listener { return ls.addFor(nil, p, topics) }
+
+func (ls *listeners) addFor(ln *line, p Partition, topics []string) []listener {
 	added := make([]listener, len(topics))
 	for i, topic := range topics {
-		added[i] = listener{partition: p, topic: topic, woken: make(chan struct{}, 1)}
+		added[i] = listener{partition: p, topic: topic, woken: make(chan struct{}, 1), line: ln}
 	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -72,7 +76,11 @@ func (s *Store) Wake(topic string) { s.WakeIf(topic, func(Partition) bool { retu
 // WakeIf is Wake for the calls whose partition passes a test.
 func (s *Store) WakeIf(topic string, test func(Partition) bool) {
 	for _, l := range s.listeners.on(topic) {
-		if test(l.partition) {
+		switch {
+		case !test(l.partition):
+		case l.line != nil:
+			l.line.wakeUp()
+		default:
 			select {
 			case l.woken <- struct{}{}:
 			default:

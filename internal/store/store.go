@@ -45,6 +45,7 @@ type Store struct {
 
 	waiters   *fair.Budget
 	listeners listeners
+	lines     lines
 	draining  chan struct{}
 	drain     sync.Once
 
@@ -59,6 +60,7 @@ func New(backend Backend, config Config) *Store {
 	config.MaxWaiters = cmp.Or(config.MaxWaiters, DefaultMaxWaiters)
 	s := &Store{backend: backend, config: config, waiters: fair.NewBudget(config.MaxWaiters), draining: make(chan struct{})}
 	s.listeners.first = map[string]*listener{}
+	s.lines.listeners, s.lines.byName = &s.listeners, map[string]*line{}
 	return s
 }
 

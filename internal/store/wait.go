@@ -22,6 +22,11 @@ type Wait struct {
 	Partition Partition
 	// Topics are what those scripts pass to wake(). The call sleeps on the first, unless an attempt chooses with Next.On.
 	Topics []string
+	// Line is for a call whose attempts return RetryInLine.
+	Line Line
+	// Report passes on what a stream has found, or sends its heartbeat. It is called after each attempt that asks for
+	// another, and after each Recheck of sleep. It may block, since the call's line goes on without it meanwhile.
+	Report func() error
 	// Timeout may be zero, for a single attempt.
 	Timeout time.Duration
 }
@@ -31,6 +36,11 @@ type Next struct {
 	retry bool
 	after time.Duration
 	topic string
+	// inLine leaves it to the call's line to say when the next attempt is made.
+	inLine bool
+	// others is what Waking was given, and counted says that it was called.
+	others  int
+	counted bool
 }
 
 // Done ends the wait.
@@ -42,6 +52,23 @@ func Retry(delay time.Duration) Next { return Next{retry: true, after: min(delay
 
 // RetryWithoutRecheck is Retry for a call that has another remedy for a lost wake-up, and so need not poll.
 func RetryWithoutRecheck(delay time.Duration) Next { return Next{retry: true, after: delay} }
+
+// RetryInLine is Retry for a call that found nothing, as the others in its Line would. The next wake-up, or the end of
+// the delay, brings an attempt by only the first of them.
+func RetryInLine(delay time.Duration) Next {
+	return Next{retry: true, after: min(delay, Recheck), inLine: true}
+}
+
+// Everybody is the count for Waking when an attempt has found the answer that its whole line waits for.
+const Everybody = math.MaxInt
+
+// Waking says for how many others in the call's line the attempt has left work, and wakes that many. Zero also promises
+// that new work will bring a wake-up. Without Waking, a call that had its line's turn and did not return RetryInLine
+// passes the turn to the next.
+func (n Next) Waking(others int) Next {
+	n.others, n.counted = others, true
+	return n
+}
 
 // On makes the call sleep on another of its topics. Wake-ups on the rest are kept until it sleeps on those.
 func (n Next) On(topic string) Next {
@@ -70,20 +97,34 @@ func (s *Store) Await(ctx context.Context, wait Wait, attempt func(final bool) (
 	listeners := s.listeners.add(wait.Partition, wait.Topics)
 	defer s.listeners.remove(listeners)
 
+	place := s.lines.join(wait.Partition, wait.Line)
+	defer place.leave()
+
 	for final := false; ; final = time.Since(start) >= wait.Timeout {
+		place.beginAttempt()
 		next, err := attempt(final)
 		if hold, held := errors.AsType[*HoldError](err); held && !final {
 			next, err = Retry(hold.Remaining), nil
+			next.inLine = place != nil
+		}
+		if errors.Is(err, ErrUnavailable) || errors.Is(err, ErrTooFewReplicas) {
+			next = Done.Waking(Everybody) // One by one, the last in a long line would learn of an outage minutes late.
 		}
 		if err != nil || !next.retry || final {
+			place.wakeOthers(next.others)
 			return err
 		}
-		CallerOf(ctx).ForgetReplies()
+		place.endAttempt(next)
+
 		var woken chan struct{}
 		if len(listeners) > 0 {
 			woken = listeners[max(slices.Index(wait.Topics, next.topic), 0)].woken
 		}
-		if err := s.sleep(ctx, woken, min(next.after, wait.Timeout-time.Since(start))); err != nil {
+		limit, inLine := wait.Timeout-time.Since(start), place
+		if !next.inLine {
+			limit, inLine = min(limit, next.after), nil
+		}
+		if err := s.rest(ctx, wait.Report, woken, inLine, limit); err != nil {
 			return err
 		}
 	}
@@ -98,15 +139,37 @@ func (s *Store) admitWaiter(ctx context.Context) (leave func(), err error) {
 	return func() { s.waiters.Return(namespace, 1) }, nil
 }
 
-func (s *Store) sleep(ctx context.Context, woken <-chan struct{}, limit time.Duration) error {
+// rest returns when it is time for a call's next attempt, and makes its reports until then. The place is nil unless the
+// call sleeps in its line.
+func (s *Store) rest(ctx context.Context, report func() error, woken <-chan struct{}, place *place, limit time.Duration) error {
+	for start := time.Now(); ; {
+		longest := Forever
+		if report != nil {
+			if err := report(); err != nil {
+				return err
+			}
+			longest = Recheck
+		}
+		CallerOf(ctx).ForgetReplies()
+		left := limit - time.Since(start)
+		timedOut, err := s.sleep(ctx, woken, place.lieDown(), min(left, longest))
+		if hasTurn := place.getUp(); err != nil || hasTurn || !timedOut || left <= longest {
+			return err
+		}
+	}
+}
+
+func (s *Store) sleep(ctx context.Context, woken, turn <-chan struct{}, limit time.Duration) (timedOut bool, err error) {
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	select {
 	case <-woken:
+	case <-turn:
 	case <-timer.C:
+		timedOut = true
 	case <-s.draining:
-		return ErrDraining
+		return false, ErrDraining
 	case <-ctx.Done():
 	}
-	return ctx.Err()
+	return timedOut, ctx.Err()
 }
