@@ -13,4 +13,14 @@ local function too_large(bytes)
   end
 end
 
-export(allowance, too_large)
+-- Reads a string from an offset on, with one command if it is within the allowance. If it is not, this gives nil and the
+-- reply that the script must return. A key that is absent reads as ''.
+local function read_within_allowance(key, offset)
+  local text = redis.call('GETRANGE', key, offset, string.format('%d', offset + allowance))
+  if #text > allowance then
+    return nil, {'too large', redis.call('STRLEN', key)}
+  end
+  return text
+end
+
+export(allowance, too_large, read_within_allowance)

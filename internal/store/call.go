@@ -46,7 +46,9 @@ func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 	for resent := reply.Resent; reply.Status == "too large"; resent = reply.Resent {
 		// The record may go on growing, so the call asks for somewhat more than the script has just found.
 		call.Work.Bytes = int(reply.Int(0) + reply.Int(0)/4)
-		reply, err = s.send(ctx, call)
+		if reply, err = s.send(ctx, call); resent {
+			err = Midway(err) // The send whose reply was lost may have taken effect.
+		}
 		reply.Resent = reply.Resent || resent
 	}
 	switch {
@@ -86,12 +88,12 @@ func (s *Store) addArguments(call *Call) {
 	if len(call.Script.takers) == 0 {
 		return
 	}
-	args := append(make([]any, 0, len(call.Args)+4), call.Args...)
+	args := append(make([]any, 0, len(call.Args)+5), call.Args...)
 	for _, file := range call.Script.takers {
 		switch file {
 		case receiptFile:
 			call.Keys = append(slices.Clip(call.Keys), call.Receipt.key)
-			args = append(args, call.Receipt.digest, s.config.ReplayWindow.Milliseconds())
+			args = append(args, call.Receipt.digest, s.config.ReplayWindow.Milliseconds(), max(call.Work.Bytes, Allowance))
 		case allowanceFile:
 			args = append(args, max(call.Work.Bytes, Allowance))
 		case reserveFile:

@@ -23,6 +23,15 @@ func OutcomeUnknown(err error) bool {
 		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
+// Midway is for the error of a later step of a call that may have changed something already. ErrOverloaded and ErrFull
+// would tell the caller that nothing has, so they become ErrUnavailable, after which the caller repeats the request.
+func Midway(err error) error {
+	if errors.Is(err, ErrOverloaded) || errors.Is(err, ErrFull) {
+		return Unavailable("the call was interrupted, and a retry finishes it: "+err.Error(), nil)
+	}
+	return err
+}
+
 // Unavailable makes an error that matches ErrUnavailable. Callers see the meaning. The cause can name addresses and
 // keys, so only Detail shows it.
 func Unavailable(meaning string, cause error) error { return &unavailable{meaning, cause} }

@@ -1,14 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure-dev/tenure/internal/validate"
 )
@@ -35,8 +33,11 @@ type position struct {
 
 const (
 	// One page looks at no more than scanSteps × ScanCount keys, however few of them match.
-	scanSteps   = 100
-	readsAtOnce = 32
+	scanSteps = 100
+	// A page's first reads are few, since nothing is known yet of how large its records are.
+	firstReads = 4
+	// A page token lists no more names and shards than this. Decoding a forged one of millions would take much memory.
+	maxTokenItems = 8192
 )
 
 // List gives a page of the records of one kind, and the token of the next page if there is one. read returns a record
@@ -54,47 +55,36 @@ func List[T any](ctx context.Context, s *Store, ns Namespace, kind Kind, page Pa
 		if err != nil {
 			return nil, "", err
 		}
+		if !CallerOf(ctx).Memory.Take(len(names) * validate.MaxName) {
+			return nil, "", ErrNoMemory
+		}
 		for _, name := range names {
 			at.Found = append(at.Found, []byte(name))
 		}
 	}
 	var records []T
-	total := 0
-	for names := range slices.Chunk(at.Found[:min(size, len(at.Found))], readsAtOnce) {
-		batch, sizes, err := readAll(ctx, names, read)
-		if err != nil {
+	total, largest, together := 0, 1, firstReads
+	for left := min(size, len(at.Found)); left > 0; {
+		count := min(left, together)
+		batch, sizes := make([]T, count), make([]int, count)
+		if err := ReadEach(ctx, count, func(ctx context.Context, i int) (err error) {
+			batch[i], sizes[i], err = read(ctx, string(at.Found[i]))
+			return err
+		}); err != nil {
 			return nil, "", err
 		}
 		for i, record := range batch {
 			if total += sizes[i]; total > MaxPageBytes && len(records) > 0 {
 				return records, at.token(), nil
 			}
-			if at.Found = at.Found[1:]; sizes[i] > 0 {
+			if at.Found, largest = at.Found[1:], max(largest, sizes[i]); sizes[i] > 0 {
 				records = append(records, record)
 			}
 		}
+		// Records that are read and then do not fit are wasted, so the next reads are only as many as are likely to.
+		left, together = left-count, min(max((MaxPageBytes-total)/largest, 1), readsAtOnce)
 	}
 	return records, at.token(), nil
-}
-
-// readAll reads records at once, so that they share a pipeline.
-func readAll[T any](ctx context.Context, names [][]byte, read func(context.Context, string) (T, int, error)) ([]T, []int, error) {
-	records, sizes := make([]T, len(names)), make([]int, len(names))
-	var reads errgroup.Group
-	for i, name := range names {
-		reads.Go(func() (err error) {
-			// The server's recovery does not reach this goroutine, and a damaged record must fail only the one call.
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("reading a listed record: %v", cause)
-				}
-			}()
-			records[i], sizes[i], err = read(ctx, string(name))
-			return err
-		})
-	}
-	err := reads.Wait()
-	return records, sizes, err
 }
 
 func (p Page) check() (size int, at position, err error) {
@@ -105,7 +95,10 @@ func (p Page) check() (size int, at position, err error) {
 		return size, at, err
 	}
 	data, err := base64.RawURLEncoding.DecodeString(p.Token)
-	if err != nil || json.Unmarshal(data, &at) != nil || slices.ContainsFunc(at.Found, func(name []byte) bool {
+	if err != nil || bytes.Count(data, []byte(",")) > maxTokenItems {
+		return 0, at, ErrBadPageToken
+	}
+	if json.Unmarshal(data, &at) != nil || slices.ContainsFunc(at.Found, func(name []byte) bool {
 		return validate.Name("", string(name)) != nil || !strings.HasPrefix(string(name), p.Prefix)
 	}) {
 		return 0, at, ErrBadPageToken

@@ -2,9 +2,11 @@ package store_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -97,7 +99,8 @@ func TestListingRefusesAStrangeToken(t *testing.T) {
 	create(t, s, "a1", "a2")
 	_, token, err := store.List(t.Context(), s, space, thing, store.Page{Prefix: "a", Size: 1}, readName)
 	require.NoError(t, err)
-	for _, page := range []store.Page{{Token: "!"}, {Token: "AAAA"}, {Token: token, Prefix: "b"}} {
+	swollen := base64.RawURLEncoding.EncodeToString([]byte(`{"d":[` + strings.Repeat(`"",`, 100_000) + `""]}`))
+	for _, page := range []store.Page{{Token: "!"}, {Token: "AAAA"}, {Token: token, Prefix: "b"}, {Token: swollen}} {
 		_, _, err := store.List(t.Context(), s, space, thing, page, readName)
 		require.ErrorIs(t, err, store.ErrBadPageToken)
 	}
@@ -111,4 +114,18 @@ func TestDamagedRecordFailsOnlyItsListing(t *testing.T) {
 		return store.Number("damaged"), 1, nil
 	})
 	require.ErrorContains(t, err, "a stored number is damaged")
+}
+
+func TestListingOfLargeRecordsReadsLittleMoreThanAPage(t *testing.T) {
+	t.Parallel()
+	s := storetest.Open(t, "")
+	create(t, s, numbered("a", 100)...)
+	var reads atomic.Int64
+	page, _, err := store.List(t.Context(), s, space, thing, store.Page{}, func(_ context.Context, name string) (string, int, error) {
+		reads.Add(1)
+		return name, store.MaxPageBytes / 8, nil
+	})
+	require.NoError(t, err)
+	require.Len(t, page, 8)
+	require.EqualValues(t, 9, reads.Load())
 }

@@ -87,6 +87,7 @@ func (s *Store) openReceipt(reply Reply) (Reply, error) {
 		return Reply{}, ErrRequestIDReused
 	case "replay":
 		s.replays.Add(1)
+		reply.Replayed = true
 		var rest, field string
 		reply.Status, rest = unpack(reply.Text(0))
 		// A receipt can have many fields, so it is unpacked once.

@@ -1,19 +1,25 @@
 -- Makes a script take effect once, however often its request is sent. A repeat ends inside this include, with the
 -- first answer, so include it before the script does anything else.
 --
--- Store.Run adds one key, and two arguments that this file takes off again:
+-- Store.Run adds one key, and three arguments that this file takes off again:
 -- KEYS: ..., receipt
--- ARGV: ..., digest of the request's arguments, replay window in ms
+-- ARGV: ..., digest of the request's arguments, replay window in ms, the call's allowance (see allowance.lua)
 --
 -- A receipt is the digest, then the first answer in packed form: each number as #NUMBER: and each text as LENGTH:BYTES.
+local receipt_has_room = include('store/room.lua')
+
 local receipt_key = KEYS[#KEYS]
+local receipt_allowance = table.remove(ARGV)
 local replay_window = table.remove(ARGV)
 local request_digest = table.remove(ARGV)
 
-local earlier_receipt = redis.call('GET', receipt_key)
-if earlier_receipt then
+local earlier_receipt = redis.call('GETRANGE', receipt_key, '0', receipt_allowance)
+if earlier_receipt ~= '' then
   if string.sub(earlier_receipt, 1, #request_digest) ~= request_digest then
     return {'reused'}
+  end
+  if #earlier_receipt > tonumber(receipt_allowance) then
+    return {'too large', redis.call('STRLEN', receipt_key)}
   end
   return {'replay', string.sub(earlier_receipt, #request_digest + 1)}
 end
@@ -35,4 +41,11 @@ local function remember(reply)
   return reply
 end
 
-export(remember)
+-- A script that may write on a full Redis would let its callers fill that further with receipts. So it returns through
+-- this whenever it has freed less than a receipt takes, and above all when it has changed nothing. With no room for the
+-- receipt, a repeat runs the script again, which must then do no harm.
+local function remember_if_room(reply)
+  return receipt_has_room() and remember(reply) or reply
+end
+
+export(remember, remember_if_room)

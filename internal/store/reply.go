@@ -13,6 +13,8 @@ type Reply struct {
 	SentAt time.Time
 	// Resent says that an earlier send had an unknown outcome, so this may be the answer to a repeat.
 	Resent bool
+	// Replayed says that the answer comes from a receipt, so that this run of the script changed nothing.
+	Replayed bool
 
 	// A packed reply has few fields, so they are read where they are.
 	fields []any

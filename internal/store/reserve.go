@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 )
 
@@ -11,7 +12,7 @@ var errReserved = fmt.Errorf("%w: recipes leave the last fifth of Redis's maxmem
 const (
 	// A write of this many bytes always asks Redis for its memory, which costs little beside storing them.
 	checkedSize = 1 << 10
-	// Of the smaller writes, one in this many asks.
+	// Of the smaller writes, one in this many asks. Chance picks it, or a regular mix of calls could hide one kind.
 	checkedEvery = 64
 	// After a refusal, and when the instance starts, this many in a row ask. While Redis stays full, each is refused and
 	// starts the count again, so none slips through.
@@ -24,7 +25,7 @@ type reserveChecks struct{ sinceRefusal atomic.Int64 }
 
 // sizeToCheck gives reserve.lua its argument.
 func (r *reserveChecks) sizeToCheck(size int) int {
-	if n := r.sinceRefusal.Add(1); size >= checkedSize || n <= checkedInARow || n%checkedEvery == 0 {
+	if n := r.sinceRefusal.Add(1); size >= checkedSize || n <= checkedInARow || rand.N(checkedEvery) == 0 {
 		return max(size, 1)
 	}
 	return 0

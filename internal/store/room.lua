@@ -19,4 +19,11 @@ local function core_has_room(bytes) return fits_within(1, bytes) end
 -- Recipes leave the last fifth to them.
 local function recipe_has_room(bytes) return fits_within(0.8, bytes) end
 
-export(core_has_room, recipe_has_room)
+-- The receipts that a call can do without leave the last tenth.
+local function receipt_has_room() return fits_within(0.9, 0) end
+
+-- A Redis at its limit grants claims whenever something has expired, and is full again when their work ends. So results
+-- may go a little past the limit, or nearly all of them would be dropped.
+local function result_has_room(bytes) return fits_within(1.05, bytes) end
+
+export(core_has_room, recipe_has_room, receipt_has_room, result_has_room)
