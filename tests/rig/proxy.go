@@ -28,6 +28,7 @@ type Proxy struct {
 	conns        map[net.Conn]struct{}
 	healed       chan struct{} // non-nil during a black hole
 	delay        time.Duration
+	maxStreams   uint32
 	dropMessages bool
 	dropped      int
 	traps        []*Trap // those that no request has matched yet
@@ -122,6 +123,14 @@ func (p *Proxy) DelayReplies(d time.Duration) {
 	p.delay = d
 }
 
+// LimitStreams tells the clients of new HTTP/2 connections that they may have
+// only n streams open at once, as nginx does with 128.
+func (p *Proxy) LimitStreams(n uint32) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.maxStreams = n
+}
+
 // DropMessages turns on or off the loss of Redis pub/sub messages. Commands,
 // subscriptions and pings still work, so a subscriber cannot tell.
 func (p *Proxy) DropMessages(drop bool) {
@@ -138,10 +147,13 @@ func (p *Proxy) DroppedMessages() int {
 }
 
 // schedule returns when a reply that has just been read is due, or false if it
-// is to be lost.
-func (p *Proxy) schedule(reply frame) (time.Time, bool) {
+// is to be lost. It adds any limit on streams to the target's settings.
+func (p *Proxy) schedule(reply *frame) (time.Time, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if reply.settings && p.maxStreams > 0 {
+		reply.data = withMaxStreams(reply.data, p.maxStreams)
+	}
 	if reply.published && p.dropMessages {
 		p.dropped++
 		return time.Time{}, false

@@ -21,6 +21,7 @@ type frame struct {
 	refused   bool // the command did not run, and the client will send it again
 	queued    bool // the command waits in a transaction, for the reply to EXEC
 	published bool // a pub/sub message
+	settings  bool // an HTTP/2 server's settings
 }
 
 // codec splits one connection's traffic into frames. Each of its methods is
@@ -60,7 +61,11 @@ const (
 	http2HeaderLen = 9
 	http2Data      = 0
 	http2Headers   = 1
+	http2Settings  = 4
 	http2EndStream = 1
+	http2Ack       = 1
+
+	http2MaxConcurrentStreams = 3
 )
 
 // maxMarker is the longest marker that is found when split between two frames.
@@ -97,7 +102,14 @@ func (*http2Codec) readReply(r *bufio.Reader) (frame, error) {
 	if kind != http2Headers && kind != http2Data {
 		stream = 0
 	}
-	return frame{data: data, call: stream}, err
+	return frame{data: data, call: stream, settings: err == nil && kind == http2Settings && data[4]&http2Ack == 0}, err
+}
+
+// withMaxStreams adds a setting to a SETTINGS frame, where it overrides any earlier one.
+func withMaxStreams(data []byte, n uint32) []byte {
+	data = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(data, http2MaxConcurrentStreams), n)
+	binary.BigEndian.PutUint32(data, uint32(len(data)-http2HeaderLen)<<8|http2Settings)
+	return data
 }
 
 func readHTTP2(r *bufio.Reader) (data []byte, kind byte, stream int, err error) {

@@ -77,7 +77,7 @@ func (l *link) readReplies(ctx context.Context, out chan<- delayed) {
 		if err != nil {
 			return
 		}
-		due, keep := l.proxy.schedule(reply)
+		due, keep := l.proxy.schedule(&reply)
 		if !keep {
 			continue
 		}
