@@ -100,9 +100,7 @@ func New(address string, config Config) (*Client, error) {
 	if config.AttemptTimeout < 0 || config.RetryFor < 0 {
 		return nil, invalid("Config", "cannot have a negative AttemptTimeout or RetryFor")
 	}
-	batcher := &batch.Batcher{
-		AttemptTimeout: cmp.Or(config.AttemptTimeout, defaultAttemptTimeout), Disabled: config.DisableBatching, Stats: config.StatsHandler,
-	}
+	batcher := batch.New(cmp.Or(config.AttemptTimeout, defaultAttemptTimeout), config.DisableBatching, config.StatsHandler)
 	channel, err := transport.Dial(address, transport.Config{
 		Namespace: config.Namespace, APIKey: config.APIKey, TLS: config.TLS,
 		DialOptions: slices.Concat(config.DialOptions, batcher.DialOptions()),
@@ -115,7 +113,7 @@ func New(address string, config Config) (*Client, error) {
 	life, end := context.WithCancelCause(context.Background())
 	retries := retry.Policy{Budget: cmp.Or(config.RetryFor, defaultRetryFor), Classify: classify, Life: life}
 	c := &Client{
-		owner: cmp.Or(config.Owner, defaultOwner()), retries: retries, keepers: renewal.NewGroup(retries),
+		owner: cmp.Or(config.Owner, defaultOwner()), retries: retries, keepers: renewal.NewGroup(retries, channel.Connect),
 		batcher: batcher, channel: channel, end: func() { end(ErrClosed) },
 	}
 	c.open, c.shut = context.WithCancel(context.Background())

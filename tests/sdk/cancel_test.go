@@ -18,7 +18,7 @@ import (
 func TestCancelAndUnlockRaceAcquire(t *testing.T) {
 	w := newSerialWorld(t)
 	c := connect(t, w.a.Addr, client.Config{})
-	before := goleak.IgnoreCurrent()
+	before := w.goroutinesOnceConnected(c, w.direct)
 	random := rand.New(rand.NewPCG(1, 2))
 	won, cancelled := 0, 0
 	// The delay follows the machine's speed, so that about half of the races go each way.
@@ -90,7 +90,7 @@ func TestEndedContextSendsNothing(t *testing.T) {
 
 func TestIdleLeasesNeedNoGoroutine(t *testing.T) {
 	w := newSerialWorld(t)
-	before := goleak.IgnoreCurrent()
+	before := w.goroutinesOnceConnected(w.direct)
 	for range 100 {
 		w.lock(w.direct, "book", client.LockOptions{TTL: time.Hour, Shared: true})
 	}

@@ -100,6 +100,15 @@ func (w *world) awaitRenewal(lease *client.Lease) {
 	require.Equal(w.t, lease.Fence(), w.state(lease.Name()).Holders[0].Fence)
 }
 
+// goroutinesOnceConnected has each client connect its lease lane, and then notes the goroutines that there are.
+func (w *world) goroutinesOnceConnected(clients ...*client.Client) goleak.Option {
+	w.t.Helper()
+	for _, c := range clients {
+		require.NoError(w.t, w.lock(c, "first", forever).Unlock(w.ctx))
+	}
+	return goleak.IgnoreCurrent()
+}
+
 // requireNoNewGoroutine waits for goroutines that are on their way out, for longer than goleak would.
 func requireNoNewGoroutine(t *testing.T, before goleak.Option) {
 	t.Helper()

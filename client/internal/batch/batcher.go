@@ -35,15 +35,33 @@ const (
 // errNotBatched says that a call has not run, and should be sent as a unary call.
 var errNotBatched = errors.New("not batched")
 
-// Batcher is a gRPC interceptor that batches the calls of one channel.
+// Batcher is a gRPC interceptor that batches the calls of one channel. A batch has the calls of only one lane.
 //
 // It also limits the time of each attempt, batched or not. That is done here because all the calls of a stream can then
 // share one timer.
 type Batcher struct {
 	AttemptTimeout time.Duration // on top of any wait that the request asks for
-	Disabled       bool
-	Stats          stats.Handler // may be nil
+	disabled       bool
+	stats          stats.Handler
 
+	general, lease lane
+	large          largeRequests
+}
+
+// New returns a Batcher. If it is disabled, it applies only its limits. The stats handler may be nil.
+func New(attemptTimeout time.Duration, disabled bool, handler stats.Handler) *Batcher {
+	return &Batcher{
+		AttemptTimeout: attemptTimeout, disabled: disabled, stats: handler,
+		general: lane{ctx: context.Background()},
+		lease:   lane{ctx: transport.WithLeaseLane(context.Background())},
+		large:   newLargeRequests(),
+	}
+}
+
+// lane gathers the batches of one lane. The two lanes share no lock, so a flood of other calls cannot keep a renewal from
+// its stream.
+type lane struct {
+	ctx     context.Context // of its streams, which it sends down the right connection
 	running sync.WaitGroup
 
 	mu       sync.Mutex // guards the streams too
@@ -56,8 +74,8 @@ type Batcher struct {
 // DialOptions install the batcher. They must come last, so that the user's own interceptors still see each call.
 func (b *Batcher) DialOptions() []grpc.DialOption {
 	options := []grpc.DialOption{grpc.WithChainUnaryInterceptor(b.intercept)}
-	if b.Stats != nil {
-		options = append(options, grpc.WithStatsHandler(hideStreams{b.Stats}))
+	if b.stats != nil {
+		options = append(options, grpc.WithStatsHandler(hideStreams{b.stats}))
 	}
 	return options
 }
@@ -65,11 +83,22 @@ func (b *Batcher) DialOptions() []grpc.DialOption {
 func (b *Batcher) intercept(ctx context.Context, method string, request, reply any, channel *grpc.ClientConn,
 	unary grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
+	l := &b.general
+	if transport.InLeaseLane(method) {
+		l = &b.lease
+		if size := proto.Size(request.(proto.Message)); size > largeRequest {
+			leave, err := b.large.admit(ctx, size, b.AttemptTimeout)
+			if err != nil {
+				return err
+			}
+			defer leave()
+		}
+	}
 	now := time.Now()
 	deadline := now.Add(waitOf(request) + b.AttemptTimeout)
-	if !b.Disabled && strings.HasPrefix(method, "/tenure.v1.") && !slices.ContainsFunc(options, preventsBatching) && b.busy(now) {
+	if !b.disabled && strings.HasPrefix(method, "/tenure.v1.") && !slices.ContainsFunc(options, preventsBatching) && l.busy(now) {
 		c := newCall(ctx, method, deadline)
-		err := b.observe(channel, c, request.(proto.Message), reply.(proto.Message))
+		err := b.observe(l, channel, c, request.(proto.Message), reply.(proto.Message))
 		if c.recycle(); !errors.Is(err, errNotBatched) {
 			return err
 		}
@@ -98,22 +127,22 @@ func preventsBatching(option grpc.CallOption) bool {
 
 // busy notes a call, and reports whether it should be batched. A stream that carries only one call costs more than a
 // unary call, so batching starts with the second call in a window.
-func (b *Batcher) busy(now time.Time) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	busy := now.Sub(b.lastCall) < window && now.After(b.resumeAt)
-	b.lastCall = now
+func (l *lane) busy(now time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	busy := now.Sub(l.lastCall) < window && now.After(l.resumeAt)
+	l.lastCall = now
 	return busy
 }
 
-func (b *Batcher) invoke(channel *grpc.ClientConn, c *call, request, reply proto.Message) error {
+func (l *lane) invoke(channel *grpc.ClientConn, c *call, request, reply proto.Message) error {
 	encoded, err := proto.Marshal(request)
 	headers, size := headersOf(c.ctx)
 	if err != nil || len(encoded) > maxRequest || size > maxHeaders {
 		return errNotBatched
 	}
 	c.request, c.headers = encoded, headers
-	s := b.enqueue(channel, c)
+	s := l.enqueue(channel, c)
 	if s == nil {
 		return errNotBatched
 	}
@@ -131,27 +160,29 @@ func headersOf(ctx context.Context) (headers []*tenurev1.BatchHeader, size int) 
 	return headers, size
 }
 
-func (b *Batcher) enqueue(channel *grpc.ClientConn, c *call) *stream {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
+func (l *lane) enqueue(channel *grpc.ClientConn, c *call) *stream {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
 		return nil
 	}
 	// The age is checked here too, because on a busy machine the stream's timer can be late.
-	if b.open != nil && (b.open.taken == maxCalls || time.Since(b.open.began) > window) {
-		b.open.retire()
+	if l.open != nil && (l.open.taken == maxCalls || time.Since(l.open.began) > window) {
+		l.open.retire()
 	}
-	if b.open == nil {
-		b.open = b.startStream(channel)
+	if l.open == nil {
+		l.open = l.startStream(channel)
 	}
-	b.open.take(c)
-	return b.open
+	l.open.take(c)
+	return l.open
 }
 
 // Close refuses new streams, and returns when every stream has ended. Close the channel first.
 func (b *Batcher) Close() {
-	b.mu.Lock()
-	b.closed = true
-	b.mu.Unlock()
-	b.running.Wait()
+	for _, l := range []*lane{&b.general, &b.lease} {
+		l.mu.Lock()
+		l.closed = true
+		l.mu.Unlock()
+		l.running.Wait()
+	}
 }

@@ -13,18 +13,18 @@ import (
 
 // observe shows a batched call to the stats handler, as gRPC does a unary one. That is where a tracer starts the call's
 // span and adds its headers.
-func (b *Batcher) observe(channel *grpc.ClientConn, c *call, request, reply proto.Message) error {
-	if b.Stats == nil {
-		return b.invoke(channel, c, request, reply)
+func (b *Batcher) observe(l *lane, channel *grpc.ClientConn, c *call, request, reply proto.Message) error {
+	if b.stats == nil {
+		return l.invoke(channel, c, request, reply)
 	}
 	if proto.Size(request) > maxRequest {
 		return errNotBatched // Finding this out later would show the handler a failure, and then the unary call.
 	}
 	began := time.Now()
-	c.ctx = b.Stats.TagRPC(c.ctx, &stats.RPCTagInfo{FullMethodName: c.method, FailFast: true})
-	b.Stats.HandleRPC(c.ctx, &stats.Begin{Client: true, BeginTime: began, FailFast: true})
-	err := b.invoke(channel, c, request, reply)
-	b.Stats.HandleRPC(c.ctx, &stats.End{Client: true, BeginTime: began, EndTime: time.Now(), Error: err})
+	c.ctx = b.stats.TagRPC(c.ctx, &stats.RPCTagInfo{FullMethodName: c.method, FailFast: true})
+	b.stats.HandleRPC(c.ctx, &stats.Begin{Client: true, BeginTime: began, FailFast: true})
+	err := l.invoke(channel, c, request, reply)
+	b.stats.HandleRPC(c.ctx, &stats.End{Client: true, BeginTime: began, EndTime: time.Now(), Error: err})
 	return err
 }
 

@@ -25,7 +25,7 @@ const (
 
 // stream is one call of BatchService.Batch. It takes calls until it is retired, and lasts until each of them is over.
 type stream struct {
-	*Batcher
+	*lane
 	began  time.Time
 	hangUp context.CancelFunc
 	work   chan struct{} // wakes the sender
@@ -39,16 +39,16 @@ type stream struct {
 	abandoned   bool    // whether any call was
 }
 
-func (b *Batcher) startStream(channel *grpc.ClientConn) *stream {
-	ctx, cancel := context.WithCancel(context.Background())
-	s := &stream{Batcher: b, began: time.Now(), hangUp: cancel, work: make(chan struct{}, 1)}
+func (l *lane) startStream(channel *grpc.ClientConn) *stream {
+	ctx, cancel := context.WithCancel(l.ctx)
+	s := &stream{lane: l, began: time.Now(), hangUp: cancel, work: make(chan struct{}, 1)}
 	timer := time.AfterFunc(window, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		s.retire()
 	})
 	s.expiry = time.AfterFunc(transport.MaxWait, s.expire)
-	b.running.Go(func() {
+	l.running.Go(func() {
 		defer timer.Stop()
 		defer s.expiry.Stop()
 		defer cancel()

@@ -20,6 +20,7 @@ const (
 // Group holds the keepers of one client, so that closing the client can end them all.
 type Group struct {
 	retries  retry.Policy
+	connect  func()
 	inFlight sync.WaitGroup // the renewals that have been sent
 	// wall gives the wall clock's part of a reading of time.Now. Tests replace it.
 	wall func(time.Time) time.Time
@@ -31,9 +32,13 @@ type Group struct {
 	inStepAt, inStepWall time.Time   // the two clocks, when the keepers last caught up with the wall clock
 }
 
-// NewGroup returns a group without keepers.
-func NewGroup(retries retry.Policy) *Group {
-	return &Group{retries: retries, wall: func(t time.Time) time.Time { return t.Round(0) }, keepers: map[*Keeper]struct{}{}}
+// NewGroup returns a group without keepers. When it begins to keep something it calls connect, which must not block, so
+// that the connection for renewals is ready before the first is due.
+func NewGroup(retries retry.Policy, connect func()) *Group {
+	return &Group{
+		retries: retries, connect: connect,
+		wall: func(t time.Time) time.Time { return t.Round(0) }, keepers: map[*Keeper]struct{}{},
+	}
 }
 
 // Close ends every keeper with the given cause, and refuses new ones. It returns when no renewal is in flight.
@@ -59,6 +64,7 @@ func (g *Group) add(k *Keeper) error {
 	}
 	g.keepers[k] = struct{}{}
 	if g.clockTimer == nil {
+		g.connect()
 		g.inStepAt = time.Now()
 		g.inStepWall = g.wall(g.inStepAt)
 		g.clockTimer = time.AfterFunc(clockCheckEvery, g.checkClock)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,7 +43,7 @@ func (r *renewer) renew(ctx context.Context) (time.Duration, error) {
 func (r *renewer) keep(t *testing.T, age, waited time.Duration) *Keeper {
 	g := NewGroup(retry.Policy{Budget: 20 * time.Second, Life: t.Context(), Classify: func(err error) retry.Failure {
 		return retry.Failure{Err: err, Message: err.Error(), Kind: retry.Unknown}
-	}})
+	}}, func() {})
 	r.start = time.Now()
 	k, err := g.Keep(t.Context(), t.Context(), Grant{
 		SentAt: r.start.Add(-age), Waited: waited, Left: DefaultTTL, ErrLost: errLost, Renew: r.renew,
@@ -73,6 +74,29 @@ func TestKeeperCountsAnswersThatComeAfterTheNextAttempt(t *testing.T) {
 		k := (&renewer{delay: 2900 * time.Millisecond}).keep(t, 0, 0)
 		time.Sleep(time.Hour)
 		require.NoError(t, k.Stop())
+	})
+}
+
+func TestKeeperOutlastsRefusalsByASlowServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const ttl = 2 * time.Second
+		var attempts atomic.Int64
+		renew := func(context.Context) (time.Duration, error) {
+			refused := attempts.Add(1)%6 != 0
+			time.Sleep(150 * time.Millisecond)
+			if refused {
+				return 0, errors.New("overloaded")
+			}
+			return ttl, nil
+		}
+		g := NewGroup(retry.Policy{Life: t.Context(), Classify: func(err error) retry.Failure {
+			return retry.Failure{Err: err, Kind: retry.Overloaded, RetryAfter: time.Second}
+		}}, func() {})
+		defer g.Close(errors.New("closed"))
+		k, err := g.Keep(t.Context(), t.Context(), Grant{TTL: ttl, SentAt: time.Now(), Left: ttl, ErrLost: errLost, Renew: renew})
+		require.NoError(t, err)
+		time.Sleep(time.Hour)
+		require.NoError(t, k.Stop(), "five attempts in six were refused")
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 // keepWithWallClock takes a grant of 30 s, and returns a func that steps the wall clock alone, as a suspension does.
 func (r *renewer) keepWithWallClock(t *testing.T) (k *Keeper, step func(time.Duration)) {
 	var offset atomic.Int64
-	g := NewGroup(retry.Policy{Life: t.Context()})
+	g := NewGroup(retry.Policy{Life: t.Context()}, func() {})
 	g.wall = func(now time.Time) time.Time { return now.Round(0).Add(time.Duration(offset.Load())) }
 	r.start = time.Now()
 	k, err := g.Keep(t.Context(), t.Context(), Grant{SentAt: r.start, Left: DefaultTTL, ErrLost: errLost, Renew: r.renew})

@@ -20,5 +20,12 @@ func (b *Backoff) Next() time.Duration {
 	return Jitter(b.pause)
 }
 
+// After is Next for a failure with which the server asked for a delay. The pause comes on top of that delay and is of at
+// least its order, or callers that were refused together would all return within a few milliseconds.
+func (b *Backoff) After(delay time.Duration) time.Duration {
+	b.pause = max(b.pause, delay/2)
+	return delay + b.Next()
+}
+
 // Jitter picks from the upper half of d, so that callers that failed together do not return together.
 func Jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) }

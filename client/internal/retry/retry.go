@@ -145,7 +145,7 @@ func (l *Loop) Pause(ctx context.Context, latest Failure) error {
 	if latest.Kind == Unknown || l.failure.Kind != Unknown {
 		l.failure = latest
 	}
-	pause := latest.RetryAfter + l.backoff.Next()
+	pause := l.backoff.After(latest.RetryAfter)
 	if time.Since(l.failingSince)+pause > l.Budget {
 		return l.failure.Err
 	}

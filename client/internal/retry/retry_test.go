@@ -3,6 +3,7 @@ package retry
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -60,6 +61,16 @@ func TestFailuresUseTheBudgetAndNoMore(t *testing.T) {
 		require.ErrorIs(t, play(t.Context(), newLoop(t.Context()), errUnknown), errUnknown)
 		require.WithinRange(t, time.Now(), start.Add(budget-MaxPause), start.Add(budget))
 	})
+}
+
+func TestCallersThatAreRefusedTogetherReturnApart(t *testing.T) {
+	const delay = 100 * time.Millisecond
+	var pauses []time.Duration
+	for range 1000 {
+		pauses = append(pauses, new(Backoff).After(delay))
+	}
+	require.GreaterOrEqual(t, slices.Min(pauses), delay)
+	require.Greater(t, slices.Max(pauses)-slices.Min(pauses), delay/3)
 }
 
 func TestTimeSpentWaitingIsNotTakenFromTheBudget(t *testing.T) {

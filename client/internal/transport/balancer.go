@@ -14,20 +14,12 @@ import (
 	"google.golang.org/grpc/resolver"
 )
 
-// balancerName is round_robin with one difference. When no server is ready, round_robin lets no call through, so nobody
-// could ask a server why. This balancer still lets health checks through.
-const balancerName = "tenure_round_robin"
-
 // notReady begins the message of a call that failed because every connected server reports itself unhealthy.
 const notReady = "no server is ready: "
 
-func init() { balancer.Register(balancerBuilder{}) }
-
-type balancerBuilder struct{}
-
-func (balancerBuilder) Name() string { return balancerName }
-
-func (balancerBuilder) Build(channel balancer.ClientConn, options balancer.BuildOptions) balancer.Balancer {
+// newRoundRobin returns round_robin with one difference. When no server is ready, round_robin lets no call through, so
+// nobody could ask a server why. This balancer still lets health checks through.
+func newRoundRobin(channel balancer.ClientConn, options balancer.BuildOptions) balancer.Balancer {
 	return balancer.Get(roundrobin.Name).Build(&connectionTracker{ClientConn: channel, connected: map[balancer.SubConn]bool{}}, options)
 }
 

@@ -43,7 +43,8 @@ type InvalidError struct{ Field, Problem string }
 
 func (e InvalidError) Error() string { return e.Field + " " + e.Problem }
 
-// Dial returns a channel that spreads calls over the healthy servers at address. It does not wait for a connection.
+// Dial returns a channel that spreads calls over the healthy servers at address, and gives the lease lane connections of
+// its own. It does not wait for a connection.
 func Dial(address string, config Config) (*grpc.ClientConn, error) {
 	target, options, err := resolve(strings.TrimSpace(address), config)
 	if err != nil {

@@ -1,0 +1,116 @@
+package sdk_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
+
+	"github.com/tenure-dev/tenure/client"
+	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/suite"
+)
+
+func TestALeaseIsKeptWhileWaitersUseAllOfAProxysStreams(t *testing.T) {
+	const streams, waiters = 128, 140
+	w := newWorld(t)
+	w.proxy.LimitStreams(streams)
+	// Without batches each waiter has a stream, as it does when they arrive one by one.
+	c := connect(t, w.proxy.Addr, client.Config{DisableBatching: true, DialOptions: []grpc.DialOption{suite.RenewOften()}})
+	lease := w.lock(c, "door", forever)
+	w.lock(w.direct, "queue", forever)
+	for range waiters {
+		beginLock(w.ctx, c, "queue", forever)
+	}
+	w.awaitWaiters("queue", streams-1) // The health watch has one stream.
+
+	w.awaitRenewal(lease)
+	require.NoError(t, lease.Unlock(w.ctx))
+	require.Equal(t, streams-1, w.state("queue").Waiters)
+}
+
+// batchSpy notes the local address of the connection on which each batched call travels.
+type batchSpy struct {
+	grpc.ClientStream
+	connections *sync.Map // of "METHOD ADDRESS"
+}
+
+func (s batchSpy) SendMsg(message any) error {
+	connection, _ := peer.FromContext(s.Context())
+	for _, call := range message.(*tenurev1.BatchRequest).GetCalls() {
+		s.connections.Store(call.GetMethod()+" "+connection.LocalAddr.String(), true)
+	}
+	return s.ClientStream.SendMsg(message)
+}
+
+func TestEachLaneHasItsOwnBatchesOnItsOwnConnection(t *testing.T) {
+	w := newWorld(t)
+	var connections sync.Map
+	spy := func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+		stream, err := open(ctx, desc, conn, method, options...)
+		return batchSpy{stream, &connections}, err
+	}
+	c := connect(t, w.a.Addr, client.Config{DialOptions: []grpc.DialOption{grpc.WithChainStreamInterceptor(spy)}})
+	addresses := map[string]map[string]bool{} // by method
+	rig.Eventually(t, "batches of both lanes", func() bool {
+		var callers sync.WaitGroup
+		for i := range 100 {
+			callers.Go(func() {
+				assert.NoError(t, c.WithLock(w.ctx, fmt.Sprint("door/", i), forever, func(context.Context, int64) error { return nil }))
+			})
+		}
+		callers.Wait()
+		for key := range connections.Range {
+			method, address, _ := strings.Cut(key.(string), " ")
+			if addresses[method] == nil {
+				addresses[method] = map[string]bool{}
+			}
+			addresses[method][address] = true
+		}
+		return len(addresses) == 2
+	})
+	for address := range addresses[tenurev1.LockService_ReleaseLock_FullMethodName] {
+		require.NotContains(t, addresses[tenurev1.LockService_AcquireLock_FullMethodName], address)
+	}
+}
+
+// countDials makes a dialer that refuses all but the first few connections.
+func countDials(dials *atomic.Int64, allowed int64) grpc.DialOption {
+	return grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+		if dials.Add(1) > allowed {
+			return nil, net.ErrClosed
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	})
+}
+
+func TestTheLeaseLaneConnectsWhenSomethingIsGranted(t *testing.T) {
+	w := newWorld(t)
+	var dials atomic.Int64
+	c := connect(t, w.a.Addr, client.Config{DialOptions: []grpc.DialOption{countDials(&dials, 2)}})
+	w.lock(w.direct, "taken", forever)
+	_, err := c.TryLock(w.ctx, "taken", forever)
+	require.ErrorIs(t, err, client.ErrLockHeld)
+	require.EqualValues(t, 1, dials.Load())
+
+	w.lock(c, "door", forever)
+	rig.Eventually(t, "a second connection, long before a renewal is due", func() bool { return dials.Load() == 2 })
+}
+
+func TestALeaseIsKeptIfItsLaneCannotConnect(t *testing.T) {
+	w := newWorld(t)
+	var dials atomic.Int64
+	lease := w.lock(renewing(t, w.a.Addr, countDials(&dials, 1)), "door", forever)
+	w.awaitRenewal(lease)
+	require.NoError(t, lease.Unlock(w.ctx))
+	require.Greater(t, dials.Load(), int64(1))
+}
