@@ -1,6 +1,7 @@
 import asyncio
 import concurrent.futures
 import inspect
+import time
 
 import pytest
 from proxy import Proxy
@@ -77,6 +78,15 @@ def proxied(proxy):
     """A client behind the proxy. Its attempts do not time out, so a test decides when each one ends."""
     with tenure.Client(proxy.address, attempt_timeout=PATIENCE) as client:
         yield client
+
+
+@pytest.fixture
+def step_wall_clock(monkeypatch):
+    def step(seconds):
+        wall = time.time
+        monkeypatch.setattr(time, "time", lambda: wall() + seconds)
+
+    return step
 
 
 @pytest.fixture

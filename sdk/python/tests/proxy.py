@@ -1,6 +1,7 @@
 """A TCP proxy that knows enough HTTP/2 to lose or delay one chosen reply."""
 
 import contextlib
+import math
 import socket
 import threading
 from dataclasses import dataclass, field
@@ -8,7 +9,8 @@ from dataclasses import dataclass, field
 from rig import PATIENCE
 
 _PREFACE_SIZE = 24
-_DATA = 0
+_DATA, _SETTINGS = 0, 4
+_MAX_CONCURRENT_STREAMS = 3
 _EMPTY_MESSAGE_SIZE = 5  # that of a health check, which is not counted as a request
 
 
@@ -24,6 +26,9 @@ class Proxy:
     def __init__(self, port):
         self.requests = []
         self.port = port
+        self.max_streams = None  # what new connections are told that they may have open, as nginx tells them 128
+        self.max_connections = math.inf  # over the proxy's life
+        self.connections = 0
         self._trap = None
         self._silent = False
         self._refusing = False
@@ -72,7 +77,9 @@ class Proxy:
                 caller, _ = self._listener.accept()
                 server = socket.socket()
                 self._sockets += [caller, server]
-                if self._refusing or server.connect_ex(("127.0.0.1", self.port)):
+                self.connections += 1
+                refused = self._refusing or self.connections > self.max_connections
+                if refused or server.connect_ex(("127.0.0.1", self.port)):
                     self._cut(caller)
                     continue
                 traps = {}
@@ -100,6 +107,9 @@ class Proxy:
 
     def _replies(self, stream, traps):
         for header, payload in _frames(stream):
+            if self.max_streams and header[3] == _SETTINGS and not header[4]:
+                payload += _MAX_CONCURRENT_STREAMS.to_bytes(2) + self.max_streams.to_bytes(4)
+                header = len(payload).to_bytes(3) + header[3:]
             if header[3] <= 1 and (trap := traps.pop(header[5:], None)):  # data or headers
                 trap.caught.set()
                 trap.released.wait(PATIENCE)

@@ -11,15 +11,6 @@ import tenure
 HOUR = 3600
 
 
-@pytest.fixture
-def step_wall_clock(monkeypatch):
-    def step(seconds):
-        wall = time.time
-        monkeypatch.setattr(time, "time", lambda: wall() + seconds)
-
-    return step
-
-
 def test_the_wall_clock_ends_a_lease(client, name, step_wall_clock):
     lease = client.acquire(name, ttl=HOUR)
     step_wall_clock(HOUR)

@@ -65,6 +65,11 @@ export class Core {
     if (this.#closing) throw closed();
   }
 
+  /** Starts to connect the lease lane, so that it is ready before the first renewal is due. */
+  openLeaseLane(): void {
+    this.#servers.openLeaseLane();
+  }
+
   /** A retrier that goes on for retryForMs, or for limitMs if that is less. */
   retrier(signal?: AbortSignal, limitMs = Infinity): Retrier {
     return new Retrier(Math.min(limitMs, this.retryForMs), [signal, this.life]);

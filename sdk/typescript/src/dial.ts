@@ -34,14 +34,22 @@ const channelDefaults: ChannelOptions = {
   "grpc.use_local_subchannel_pool": 1,
 };
 
-/** Returns, for each address, a function that opens a channel to it. Under TLS each is verified by its own host. */
-export function dialers(addresses: string | readonly string[], options: ConnectionOptions): (() => Client)[] {
+export type LaneName = "general" | "lease";
+
+/** Opens a channel to one address. Channels of different lanes never share a connection. */
+export type Dialer = (lane: LaneName) => Client;
+
+/** Returns a dialer for each address. Under TLS each is verified by its own host. */
+export function dialers(addresses: string | readonly string[], options: ConnectionOptions): Dialer[] {
   const list = typeof addresses === "string" ? addresses.split(",") : addresses;
   if (!list?.length) throw invalid("address", "must name a server");
   const security = transport(options.tls);
+  // Channels with equal options share their connections if the user turns the shared pool back on. grpc-js does not know
+  // the option "tenure.lane", but it keeps the lanes apart even then.
+  const channelOptions = { ...channelDefaults, ...options.channelOptions };
   return list
     .map((address) => target(address.trim()))
-    .map((address) => () => new Client(address, security, { ...channelDefaults, ...options.channelOptions }));
+    .map((address) => (lane) => new Client(address, security, { ...channelOptions, "tenure.lane": lane }));
 }
 
 function target(address: string): string {

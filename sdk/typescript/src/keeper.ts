@@ -54,6 +54,7 @@ export class Keeper {
     }
     core.throwIfClosing();
     core.keepers.add(keeper);
+    core.openLeaseLane();
     keeper.#schedule();
     return keeper;
   }

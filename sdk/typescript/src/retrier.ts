@@ -62,7 +62,8 @@ export class Retrier {
     // OverloadedError says that nothing changed, which is not known once an earlier attempt went unanswered.
     const failure = error instanceof OverloadedError && earlier instanceof UnavailableError ? earlier : error;
     this.#failure = failure;
-    this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, firstPauseMs), longestPauseMs);
+    // The jitter is of the order of the server's delay, or callers that were refused together would return together.
+    this.#pauseMs = Math.min(Math.max(2 * this.#pauseMs, firstPauseMs, error.retryAfterMs), longestPauseMs);
     const ms = error.retryAfterMs + jitter(this.#pauseMs);
     if (now() - this.#failingSince + ms > this.budgetMs) throw failure;
     await pause(ms, this.signals);

@@ -3,6 +3,11 @@ import { connect, createServer } from "node:net";
 
 /** A TCP proxy that loses and delays traffic on demand. */
 export class Proxy {
+  /** What new connections are told that they may have open, as nginx tells them 128. */
+  maxStreams;
+  /** Over the proxy's life. */
+  maxConnections = Infinity;
+  connections = 0;
   #listener = createServer();
   #sockets = new Set();
   #mode = "pass";
@@ -48,7 +53,7 @@ export class Proxy {
   }
 
   #join(caller, target) {
-    if (this.#mode === "refuse") return caller.destroy();
+    if (++this.connections > this.maxConnections || this.#mode === "refuse") return caller.destroy();
     const [host, port] = target.split(":");
     const server = connect({ host, port });
     const drop = () => [caller, server].forEach((socket) => socket.destroy());
@@ -63,8 +68,10 @@ export class Proxy {
       protocol.sent?.(chunk);
       if (this.#mode !== "silent") server.write(chunk);
     });
+    let { maxStreams } = this;
     // An HTTP/2 server may speak first.
     server.on("data", (chunk) => {
+      if (maxStreams) [chunk, maxStreams] = [withMaxStreams(chunk, maxStreams), undefined];
       const isReply = (protocol ??= new Http2()).isReply(chunk);
       if (this.#mode === "silent") return;
       if (!isReply || !this.#trap) return caller.write(chunk);
@@ -73,6 +80,15 @@ export class Proxy {
       this.#trap = undefined;
     });
   }
+}
+
+/** Adds SETTINGS_MAX_CONCURRENT_STREAMS to a server's first chunk, which begins with its whole SETTINGS frame. */
+function withMaxStreams(chunk, count) {
+  const size = chunk.readUIntBE(0, 3);
+  const setting = Buffer.from([0, 3, 0, 0, 0, 0]);
+  setting.writeUInt32BE(count, 2);
+  chunk.writeUIntBE(size + setting.length, 0, 3);
+  return Buffer.concat([chunk.subarray(0, 9 + size), setting, chunk.subarray(9 + size)]);
 }
 
 class Http2 {

@@ -38,6 +38,11 @@ export function failure(promise) {
   );
 }
 
+export function stepWallClock(t, ms) {
+  const wall = Date.now;
+  t.mock.method(Date, "now", () => wall() + ms);
+}
+
 export class Rig {
   folder = mkdtempSync(join(tmpdir(), "tenure-"));
   #cleanups = [() => rmSync(this.folder, { recursive: true })];

@@ -4,16 +4,11 @@ import { after, test } from "node:test";
 
 import { LeaseLostError } from "@tenure-dev/client";
 
-import { Rig, unique, until } from "./rig.js";
+import { Rig, stepWallClock, unique, until } from "./rig.js";
 
 const rig = await Rig.start();
 after(() => rig.stop());
 const hourMs = 3_600_000;
-
-function stepWallClock(t, ms) {
-  const wall = Date.now;
-  t.mock.method(Date, "now", () => wall() + ms);
-}
 
 test("the wall clock ends a lease", async (t) => {
   const lease = await rig.direct.lock(unique(), { ttlMs: hourMs });

@@ -195,7 +195,8 @@ class Attempts:
         # OverloadedError says that nothing changed, which is not known once an earlier attempt went unanswered.
         if not (isinstance(error, OverloadedError) and isinstance(self._failure, UnavailableError)):
             self._failure = error
-        self._pause = min(max(2 * self._pause, _FIRST_PAUSE), LONGEST_PAUSE)
+        # The jitter is of the order of the server's delay, or callers that were refused together would return together.
+        self._pause = min(max(2 * self._pause, _FIRST_PAUSE, error.retry_after), LONGEST_PAUSE)
         pause = error.retry_after + jitter(self._pause)
         if _clock.now() - self._failing_since + pause > self._budget:
             raise self._failure

@@ -56,6 +56,7 @@ class Keeper:
         if core.closing:
             raise ClosedError("the client is closed")
         core.on_close.add(keeper.stop)
+        core.servers.open_lease_lane()  # so that it is ready before the first renewal is due
         keeper._tick()
         return keeper
 

@@ -12,8 +12,10 @@ from collections.abc import Callable, Mapping
 import grpc
 from google.protobuf.message import Message
 
+from tenure._pacing import LargeRequests, Pacer
 from tenure._wire import M, error_of, invalid
 from tenure.errors import UnavailableError
+from tenure.v1 import options_pb2
 
 _CHANNEL_OPTIONS: dict[str, int | str] = {
     # The SDK retries by itself, because a lease's deadline depends on when each attempt was sent.
@@ -33,6 +35,10 @@ _CHANNEL_OPTIONS: dict[str, int | str] = {
     "grpc.min_reconnect_backoff_ms": 4_000,
 }
 
+# Channels with equal arguments share their connections if the user turns the shared pool back on. gRPC does not know this
+# argument, but it keeps the lanes apart even then.
+_LEASE_LANE_OPTIONS = {"tenure.lane": "lease"}
+
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _CAUSE_TRAILER = "tenure-cause-bin"  # where the answer to a health check says why the server is not ready
 _CAUSE_LIFETIME = 1.0  # how long one answer explains failed calls, so that an outage does not bring a flood of checks
@@ -42,11 +48,12 @@ _HOST_AND_PORT = re.compile(r"(\[[^\[\]\s]+\]|[^:/\s]+):[0-9]{1,5}")
 
 
 class _Server:
-    """One listed address. Each has its own channel, as gRPC's lists take no host names and share one TLS name."""
+    """One listed address, in one lane. Each has a channel, as gRPC's lists take no host names and share a TLS name."""
 
     def __init__(self, dial: Callable[..., grpc.Channel], options: Mapping[str, int | str]) -> None:
         self.channel = dial(options=list(options.items()))
         self._dial_unchecked = functools.partial(dial, options=[*options.items(), ("grpc.inhibit_health_checking", 1)])
+        self.has_failed = False
         self._asking = asyncio.Lock()
         self._cause, self._asked_at = "", -math.inf
         self._probe = self._new_probe()
@@ -64,6 +71,7 @@ class _Server:
 
     def doubt(self) -> None:
         """Passes this server over until it answers a health check."""
+        self.has_failed = True
         if self._probe.done():
             self._probe = self._new_probe()
 
@@ -86,6 +94,10 @@ class _Server:
 class Servers:
     """Spreads attempts over the servers that answer.
 
+    Calls that share a connection hold each other up. Behind a proxy that limits its streams they wait until another
+    call ends, which for a lock's waiter can take hours. So the RPCs of the lease lane, which renew or end a lease or a
+    claim, have connections of their own.
+
     It does without grpc.aio, which logs errors once a process uses it from a second event loop.
     """
 
@@ -98,18 +110,51 @@ class Servers:
         channel_options: Mapping[str, int | str],
     ) -> None:
         self._headers = _headers(namespace, api_key)
-        options = {**_CHANNEL_OPTIONS, **channel_options}
+        self._options = {**_CHANNEL_OPTIONS, **channel_options}
         dial = functools.partial(grpc.secure_channel, credentials=tls) if tls else grpc.insecure_channel
-        self._servers = [_Server(functools.partial(dial, target), options) for target in _targets(address.strip())]
-        self._turns = itertools.count()
+        self._dialers = [functools.partial(dial, target) for target in _targets(address.strip())]
+        self._general = [_Server(dial, self._options) for dial in self._dialers]
+        self._lease: list[_Server] = []  # in the same order, once that lane is open
+        self._general_turns, self._lease_turns = itertools.count(), itertools.count()
+        self._pacer, self._large = Pacer(), LargeRequests()
         self._closed = False
 
+    def open_lease_lane(self) -> None:
+        """Starts to connect. A client that never holds anything has no need to."""
+        if not self._lease:
+            self._lease = [_Server(dial, {**self._options, **_LEASE_LANE_OPTIONS}) for dial in self._dialers]
+
     async def send(self, request: Message, reply_type: type[M], limit: float) -> M:
-        """Makes one attempt, of at most limit seconds."""
-        ready = [server for server in self._servers if server.ready()] or self._servers
-        server = ready[next(self._turns) % len(ready)]
+        """Makes one attempt, of at most limit seconds from when its turn comes."""
+        path, in_lease_lane = _method(type(request), reply_type)
+        if in_lease_lane:
+            async with self._large.room_for(request.ByteSize(), limit):
+                return await self._send(self._pick_for_lease_lane, path, request, reply_type, limit)
+        await self._pacer.turn()
+        return await self._send(self._pick_for_general_lane, path, request, reply_type, limit)
+
+    def _pick_for_general_lane(self) -> _Server:
+        choice = [server for server in self._general if server.ready()] or self._general
+        return choice[next(self._general_turns) % len(choice)]
+
+    def _pick_for_lease_lane(self) -> _Server:
+        self.open_lease_lane()
+        choice = [server for server in self._lease if server.ready()]
+        if not choice:
+            # The general lane knows which servers are up. One that is at its limit of connections may refuse the lease
+            # lane's, and to share a connection is then better than to lose the lease.
+            pairs = zip(self._general, self._lease, strict=True)
+            choice = [general if own.has_failed else own for general, own in pairs if general.ready()] or self._lease
+        return choice[next(self._lease_turns) % len(choice)]
+
+    async def _send(
+        self, pick: Callable[[], _Server], path: str, request: Message, reply_type: type[M], limit: float
+    ) -> M:
+        if self._closed:  # It may have closed while the attempt waited for its turn.
+            raise UnavailableError("the client is closed")
+        server = pick()
         method: grpc.UnaryUnaryMultiCallable[bytes, M] = server.channel.unary_unary(
-            _path(request, reply_type), response_deserializer=reply_type.FromString
+            path, response_deserializer=reply_type.FromString
         )
         call = method.future(request.SerializeToString(), timeout=limit, metadata=self._headers)
         await _finished(call)
@@ -127,7 +172,7 @@ class Servers:
     def close(self) -> None:
         """Fails every attempt that is under way."""
         self._closed = True
-        for server in self._servers:
+        for server in *self._general, *self._lease:
             server.channel.close()
 
 
@@ -145,14 +190,16 @@ async def _finished(call: "grpc.Future[M]") -> None:
         call.cancel()
 
 
-def _path(request: Message, reply_type: type[Message]) -> str:
-    """Finds a request's method. No two methods share a message."""
-    for service in request.DESCRIPTOR.file.services_by_name.values():
+@functools.cache
+def _method(request_type: type[Message], reply_type: type[Message]) -> tuple[str, bool]:
+    """Gives the path of a request's method, and whether it is in the lease lane. No two methods share a message."""
+    for service in request_type.DESCRIPTOR.file.services_by_name.values():
         for method in service.methods:
-            matches = method.input_type is request.DESCRIPTOR and method.output_type is reply_type.DESCRIPTOR
+            matches = method.input_type is request_type.DESCRIPTOR and method.output_type is reply_type.DESCRIPTOR
             if matches and not method.client_streaming and not method.server_streaming:
-                return f"/{service.full_name}/{method.name}"
-    raise TypeError(f"no unary method takes {type(request).__name__} and returns {reply_type.__name__}")
+                lane = method.GetOptions().Extensions[options_pb2.lane]
+                return f"/{service.full_name}/{method.name}", lane == options_pb2.LANE_LEASE
+    raise TypeError(f"no unary method takes {request_type.__name__} and returns {reply_type.__name__}")
 
 
 def _targets(address: str) -> list[str]:

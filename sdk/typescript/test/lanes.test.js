@@ -1,0 +1,119 @@
+// Renewals and releases have a connection of their own, and the client's other calls do not delay them.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readdirSync } from "node:fs";
+import { createServer } from "node:http2";
+import { after, test } from "node:test";
+
+import { getOption } from "@bufbuild/protobuf";
+import { Client as Channel } from "@grpc/grpc-js";
+import { LockHeldError } from "@tenure-dev/client";
+import { IdempotencyService } from "@tenure-dev/client/v1/idempotency_pb";
+import { LockService } from "@tenure-dev/client/v1/lock_pb";
+import { lane } from "@tenure-dev/client/v1/options_pb";
+
+import { failure, Rig, stepWallClock, unique, until } from "./rig.js";
+
+const rig = await Rig.start();
+after(() => rig.stop());
+const hourMs = 3_600_000;
+const patient = { attemptTimeoutMs: 60_000 };
+
+/** Starts a server that notes each call and its connection, and gives an empty reply. Completions wait for letGo. */
+async function startRecorder(t, options) {
+  const calls = [];
+  let letGo;
+  const released = new Promise((resolve) => (letGo = resolve));
+  const server = createServer({ maxSessionMemory: 100 }).on("stream", async (stream, headers) => {
+    const method = headers[":path"].split("/").at(-1);
+    calls.push({ method, port: stream.session.socket.remotePort });
+    await once(stream.resume(), "end");
+    if (method === "CompleteOperation") await released;
+    stream.respond({ "content-type": "application/grpc" }, { waitForTrailers: true });
+    stream.on("wantTrailers", () => stream.sendTrailers({ "grpc-status": 0 })).end(Buffer.alloc(5));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close());
+  return { calls, letGo, client: rig.client(`127.0.0.1:${server.address().port}`, { ...patient, ...options }) };
+}
+
+async function services() {
+  const files = readdirSync(new URL(".", import.meta.resolve("@tenure-dev/client/v1/lock_pb")));
+  const names = files.filter((file) => file.endsWith("_pb.js")).map((file) => file.replace(".js", ""));
+  const modules = await Promise.all(names.map((name) => import(`@tenure-dev/client/v1/${name}`)));
+  return modules.flatMap(Object.values).filter((value) => value.kind === "service");
+}
+
+/** Makes the renewal of a lease of an hour due, and waits until it has succeeded. */
+async function awaitRenewal(t, lease) {
+  const first = lease.deadline;
+  stepWallClock(t, hourMs / 2);
+  await until(() => lease.deadline > first - hourMs / 4);
+}
+
+for (const [pool, local] of [["its own", 1], ["the shared", 0]]) {
+  test(`every RPC travels on the connection of its lane, with ${pool} pool`, async (t) => {
+    const channelOptions = { "grpc.use_local_subchannel_pool": local };
+    const { calls, letGo, client } = await startRecorder(t, { channelOptions });
+    letGo();
+    const laneOf = new Map(); // by port
+    for (const service of await services()) {
+      for (const method of service.methods.filter(({ methodKind }) => methodKind === "unary")) {
+        await client.stub(service)[method.localName]({});
+        const { port } = calls.at(-1);
+        if (!laneOf.has(port)) laneOf.set(port, getOption(method, lane));
+        assert.equal(getOption(method, lane), laneOf.get(port), method.name);
+      }
+    }
+    assert.equal(laneOf.size, 2);
+  });
+}
+
+test("a renewal has few large requests ahead of it", async (t) => {
+  const { calls, letGo, client } = await startRecorder(t);
+  const complete = () => client.stub(IdempotencyService).completeOperation({ result: Buffer.alloc(1 << 20) });
+  const completions = Array.from({ length: 20 }, complete);
+  await until(() => calls.length >= 3);
+  await client.stub(LockService).renewLock({});
+  assert.deepEqual(calls.map(({ method }) => method), [...Array(3).fill("CompleteOperation"), "RenewLock"]);
+  letGo();
+  await Promise.all(completions);
+});
+
+test("a renewal does not wait until a flood has been sent", async (t) => {
+  const locks = (await startRecorder(t)).client.stub(LockService);
+  await Promise.all([locks.getLock({}), locks.renewLock({})]);
+  const { mock } = t.mock.method(Channel.prototype, "makeUnaryRequest");
+  await Promise.all([...Array.from({ length: 300 }, () => locks.getLock({})), locks.renewLock({})]);
+  const paths = mock.calls.map((call) => call.arguments[0]);
+  assert.equal(paths.length, 301);
+  assert.ok(paths.indexOf("/tenure.v1.LockService/RenewLock") < 100);
+});
+
+test("the lease lane connects when something is granted", async () => {
+  const [name, { client, proxy }] = [unique(), await rig.proxied(patient)];
+  await rig.direct.withLock(name, {}, () => assert.rejects(client.tryLock(name), LockHeldError));
+  assert.equal(proxy.connections, 1);
+  await client.withLock(name, { ttlMs: hourMs }, () => until(() => proxy.connections === 2));
+});
+
+test("a lease is kept if its lane cannot connect", async (t) => {
+  const { client, proxy } = await rig.proxied(patient);
+  proxy.maxConnections = 1;
+  const lease = await client.lock(unique(), { ttlMs: hourMs });
+  await awaitRenewal(t, lease);
+  await lease.unlock();
+  assert.ok(proxy.connections > 1);
+});
+
+test("a lease is kept while waiters use all of a proxy's streams", async (t) => {
+  const [queue, { client, proxy }] = [unique(), await rig.proxied(patient)];
+  proxy.maxStreams = 128;
+  const lease = await client.lock(unique(), { ttlMs: hourMs });
+  await rig.direct.lock(queue, { ttlMs: 24 * hourMs });
+  for (let i = 0; i < 140; i++) void failure(client.lock(queue));
+  await rig.untilWaiters(queue, 128);
+  await awaitRenewal(t, lease);
+  await lease.unlock();
+  assert.equal((await rig.state(queue)).waiters, 128);
+});
