@@ -166,7 +166,21 @@ linters:
             - google.golang.org/grpc
             - google.golang.org/protobuf
             - github.com/tenure-dev/tenure/proto
+            - github.com/tenure-dev/tenure/internal/admission
             - github.com/tenure-dev/tenure/internal/auth
+            - github.com/tenure-dev/tenure/internal/store
+            - github.com/tenure-dev/tenure/internal/validate
+        admission:
+          list-mode: strict
+          files:
+            - "${base-path}/internal/admission/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - google.golang.org/grpc
+            - google.golang.org/protobuf
+            - github.com/tenure-dev/tenure/internal/fair
+            - github.com/tenure-dev/tenure/internal/store
             - github.com/tenure-dev/tenure/internal/validate
         # A program that embeds the server must not have to compile OpenTelemetry's SDK and exporters.
         telemetry:

@@ -1,10 +1,14 @@
 package server
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tenure-dev/tenure/internal/admission"
 )
 
 // Config describes one instance. The zero value serves anybody from the embedded store, without TLS. A limit that is
@@ -27,16 +31,30 @@ type Config struct {
 	ReplayWindow time.Duration
 	// RecoveryPeriod is how long no new lease or claim is granted after Redis has lost writes. Nil is 30 s, and zero is off.
 	RecoveryPeriod *time.Duration
-	// MaxInFlight bounds the calls that wait for one Redis primary. Renewals and releases have room of their own.
+	// MaxInFlight bounds one namespace's calls that wait for one Redis primary. Renewals and releases have room of their own.
 	MaxInFlight int
-	// MaxWaiters bounds the calls that are blocked on a lock or an operation, and the watches.
+	// MaxWaiters bounds one namespace's calls that are blocked, and its watches.
 	MaxWaiters int
+	// MaxMemory bounds the bytes that calls and their messages take, garbage included. It must be at least 128 MiB.
+	MaxMemory int
+	// MaxConnections bounds callers' connections. Keep it well below the process's limit on open files.
+	MaxConnections int
 	// DisableBatching refuses BatchService, so that SDKs send every call as an RPC of its own.
 	DisableBatching bool
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 	// TracerProvider, if set, gets a span for each call.
 	TracerProvider trace.TracerProvider
+}
+
+func (c Config) checkLimits() error {
+	if c.ReplayWindow < 0 || c.MaxInFlight < 0 || c.MaxWaiters < 0 || c.MaxConnections < 0 {
+		return errors.New("ReplayWindow, MaxInFlight, MaxWaiters and MaxConnections cannot be negative")
+	}
+	if c.MaxMemory != 0 && c.MaxMemory < admission.LeastMemory {
+		return fmt.Errorf("MaxMemory must be at least 128 MiB, not %d bytes", c.MaxMemory)
+	}
+	return nil
 }
 
 // TLSConfig names PEM files, which are read again when they change.

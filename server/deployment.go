@@ -41,8 +41,8 @@ type deployment struct {
 // openDeployment adds a deployment to the server, and vets it. The server does not start without its main Redis. It
 // does start while a recipe's own Redis is down, and vets that one when it comes up.
 func (s *Server) openDeployment(ctx context.Context, config Config, redis RedisConfig, recipes recipeList) error {
-	if config.ReplayWindow < 0 || config.MaxInFlight < 0 || config.MaxWaiters < 0 || redis.Timeout < 0 {
-		return errors.New("ReplayWindow, MaxInFlight, MaxWaiters and Redis.Timeout cannot be negative")
+	if redis.Timeout < 0 {
+		return errors.New("Redis.Timeout cannot be negative")
 	}
 	recoveryPeriod := *cmp.Or(config.RecoveryPeriod, new(engine.DefaultRecoveryPeriod))
 	if recoveryPeriod < 0 {

@@ -89,3 +89,11 @@ func (h *healthService) Watch(request *healthv1.HealthCheckRequest, stream healt
 	_ = stream.Send(&healthv1.HealthCheckResponse{Status: healthv1.HealthCheckResponse_NOT_SERVING})
 	return store.ErrDraining
 }
+
+// boundStream is a stream with another context.
+type boundStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s boundStream) Context() context.Context { return s.ctx }

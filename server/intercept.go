@@ -7,9 +7,12 @@ import (
 	"runtime/debug"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/auth"
 	"github.com/tenure-dev/tenure/internal/service"
 	"github.com/tenure-dev/tenure/internal/store"
@@ -17,31 +20,81 @@ import (
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
-// unary surrounds every unary call, whether it comes alone or in a batch. It admits the caller, runs the handler, and
-// records the result. Every call pays for it, so it is one function and not a chain of interceptors.
-func (s *Server) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
-	m, kind := s.method(info.FullMethod), telemetry.Immediate
-	if asksToWait(request) {
-		kind = telemetry.Waiting
+var errUnknownMethod = status.Error(codes.Unimplemented, "this server has no such method")
+
+// screen sees each RPC's headers before gRPC has given it a goroutine or kept any of its data, so a caller without a valid
+// key costs next to nothing. It runs on the goroutine that reads the connection, and must not block.
+func (s *Server) screen(ctx context.Context, info *tap.Info) (context.Context, error) {
+	m := s.methods[info.FullMethodName]
+	if m == nil {
+		return nil, errUnknownMethod
 	}
-	ctx, call := m.telemetry.Start(ctx, kind)
-	defer func() { err = s.finish(ctx, m, call, err, recover()) }()
-	if ctx, err = s.admit(ctx, m); err != nil {
-		return nil, err
+	ctx, err := s.keys.Admit(ctx, auth.AnyKey)
+	if err == nil || m.needs == auth.Public {
+		ctx, err = admission.Begin(ctx, namespaceOf(ctx), info.Header)
 	}
-	return handler(ctx, request)
+	if err != nil {
+		ctx, call := m.telemetry.Start(ctx, telemetry.Immediate)
+		return nil, s.finish(ctx, m, call, err, nil)
+	}
+	return ctx, nil
 }
 
-// admit returns the context for a method's handler, unless the call is refused.
+// namespaceOf is empty for a caller that has not been identified.
+func namespaceOf(ctx context.Context) store.Namespace {
+	if c := auth.CallerOf(ctx); c != nil {
+		return c.Namespace
+	}
+	return ""
+}
+
+// unary surrounds every unary call, whether it comes alone or in a batch. It admits the caller, runs the handler, and
+// records the result. Every call pays for it, so it is one function and not a chain of interceptors.
+func (s *Server) unary(ctx context.Context, m *method, open func(context.Context) admission.Exchange) (err error) {
+	ctx, call := m.telemetry.Start(ctx, telemetry.Immediate)
+	defer func() { err = s.finish(ctx, m, call, err, recover()) }()
+	if ctx, err = s.admit(ctx, m); err != nil {
+		return err
+	}
+	defer store.CallerOf(ctx).Memory.Close()
+	exchange := open(ctx)
+	response, err := m.handler(m.handlers, ctx, func(request any) error {
+		err := exchange.RecvMsg(request)
+		if err == nil && asksToWait(request) {
+			call.AsksToWait()
+		}
+		return err
+	}, nil)
+	if err != nil {
+		return err
+	}
+	return exchange.SendMsg(response)
+}
+
+// batched is unary for a call in a batch.
+func (s *Server) batched(ctx context.Context, path string, open func(context.Context) admission.Exchange) error {
+	m := s.methods[path]
+	if m == nil || m.handler == nil || m.needs == auth.Public {
+		return errUnknownMethod
+	}
+	return s.unary(ctx, m, open)
+}
+
+// admit returns the context for a method's handler, unless the call is refused. The caller's memory must then be closed.
 func (s *Server) admit(ctx context.Context, m *method) (context.Context, error) {
 	ctx, err := s.keys.Admit(ctx, m.needs)
 	if err == nil && m.gate != nil {
 		err = m.gate()
 	}
-	if c := auth.CallerOf(ctx); c != nil {
-		ctx = &store.Caller{Context: ctx, Namespace: c.Namespace, LeaseLane: m.lane == tenurev1.Lane_LANE_LEASE}
+	if err != nil {
+		return ctx, err
 	}
-	return ctx, err
+	// An SDK uses no connection before its health check has passed, so renewals depend on those too.
+	caller, err := s.memory.Open(ctx, namespaceOf(ctx), m.lane == tenurev1.Lane_LANE_LEASE || m.needs == auth.Public)
+	if err != nil {
+		return ctx, err
+	}
+	return caller, nil
 }
 
 func asksToWait(request any) bool {
@@ -50,39 +103,24 @@ func asksToWait(request any) bool {
 }
 
 // stream does for a stream what unary does for a call. It also ends the stream when its key is removed or changed.
-func (s *Server) stream(handlers any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
-	m := s.method(info.FullMethod)
+func (s *Server) stream(m *method, desc *grpc.StreamDesc, stream grpc.ServerStream) (err error) {
 	ctx, call := m.telemetry.Start(stream.Context(), telemetry.Stream)
 	defer func() { err = s.finish(ctx, m, call, err, recover()) }()
 	if ctx, err = s.admit(ctx, m); err != nil {
 		return err
 	}
+	defer store.CallerOf(ctx).Memory.Close()
 	if m.needs == auth.Public {
-		return handler(handlers, stream)
+		return desc.Handler(m.handlers, admission.NewStream(ctx, stream, desc))
 	}
 	key := auth.CallerOf(ctx).Key
 	whileValid, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(key.Valid, cancel)()
-	if err = handler(handlers, boundStream{stream, whileValid}); key.Valid.Err() != nil {
+	if err = desc.Handler(m.handlers, admission.NewStream(whileValid, stream, desc)); key.Valid.Err() != nil {
 		return context.Cause(key.Valid)
 	}
 	return err
-}
-
-// boundStream is a stream with another context. Once that context has ended, the stream delivers no more requests.
-type boundStream struct {
-	grpc.ServerStream
-	ctx context.Context
-}
-
-func (s boundStream) Context() context.Context { return s.ctx }
-
-func (s boundStream) RecvMsg(request any) error {
-	if err := s.ServerStream.RecvMsg(request); err != nil {
-		return err
-	}
-	return s.ctx.Err()
 }
 
 // finish records how a call ended, and returns the error that its caller sees.

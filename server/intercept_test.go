@@ -17,13 +17,28 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/auth"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
-var getLockInfo = &grpc.UnaryServerInfo{FullMethod: tenurev1.LockService_GetLock_FullMethodName}
+const getLock = tenurev1.LockService_GetLock_FullMethodName
 
-func answerNothing(context.Context, any) (any, error) { return nil, nil }
+func answerNothing() error { return nil }
+
+// noMessages is an exchange that has nothing to carry.
+type noMessages struct{}
+
+func (noMessages) RecvMsg(any) error { return nil }
+func (noMessages) SendMsg(any) error { return nil }
+
+// callWith calls a method as if its handler were that function.
+func callWith(ctx context.Context, s *Server, m *method, handler func() error) error {
+	m.handler = func(any, context.Context, func(any) error, grpc.UnaryServerInterceptor) (any, error) {
+		return nil, handler()
+	}
+	return s.unary(ctx, m, func(context.Context) admission.Exchange { return noMessages{} })
+}
 
 func newLoggedServer(t testing.TB, config Config) (*Server, *strings.Builder) {
 	var log strings.Builder
@@ -36,23 +51,23 @@ func newLoggedServer(t testing.TB, config Config) (*Server, *strings.Builder) {
 
 func TestAPanicFailsOneCallAndShowsNoSecret(t *testing.T) {
 	s, log := newLoggedServer(t, Config{})
-	_, err := s.unary(t.Context(), nil, getLockInfo, func(context.Context, any) (any, error) { panic("hunter2") })
+	err := callWith(t.Context(), s, s.methods[getLock], func() error { panic("hunter2") })
 	require.Equal(t, codes.Internal, status.Code(err))
 
 	var none []int
-	watch := &grpc.StreamServerInfo{FullMethod: tenurev1.LockService_WatchLock_FullMethodName}
-	err = s.stream(nil, boundStream{ctx: t.Context()}, watch, func(any, grpc.ServerStream) error { none[0]++; return nil })
-	require.Equal(t, codes.Internal, status.Code(err))
+	watch := s.methods[tenurev1.LockService_WatchLock_FullMethodName]
+	watch.gate = func() error { none[0]++; return nil }
+	require.Equal(t, codes.Internal, status.Code(s.stream(watch, nil, boundStream{ctx: t.Context()})))
 
-	_, err = s.unary(t.Context(), nil, getLockInfo, answerNothing)
-	require.NoError(t, err)
+	require.NoError(t, callWith(t.Context(), s, s.methods[getLock], answerNothing))
+	require.Zero(t, s.memory.Held())
 	require.Regexp(t, `method=GetLock .*intercept_test.go.*\n.*method=WatchLock .*index out of range`, log.String())
 	require.NotContains(t, log.String(), "hunter2")
 }
 
 func TestAnUnknownErrorIsLoggedAndNotShown(t *testing.T) {
 	s, log := newLoggedServer(t, Config{})
-	_, err := s.unary(t.Context(), nil, getLockInfo, func(context.Context, any) (any, error) { return nil, errors.New("ERR user_script") })
+	err := callWith(t.Context(), s, s.methods[getLock], func() error { return errors.New("ERR user_script") })
 	require.Equal(t, codes.Internal, status.Code(err))
 	require.NotContains(t, err.Error(), "user_script")
 	require.Contains(t, log.String(), "user_script")
@@ -60,12 +75,8 @@ func TestAnUnknownErrorIsLoggedAndNotShown(t *testing.T) {
 
 func TestAServiceWithoutRightsIsClosedEvenWithoutKeys(t *testing.T) {
 	s, _ := newLoggedServer(t, Config{})
-	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: "tenure.v1.New", Methods: []grpc.MethodDesc{{MethodName: "Get"}}}, nil)
-	s.describeMethods()
-	for _, path := range []string{"/tenure.v1.New/Get", "/unregistered/Get"} {
-		_, err := s.unary(t.Context(), nil, &grpc.UnaryServerInfo{FullMethod: path}, answerNothing)
-		assert.Equal(t, codes.PermissionDenied, status.Code(err), path)
-	}
+	registrar{s.grpc, s}.RegisterService(&grpc.ServiceDesc{ServiceName: "tenure.v1.New", Methods: []grpc.MethodDesc{{MethodName: "Get"}}}, nil)
+	assert.Equal(t, codes.PermissionDenied, status.Code(callWith(t.Context(), s, s.methods["/tenure.v1.New/Get"], answerNothing)))
 }
 
 func TestProfilesAreNotServedBeyondLoopback(t *testing.T) {
@@ -86,7 +97,7 @@ func BenchmarkInterceptor(b *testing.B) {
 	ctx := metadata.NewIncomingContext(b.Context(), metadata.Pairs("authorization", "Bearer "+key))
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := s.unary(ctx, nil, getLockInfo, answerNothing); err != nil {
+		if err := callWith(ctx, s, s.methods[getLock], answerNothing); err != nil {
 			b.Fatal(err)
 		}
 	}

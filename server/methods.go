@@ -1,16 +1,20 @@
 package server
 
 import (
+	"context"
+
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/auth"
 	"github.com/tenure-dev/tenure/internal/telemetry"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
-// method is what the interceptors know of an RPC. Most of it comes from the RPC's options in its proto.
+// method is what the server knows of an RPC. Most of it comes from the RPC's options in its proto.
 type method struct {
 	name  string // such as AcquireLock
 	needs auth.Rights
@@ -21,6 +25,9 @@ type method struct {
 	// gate, if set, can refuse a caller who has the rights.
 	gate      func() error
 	telemetry *telemetry.Method
+	// handler calls a unary method of handlers. It is nil for a stream.
+	handler  grpc.MethodHandler
+	handlers any
 }
 
 // standardServices has what gRPC's own services need. Their protos cannot have Tenure's options.
@@ -30,17 +37,45 @@ var standardServices = map[string]auth.Rights{
 	"grpc.reflection.v1alpha.ServerReflection": auth.AnyKey,
 }
 
-// describeMethods builds the method table, once all services are registered.
-func (s *Server) describeMethods() {
-	s.methods = map[string]*method{"": {name: "unknown", needs: auth.Closed, telemetry: s.telemetry.Method("unknown", "")}}
-	for service, info := range s.grpc.GetServiceInfo() {
-		for _, rpc := range info.Methods {
-			found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service + "." + rpc.Name))
-			if descriptor, ok := found.(protoreflect.MethodDescriptor); ok {
-				s.methods["/"+service+"/"+rpc.Name] = s.describeMethod(descriptor)
-			}
+// registrar is the gRPC server, except that the services which it is given are entered in the method table, and their
+// calls go through unary or stream.
+type registrar struct {
+	*grpc.Server
+	server *Server
+}
+
+// RegisterService gives gRPC every method as a stream, which is the same on the wire. Only then does the server see a
+// unary call before its request is read.
+func (r registrar) RegisterService(desc *grpc.ServiceDesc, handlers any) {
+	s, wrapped := r.server, &grpc.ServiceDesc{ServiceName: desc.ServiceName, Metadata: desc.Metadata}
+	for _, rpc := range desc.Methods {
+		m, unary := s.addMethod(desc, rpc.MethodName, handlers), grpc.StreamDesc{StreamName: rpc.MethodName}
+		m.handler = rpc.Handler
+		unary.Handler = func(_ any, stream grpc.ServerStream) error {
+			return s.unary(stream.Context(), m, func(ctx context.Context) admission.Exchange {
+				return admission.NewStream(ctx, stream, &unary)
+			})
 		}
+		wrapped.Streams = append(wrapped.Streams, unary)
 	}
+	for _, rpc := range desc.Streams {
+		m, outer := s.addMethod(desc, rpc.StreamName, handlers), rpc
+		outer.Handler = func(_ any, stream grpc.ServerStream) error { return s.stream(m, &rpc, stream) }
+		wrapped.Streams = append(wrapped.Streams, outer)
+	}
+	r.Server.RegisterService(wrapped, nil)
+}
+
+// addMethod enters an RPC in the table. One whose proto is not known is closed to every caller.
+func (s *Server) addMethod(service *grpc.ServiceDesc, name string, handlers any) *method {
+	m := &method{name: name, needs: auth.Closed, telemetry: s.telemetry.Method(name, "")}
+	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service.ServiceName + "." + name))
+	if descriptor, ok := found.(protoreflect.MethodDescriptor); ok {
+		m = s.describeMethod(descriptor)
+	}
+	m.handlers = handlers
+	s.methods["/"+service.ServiceName+"/"+name] = m
+	return m
 }
 
 // describeMethod reads an RPC's options. An RPC that lacks any of them is closed to every caller.
@@ -64,12 +99,4 @@ func (s *Server) describeMethod(rpc protoreflect.MethodDescriptor) *method {
 	}
 	m.telemetry = s.telemetry.Method(m.name, spanName)
 	return m
-}
-
-// method looks up a path such as /tenure.v1.LockService/AcquireLock. A method that is not in the table is closed.
-func (s *Server) method(path string) *method {
-	if m := s.methods[path]; m != nil {
-		return m
-	}
-	return s.methods[""]
 }

@@ -25,8 +25,8 @@ func TestTheMethodTableFollowsTheOptions(t *testing.T) {
 		tenurev1.LockService_RevokeLock_FullMethodName:  {audited: false, lane: tenurev1.Lane_LANE_GENERAL},
 		tenurev1.BatchService_Batch_FullMethodName:      {audited: false, lane: tenurev1.Lane_LANE_GENERAL},
 	} {
-		assert.Equal(t, want.audited, s.method(path).audited, path)
-		assert.Equal(t, want.lane, s.method(path).lane, path)
+		assert.Equal(t, want.audited, s.methods[path].audited, path)
+		assert.Equal(t, want.lane, s.methods[path].lane, path)
 	}
 }
 
@@ -41,9 +41,7 @@ func TestAMethodThatLacksAnOptionIsClosed(t *testing.T) {
 		}
 		file, err := protodesc.NewFile(source, protoregistry.GlobalFiles)
 		require.NoError(t, err)
-		s.methods[getLockInfo.FullMethod] = s.describeMethod(file.Services().Get(0).Methods().ByName("GetLock"))
-		_, err = s.unary(t.Context(), nil, getLockInfo, answerNothing)
-		return status.Code(err)
+		return status.Code(callWith(t.Context(), s, s.describeMethod(file.Services().Get(0).Methods().ByName("GetLock")), answerNothing))
 	}
 	require.Equal(t, codes.OK, callAfter(func(*descriptorpb.ServiceOptions, *descriptorpb.MethodOptions) {}))
 

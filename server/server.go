@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/auth"
 	"github.com/tenure-dev/tenure/internal/batch"
 	"github.com/tenure-dev/tenure/internal/bridge"
@@ -30,19 +31,19 @@ type Server struct {
 	deployments []*deployment // the main Redis first
 	locks       *lockmgr.Manager
 
-	grpc      *grpc.Server
-	batch     *batch.Service
-	health    *healthService
-	telemetry *telemetry.Telemetry
-	methods   map[string]*method // by path
+	grpc        *grpc.Server
+	connections *admission.Connections
+	memory      *admission.Memory
+	batch       *batch.Service
+	health      *healthService
+	telemetry   *telemetry.Telemetry
+	methods     map[string]*method // by path
 	// gates has an entry, by full name, for each service that does not use the main Redis: a recipe that is off, or has a
 	// Redis of its own. The function says why its calls are refused now, if they are.
 	gates map[string]func() error
 
 	life       context.Context // ends when the drain begins
 	drain      context.CancelFunc
-	halted     context.Context // ends when the drain has run out of time
-	halt       context.CancelFunc
 	background sync.WaitGroup
 	shutdown   sync.Once
 }
@@ -50,7 +51,7 @@ type Server struct {
 // New connects to Redis, and refuses a deployment that would break Tenure's promises. End the Server with Shutdown.
 func New(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{log: cmp.Or(config.Logger, slog.Default())}
-	if err := config.checkRecipes(); err != nil {
+	if err := cmp.Or(config.checkLimits(), config.checkRecipes()); err != nil {
 		return nil, err
 	}
 	transport, err := config.TLS.credentials(&s.files)
@@ -66,14 +67,13 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	}
 
 	s.life, s.drain = context.WithCancel(context.Background())
-	s.halted, s.halt = context.WithCancel(context.Background())
+	s.connections = admission.NewConnections(cmp.Or(config.MaxConnections, admission.DefaultMaxConnections))
+	s.memory = admission.NewMemory(cmp.Or(config.MaxMemory, admission.DefaultMemory))
 	s.health = &healthService{Server: health.NewServer(), draining: s.life}
 	s.telemetry = telemetry.New(config.TracerProvider, s.readings())
-	s.batch = batch.New(s.unary)
-	s.grpc = grpc.NewServer(append(transportOptions(),
-		grpc.Creds(transport), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
+	s.batch = batch.New(s.batched)
+	s.grpc = grpc.NewServer(append(transportOptions(), grpc.Creds(s.connections.Track(transport)), grpc.InTapHandle(s.screen))...)
 	s.registerServices(config)
-	s.describeMethods()
 
 	s.mainRedis().check(ctx)
 	for _, d := range s.deployments {
@@ -125,6 +125,9 @@ func (s *Server) readings() telemetry.Readings {
 		Replays:     total(func(d *deployment) int64 { return d.engine.Store().Replays() }),
 		RedisErrors: total(func(d *deployment) int64 { return d.engine.Status().Failures }),
 		Redis:       s.redisReadings,
+		CallMemory:  func() int64 { return int64(s.memory.Held()) },
+		Connections: func() int64 { return int64(s.connections.Count()) },
+		Evictions:   s.connections.Evicted,
 		BadFiles:    s.files.Failed,
 		Ready:       func() bool { return s.problem() == nil },
 	}
@@ -140,7 +143,7 @@ func (s *Server) redisReadings() (all []telemetry.Redis) {
 
 // Serve answers gRPC calls on listener, and closes it. It returns nil after Shutdown.
 func (s *Server) Serve(listener net.Listener) error {
-	err := s.grpc.Serve(haltingListener{listener, s.halted})
+	err := s.grpc.Serve(listener)
 	if errors.Is(err, grpc.ErrServerStopped) {
 		return nil
 	}
@@ -159,7 +162,7 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 
 		closeEngines := sync.OnceFunc(s.closeEngines)
 		inTime := context.AfterFunc(ctx, func() {
-			s.halt()
+			s.connections.Close()
 			closeEngines()
 			s.grpc.Stop()
 		})

@@ -5,17 +5,20 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/grpc"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/bridge"
 	"github.com/tenure-dev/tenure/internal/service"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
-// registerServices gives every service to gRPC, and Tenure's own to the batch service too.
+// registerServices gives every service to gRPC.
 func (s *Server) registerServices(config Config) {
-	s.gates = map[string]func() error{}
+	s.methods, s.gates = map[string]*method{}, map[string]func() error{}
+	r := registrar{s.grpc, s}
 	for _, def := range slices.Concat(service.Core, service.Recipes) {
 		var handlers any
 		if name := def.Name(); slices.Contains(config.DisabledRecipes, name) {
@@ -29,14 +32,16 @@ func (s *Server) registerServices(config Config) {
 			}
 			handlers = def.New(s.serviceEnv(d))
 		}
-		s.grpc.RegisterService(def.Desc, handlers)
-		s.batch.RegisterService(def.Desc, handlers)
+		r.RegisterService(def.Desc, handlers)
 	}
 	if !config.DisableBatching {
-		tenurev1.RegisterBatchServiceServer(s.grpc, s.batch)
+		desc, stream := tenurev1.BatchService_ServiceDesc, tenurev1.BatchService_ServiceDesc.Streams[0]
+		stream.Handler = func(_ any, wire grpc.ServerStream) error { return s.batch.Serve(wire.(*admission.Stream)) }
+		desc.Streams = []grpc.StreamDesc{stream}
+		r.RegisterService(&desc, nil)
 	}
-	healthv1.RegisterHealthServer(s.grpc, s.health)
-	reflection.Register(s.grpc)
+	healthv1.RegisterHealthServer(r, s.health)
+	reflection.Register(r)
 }
 
 // deploymentOf returns the Redis of the service with a short name.

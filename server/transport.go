@@ -1,10 +1,8 @@
 package server
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -12,10 +10,9 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/reload"
 )
-
-const handshakeTimeout = 5 * time.Second
 
 func transportOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
@@ -25,13 +22,14 @@ func transportOptions() []grpc.ServerOption {
 		// closes each connection after about 2 minutes. The client then resolves the name again, and finds new instances.
 		// Open calls keep their old connection, which only TCP's keepalive watches from then on.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 15 * time.Second, MaxConnectionAge: 2 * time.Minute}),
-		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.ConnectionTimeout(5 * time.Second),
 		grpc.MaxHeaderListSize(64 << 10),
 		// With fixed flow-control windows, gRPC sends no pings to measure the link. A stream's window fits any valid request.
 		grpc.StaticStreamWindowSize(2 << 20),
 		grpc.StaticConnWindowSize(16 << 20),
 		// Reused goroutines need not grow their stacks again. When all are busy or blocked, a call gets a new one.
 		grpc.NumStreamWorkers(256),
+		admission.Codec(),
 	}
 }
 
@@ -64,20 +62,4 @@ func (c TLSConfig) credentials(files *reload.Watcher) (credentials.TransportCred
 			SessionTicketsDisabled: true,
 		}, nil
 	}}), nil
-}
-
-// haltingListener closes the connections that may still be in their handshake when a drain runs out of time. gRPC's
-// Stop would wait for each handshake to finish or time out.
-type haltingListener struct {
-	net.Listener
-	halted context.Context
-}
-
-func (l haltingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err == nil {
-		forget := context.AfterFunc(l.halted, func() { _ = conn.Close() })
-		time.AfterFunc(handshakeTimeout, func() { forget() })
-	}
-	return conn, err
 }

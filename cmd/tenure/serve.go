@@ -128,7 +128,7 @@ func (o *serveOptions) startAdmin(s *server.Server, failed chan<- error) (string
 		return "", err
 	}
 	admin := &http.Server{
-		Handler: s.Admin(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		Handler: s.Admin(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
 	}
 	go func() { failed <- admin.Serve(listener) }()

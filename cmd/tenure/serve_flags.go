@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/engine"
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/server"
@@ -25,6 +29,7 @@ type serveOptions struct {
 	dev, insecure       bool
 	bridges             []string
 	recipes             recipeFlags
+	maxMemory           string
 	logFormat           string
 	logLevel            slog.Level
 }
@@ -44,8 +49,10 @@ func (o *serveOptions) addFlags(f *pflag.FlagSet) {
 	o.addRecipeFlags(f)
 	f.DurationVar(&o.ReplayWindow, "replay-window", store.DefaultReplayWindow, "how long a repeated request gets its first answer")
 	o.RecoveryPeriod = f.Duration("recovery-period", engine.DefaultRecoveryPeriod, "how long no new lease or claim is granted after Redis has lost writes; 0 is off")
-	f.IntVar(&o.MaxInFlight, "max-in-flight", engine.DefaultMaxInFlight, "most calls that wait for one Redis primary")
-	f.IntVar(&o.MaxWaiters, "max-waiters", store.DefaultMaxWaiters, "most blocked calls and watches")
+	f.IntVar(&o.MaxInFlight, "max-in-flight", engine.DefaultMaxInFlight, "most calls of one namespace that wait for one Redis primary")
+	f.IntVar(&o.MaxWaiters, "max-waiters", store.DefaultMaxWaiters, "most blocked calls and watches of one namespace")
+	f.StringVar(&o.maxMemory, "max-memory", "1GiB", "the `size` of memory that calls and their messages may take")
+	f.IntVar(&o.MaxConnections, "max-connections", admission.DefaultMaxConnections, "most connections from callers; fewer if the limit on open files is low")
 	f.BoolVar(&o.DisableBatching, "disable-batching", false, "make SDKs send each call plainly, as a mesh that authorises by method needs")
 	f.DurationVar(&o.drainTimeout, "drain-timeout", 10*time.Second, "how long running calls get to finish after SIGTERM")
 	f.StringVar(&o.logFormat, "log-format", "text", "text or json")
@@ -81,6 +88,9 @@ func (o *serveOptions) complete() error {
 		atLeast("max-in-flight", o.MaxInFlight, 1),
 		atLeast("max-waiters", o.MaxWaiters, 1),
 		atLeast("drain-timeout", o.drainTimeout, 0),
+		atLeast("max-connections", o.MaxConnections, 1),
+		o.parseMaxMemory(),
+		o.fitConnectionsToFiles(),
 		o.makeLogger(),
 		o.parseBridges(),
 		o.parseRecipes(),
@@ -91,6 +101,26 @@ func atLeast[T cmp.Ordered](flag string, value, least T) error {
 	if value < least {
 		return fmt.Errorf("--%s must be at least %v, not %v", flag, least, value)
 	}
+	return nil
+}
+
+func (o *serveOptions) parseMaxMemory() error {
+	size, err := humanize.ParseBytes(o.maxMemory)
+	if err != nil || size < admission.LeastMemory || size > math.MaxInt {
+		return fmt.Errorf("--max-memory must be a size of at least 128MiB, such as 2GiB, not %q", o.maxMemory)
+	}
+	o.MaxMemory = int(size)
+	return nil
+}
+
+// fitConnectionsToFiles leaves file descriptors for Redis, the probes and the key files. Without one for /livez, a
+// server that works would be killed.
+func (o *serveOptions) fitConnectionsToFiles() error {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return fmt.Errorf("reading the limit on open files: %w", err)
+	}
+	o.MaxConnections = int(min(uint64(o.MaxConnections), files.Cur-min(files.Cur/4, 1024)))
 	return nil
 }
 

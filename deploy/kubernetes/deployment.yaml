@@ -68,6 +68,7 @@ spec:
           resources:
             requests:
               cpu: 500m
+              # --max-memory bounds calls at 1 GiB by default. An instance under ordinary load takes far less.
               memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false

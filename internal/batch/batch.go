@@ -1,55 +1,42 @@
 // Package batch serves BatchService, whose streams each carry many unary calls.
 //
 // Much of the cost of a small call is gRPC's own cost per message, so the Go SDK puts concurrent calls into one message.
-// Each call then goes through the same interceptor and handler as if it had been sent alone.
+// Each call then takes the same way through the server as if it had been sent alone.
 package batch
 
 import (
 	"context"
 
-	"google.golang.org/grpc"
-
-	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
+	"github.com/tenure-dev/tenure/internal/admission"
 )
 
-// Service implements BatchService. Register the services that it is to carry before it serves.
+// Invoke runs a call of the unary method with a path such as /tenure.v1.LockService/AcquireLock. Once it has admitted the
+// call, it gives open the context for that.
+type Invoke func(ctx context.Context, path string, open func(context.Context) admission.Exchange) error
+
+// Service serves the streams.
 type Service struct {
-	tenurev1.UnimplementedBatchServiceServer
-	intercept grpc.UnaryServerInterceptor
-	routes    map[string]route // by the method's path
-	workers   workers
+	invoke  Invoke
+	workers workers
 }
 
-type route struct {
-	service any
-	handler grpc.MethodHandler
-}
-
-// New makes a Service that passes every call through intercept. End it with Close.
-func New(intercept grpc.UnaryServerInterceptor) *Service {
-	return &Service{intercept: intercept, routes: map[string]route{}, workers: startWorkers()}
-}
-
-// RegisterService lets batches carry the unary methods of a service.
-func (s *Service) RegisterService(desc *grpc.ServiceDesc, service any) {
-	for _, m := range desc.Methods {
-		s.routes["/"+desc.ServiceName+"/"+m.MethodName] = route{service, m.Handler}
-	}
-}
+// New makes a Service. End it with Close.
+func New(invoke Invoke) *Service { return &Service{invoke: invoke, workers: startWorkers()} }
 
 // Close waits for the workers to finish their calls, and stops them.
 func (s *Service) Close() { s.workers.stop() }
 
-// Batch serves one stream. A cancelled call may still have to clean up in Redis, so Batch returns only when all its
+// Serve serves one stream. A cancelled call may still have to clean up in Redis, so Serve returns only when all its
 // calls have, and a server that drains waits for them.
-func (s *Service) Batch(wire tenurev1.BatchService_BatchServer) error {
+func (s *Service) Serve(wire *admission.Stream) error {
 	ctx, cancel := context.WithCancel(wire.Context())
-	st := &stream{service: s, ctx: ctx, detached: context.WithoutCancel(ctx), wake: make(chan struct{}, 1)}
+	st := &stream{service: s, wire: wire, ctx: ctx, detached: context.WithoutCancel(ctx), wake: make(chan struct{}, 1)}
 	context.AfterFunc(ctx, st.cancelCalls)
-	go st.receive(wire)
-	err := st.send(wire)
+	go st.receive()
+	err := st.send()
 	cancel()
 	st.end(context.Canceled)
 	st.running.Wait()
+	release(st.answered)
 	return err
 }

@@ -6,12 +6,13 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/auth"
+	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/validate"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -22,13 +23,18 @@ const (
 	maxHeaders = 8 << 10
 )
 
+// smallMessage is set aside for each call until its answer is sent, so most calls need no further accounting.
+const smallMessage = 1 << 10
+
 // call is one unary call on a stream.
 type call struct {
 	stream  *stream
 	ctx     context.Context
 	cancel  context.CancelFunc
 	message *tenurev1.BatchCall // dropped once it is decoded, so that a call that waits does not hold on to it
+	caller  *store.Caller
 	answer  tenurev1.BatchAnswer
+	parcel  *admission.Parcel // nil for a small answer
 }
 
 // newCall gives a call a context that ends at its own deadline or the stream's, whichever is first.
@@ -54,39 +60,50 @@ func (s *stream) newCall(message *tenurev1.BatchCall, received time.Time) *call 
 func (c *call) run() {
 	defer c.stream.running.Done()
 	defer c.cancel()
-	response, err := c.invoke()
+	if err := c.invoke(); err != nil {
+		c.answer.Status, _ = proto.Marshal(status.Convert(err).Proto()) // A status's text is valid UTF-8, so this cannot fail.
+	}
 	c.message = nil
-	c.stream.answer(c, response, err)
+	c.stream.finish(c)
 }
 
-// invoke makes the call, and returns its encoded response.
-func (c *call) invoke() ([]byte, error) {
-	r, ok := c.stream.service.routes[c.message.GetMethod()]
-	if !ok {
-		return nil, status.Error(codes.Unimplemented, "this server has no such unary method")
-	}
+func (c *call) invoke() error {
 	// A call that was added after the stream cancelled its calls has a live context, so both are checked.
 	if err := cmp.Or(c.ctx.Err(), c.stream.ctx.Err()); err != nil {
-		return nil, status.FromContextError(err).Err()
+		return status.FromContextError(err).Err()
 	}
 	ctx := c.ctx
 	if headers := c.message.GetHeaders(); len(headers) > 0 {
 		ctx = withHeaders(ctx, headers)
 	}
-	response, err := r.handler(r.service, ctx, c.decode, c.stream.service.intercept)
-	if err != nil {
-		return nil, err
-	}
-	return proto.Marshal(response.(proto.Message))
+	return c.stream.service.invoke(ctx, c.message.GetMethod(), c.open)
 }
 
-func (c *call) decode(request any) error {
+func (c *call) open(admitted context.Context) admission.Exchange {
+	c.caller = store.CallerOf(admitted)
+	return c
+}
+
+// RecvMsg implements admission.Exchange.
+func (c *call) RecvMsg(request any) error {
 	encoded := c.message.GetRequest()
 	c.message = nil
-	if proto.Unmarshal(encoded, request.(proto.Message)) != nil {
-		return status.Error(codes.InvalidArgument, "request is not a valid message for its method")
+	if len(encoded) > smallMessage && !c.caller.Memory.Take(2*len(encoded)) {
+		return store.ErrNoMemory
 	}
-	return nil
+	return admission.Decode(encoded, request.(proto.Message))
+}
+
+// SendMsg implements admission.Exchange.
+func (c *call) SendMsg(response any) error {
+	encoded, err := proto.Marshal(response.(proto.Message))
+	if len(encoded) > smallMessage {
+		if c.parcel = c.stream.wire.Keep(len(encoded)); c.parcel == nil {
+			return admission.ErrUnread
+		}
+	}
+	c.answer.Response = encoded
+	return err
 }
 
 // withHeaders adds a call's own headers to the stream's. They may name a namespace, so the caller is identified again.

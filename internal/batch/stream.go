@@ -8,10 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-
+	"github.com/tenure-dev/tenure/internal/admission"
+	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/validate"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
@@ -20,32 +18,29 @@ const (
 	maxCalls = 1024
 	// maxMessage bounds the bytes of responses in one message, unless a single response is larger.
 	maxMessage = 1 << 20
-	// maxUnsent bounds the bytes of responses that wait for a client which does not read.
-	maxUnsent = 64 << 20
 )
-
-var errUnread = status.Error(codes.Unavailable, "the response was dropped, because too many on this stream are unread")
 
 // stream is one Batch RPC. One goroutine receives calls, and another sends answers. Each call runs on a goroutine of its
 // own, so a slow call holds up no other.
 type stream struct {
 	service  *Service
+	wire     *admission.Stream
 	ctx      context.Context
 	detached context.Context // has the values of ctx, but does not end with it
 	running  sync.WaitGroup
 	wake     chan struct{} // tells the sender that there are answers, or that the stream has ended
 
-	mu      sync.Mutex
-	calls   []*call // by number; nil once answered
-	answers []*tenurev1.BatchAnswer
-	unsent  int   // bytes in answers
-	pending int   // calls whose answers have not been taken for sending
-	ended   error // why no more calls will start; io.EOF if the client has sent them all
+	mu       sync.Mutex
+	calls    []*call // by number; nil once answered
+	answered []*call // whose answers wait to be sent
+	pending  int     // calls whose answers have not been taken for sending
+	ended    error   // why no more calls will start; io.EOF if the client has sent them all
 }
 
-func (s *stream) receive(wire tenurev1.BatchService_BatchServer) {
+func (s *stream) receive() {
 	for {
-		message, err := wire.Recv()
+		message := &tenurev1.BatchRequest{}
+		err := s.wire.RecvMsg(message)
 		if err == nil {
 			err = s.start(message)
 		}
@@ -72,6 +67,7 @@ func (s *stream) start(message *tenurev1.BatchRequest) error {
 		}
 	}
 	now := time.Now()
+	store.CallerOf(s.ctx).Memory.Force(smallMessage * len(message.GetCalls()))
 	s.pending += len(message.GetCalls())
 	s.running.Add(len(message.GetCalls()))
 	for _, m := range message.GetCalls() {
@@ -103,25 +99,17 @@ func (s *stream) cancelCalls() {
 	}
 }
 
-// answer queues a call's result for sending.
-func (s *stream) answer(c *call, response []byte, err error) {
+// finish queues a call's answer for sending.
+func (s *stream) finish(c *call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unsent+len(response) > maxUnsent {
-		response, err = nil, errUnread
-	}
-	a := &c.answer
-	if a.Response = response; err != nil {
-		a.Status, _ = proto.Marshal(status.Convert(err).Proto()) // A status's text is valid UTF-8, so this cannot fail.
-	}
-	s.answers = append(s.answers, a)
-	s.unsent += len(response)
-	s.calls[a.GetCall()] = nil
+	s.answered = append(s.answered, c)
+	s.calls[c.answer.GetCall()] = nil
 	s.wakeSender()
 }
 
 // send sends answers until the stream is over. All that arrive while one message is being sent go into the next.
-func (s *stream) send(wire tenurev1.BatchService_BatchServer) error {
+func (s *stream) send() error {
 	for {
 		select {
 		case <-s.wake:
@@ -129,11 +117,9 @@ func (s *stream) send(wire tenurev1.BatchService_BatchServer) error {
 			return s.ctx.Err()
 		}
 		runtime.Gosched() // Calls that are about to finish can then join this message.
-		answers, ended := s.next()
-		if len(answers) > 0 {
-			if err := wire.Send(&tenurev1.BatchResponse{Answers: answers}); err != nil {
-				return err
-			}
+		calls, ended := s.next()
+		if err := s.sendAnswers(calls); err != nil {
+			return err
 		}
 		if errors.Is(ended, io.EOF) {
 			return nil
@@ -144,24 +130,46 @@ func (s *stream) send(wire tenurev1.BatchService_BatchServer) error {
 	}
 }
 
-// next takes the answers for one message, and says why the stream should end after it, if it should.
-func (s *stream) next() (answers []*tenurev1.BatchAnswer, ended error) {
+func (s *stream) sendAnswers(calls []*call) error {
+	if len(calls) == 0 {
+		return nil
+	}
+	defer store.CallerOf(s.ctx).Memory.Return(smallMessage * len(calls))
+	defer release(calls)
+	answers := make([]*tenurev1.BatchAnswer, len(calls))
+	for i, c := range calls {
+		answers[i] = &c.answer
+	}
+	return s.wire.SendMsg(&tenurev1.BatchResponse{Answers: answers})
+}
+
+func release(calls []*call) {
+	for _, c := range calls {
+		if c.parcel != nil {
+			c.parcel.Release()
+		}
+	}
+}
+
+// next takes the calls for one message, and says why the stream should end after it, if it should.
+func (s *stream) next() (calls []*call, ended error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	count, size := 0, 0
-	for ; count < len(s.answers) && (count == 0 || size+len(s.answers[count].GetResponse()) <= maxMessage); count++ {
-		size += len(s.answers[count].GetResponse())
+	for ; count < len(s.answered); count++ {
+		if size += len(s.answered[count].answer.GetResponse()); count > 0 && size > maxMessage {
+			break
+		}
 	}
 	// The message gets a list of its own, so that the responses in it are freed once it is sent.
-	answers, s.answers = s.answers[:count], append([]*tenurev1.BatchAnswer(nil), s.answers[count:]...)
-	s.unsent, s.pending = s.unsent-size, s.pending-count
-	if len(s.answers) > 0 {
+	calls, s.answered = s.answered[:count], append([]*call(nil), s.answered[count:]...)
+	if s.pending -= count; len(s.answered) > 0 {
 		s.wakeSender()
 	}
 	if errors.Is(s.ended, io.EOF) && s.pending > 0 {
-		return answers, nil
+		return calls, nil
 	}
-	return answers, s.ended
+	return calls, s.ended
 }
 
 func (s *stream) end(cause error) {

@@ -20,19 +20,23 @@ func (e *Engine) Check(ctx context.Context) error {
 	// The slower shards' checks run on after the first has passed. They are what notices a loss on a shard that is idle.
 	results := make(chan error, len(primaries))
 	for _, p := range primaries {
-		go func() {
-			// This keeps a connection open for renewals, and no backlog of other calls makes the instance look unready.
-			_, err := e.Send(ctx, store.Call{
-				Script: checkScript, Partition: p.first, Keys: []string{p.first.Key(barrierKind)}, Essential: true, LeaseLane: true,
-			})
-			results <- err
-		}()
+		go func() { results <- e.checkLanes(ctx, p.first) }()
 	}
 	for range primaries {
 		// Overload shows that Redis is in demand, not that it is down.
 		if err = <-results; err == nil || errors.Is(err, store.ErrOverloaded) {
 			return nil
 		}
+	}
+	return err
+}
+
+// checkLanes also keeps a connection open in each lane. One that is open may work when no new one can be made.
+func (e *Engine) checkLanes(ctx context.Context, p store.Partition) (err error) {
+	call := store.Call{Script: checkScript, Partition: p, Keys: []string{p.Key(barrierKind)}, Essential: true}
+	if _, err = e.Send(ctx, call); err == nil {
+		call.LeaseLane = true
+		_, err = e.Send(ctx, call)
 	}
 	return err
 }

@@ -136,3 +136,12 @@ func TestPipelinesThatBreakTogetherFailTheQueueOnce(t *testing.T) {
 	l.land(resend, broken, io.EOF)
 	require.Zero(t, l.queue.Work(), "a later pipeline is another outage")
 }
+
+func TestNamespaceWithABacklogDelaysAnotherByOnePipeline(t *testing.T) {
+	l := newStillLane(t)
+	l.add(100, 4<<20)
+	bystander := newJob(t.Context(), &store.Call{Script: countScript}, "bystander", false, false)
+	l.submit(bystander)
+	l.land(l.start(1), healthy, nil)
+	require.Same(t, bystander, l.start(2).jobs[0])
+}

@@ -88,7 +88,7 @@ func pipelines(t *testing.T, e *Engine, node *rig.Redis, proxy *rig.Proxy, calls
 	for range calls {
 		results = append(results, start(t.Context(), e, call))
 	}
-	awaitQueue(t, e, calls)
+	awaitLane(t, e, "the calls to queue", func(l *lane) bool { return l.queue.Work() == time.Duration(calls)*call.ExpectedTime() })
 	release()
 	for _, result := range results {
 		require.NoError(t, <-result)

@@ -9,16 +9,20 @@ type Account struct {
 	budget *Budget
 	owner  string
 	held   int
+	closed bool
 }
 
 // Open starts to count against a budget.
 func (a *Account) Open(budget *Budget, owner string) { a.budget, a.owner = budget, owner }
 
+// OpenBeside is Open for the budget and owner of another account, which may be closed.
+func (a *Account) OpenBeside(other *Account) { a.Open(other.budget, other.owner) }
+
 // Take is Budget.Take.
 func (a *Account) Take(n int) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.budget != nil && !a.budget.Take(a.owner, n) {
+	if a.counts() && !a.budget.Take(a.owner, n) {
 		return false
 	}
 	a.held += n
@@ -29,7 +33,7 @@ func (a *Account) Take(n int) bool {
 func (a *Account) Force(n int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.held += n; a.budget != nil {
+	if a.held += n; a.counts() {
 		a.budget.Force(a.owner, n)
 	}
 }
@@ -41,8 +45,10 @@ func (a *Account) Return(n int) { a.Force(-n) }
 func (a *Account) Close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.budget != nil {
+	if a.counts() {
 		a.budget.Return(a.owner, a.held)
 	}
-	a.budget = nil
+	a.closed = true
 }
+
+func (a *Account) counts() bool { return a.budget != nil && !a.closed }

@@ -39,7 +39,7 @@ type Kind int
 // The kinds of call.
 const (
 	Immediate Kind = iota // a unary call that did not ask to wait
-	Waiting               // a unary call that asked to wait
+	waiting               // a unary call that asked to wait
 	Stream                // a stream, which is counted but not timed
 )
 
@@ -63,6 +63,12 @@ func (m *Method) Start(ctx context.Context, kind Kind) (context.Context, Call) {
 	return ctx, c
 }
 
+// AsksToWait turns an Immediate call into one that waits, which shows only once its request has been read.
+func (c *Call) AsksToWait() {
+	c.kind = waiting
+	c.method.open().Inc()
+}
+
 // End records how the call ended. The namespace is empty if the caller was not identified.
 func (c Call) End(namespace string, code codes.Code, reason tenurev1.ErrorReason) {
 	m, t := c.method, c.method.telemetry
@@ -83,7 +89,7 @@ func (c Call) End(namespace string, code codes.Code, reason tenurev1.ErrorReason
 	switch c.kind {
 	case Immediate:
 		m.latency().Observe(time.Since(c.started).Seconds())
-	case Waiting:
+	case waiting:
 		m.wait().Observe(time.Since(c.started).Seconds())
 		m.open().Dec()
 	case Stream:

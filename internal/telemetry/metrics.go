@@ -38,6 +38,7 @@ type Telemetry struct {
 // Readings are the figures that other parts of the server keep. Each is read at every scrape.
 type Readings struct {
 	LockWaiters, Replays, RedisErrors, BadFiles func() int64
+	CallMemory, Connections, Evictions          func() int64
 	Ready                                       func() bool
 	Redis                                       func() []Redis
 }
@@ -83,6 +84,12 @@ func (r Readings) register(add promauto.Factory) {
 		func() float64 { return float64(r.Replays()) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_redis_errors_total", Help: "Sends to Redis that failed."},
 		func() float64 { return float64(r.RedisErrors()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_call_memory_bytes", Help: "Memory that open calls and unread responses hold."},
+		func() float64 { return float64(r.CallMemory()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_connections", Help: "Callers' open connections."},
+		func() float64 { return float64(r.Connections()) })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_connections_evicted_total", Help: "Connections closed to make room for new ones."},
+		func() float64 { return float64(r.Evictions()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_bad_files", Help: "Keys, certificates and passwords that failed to reload."},
 		func() float64 { return float64(r.BadFiles()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_ready", Help: "1 if this instance can serve, as /readyz says."},

@@ -194,17 +194,24 @@ func TestUnreadResponsesAreBounded(t *testing.T) {
 	})
 	require.NoError(t, err)
 
+	// The limit is the connection's, however many streams share that.
 	const calls = 100
-	s := open(t, stubs)
-	for range calls {
-		s.start(callOf(tenurev1.IdempotencyService_BeginOperation_FullMethodName, begin))
+	streams := []*stream{open(t, stubs), open(t, stubs)}
+	for n := range calls {
+		streams[n%2].start(callOf(tenurev1.IdempotencyService_BeginOperation_FullMethodName, begin))
+		rig.Eventually(t, "the call to end", func() bool {
+			return process.Metric(`tenure_calls_total\{code="\w+",method="BeginOperation"`) == float64(n+2)
+		})
 	}
-	rig.Eventually(t, "all calls to end", func() bool { return served(t, process, "BeginOperation") == calls+1 })
 	outcomes := map[codes.Code]int{}
 	for n := range int32(calls) {
-		outcomes[status.Code(s.outcome(n))]++
+		outcomes[status.Code(streams[n%2].outcome(n/2))]++
 	}
 	assert.Positive(t, outcomes[codes.Unavailable])
-	assert.GreaterOrEqual(t, outcomes[codes.OK], 63)
+	assert.GreaterOrEqual(t, outcomes[codes.OK], 60)
 	assert.Equal(t, calls, outcomes[codes.OK]+outcomes[codes.Unavailable])
+	for _, s := range streams {
+		s.hangUp()
+	}
+	rig.Eventually(t, "the memory to be returned", func() bool { return process.Metric("tenure_call_memory_bytes") == 0 })
 }

@@ -72,3 +72,47 @@ func TestWaitersHaveRoomOfTheirOwn(t *testing.T) {
 	acquire(t, stubs, "another")
 	require.NoError(t, renew(t, stubs, lease))
 }
+
+func TestNamespaceThatFillsItsShareLeavesRoomForOthers(t *testing.T) {
+	t.Parallel()
+	redis := rig.StartRedis(t, rig.RedisOptions{})
+	s := suite.StartServer(t, "--redis", redis.URL(), "--redis-timeout=5m", "--max-in-flight=4", "--max-waiters=3")
+	greedy, other := suite.Dial(t, s.Addr, "greedy"), suite.Dial(t, s.Addr, "other")
+	acquire(t, greedy, "a")
+	for waiters := 1; waiters <= 3; waiters++ {
+		background(func() error { return waitFor(t, greedy, "a") })
+		awaitMetric(t, s, "tenure_lock_waiters", waiters)
+	}
+	requireOverloaded(t, waitFor(t, greedy, "a"))
+	require.NoError(t, waitFor(t, other, "free"))
+
+	redis.Pause()
+	results := make(chan error, 5)
+	for range 5 {
+		go func() { results <- getLock(t, greedy) }()
+	}
+	requireOverloaded(t, <-results)
+	neighbour := background(func() error { return getLock(t, other) })
+	for range 20 {
+		requireOverloaded(t, getLock(t, greedy))
+	}
+	redis.Resume()
+	require.NoError(t, <-neighbour)
+}
+
+func TestRenewalsAndReleasesDoNotWaitBehindOtherCalls(t *testing.T) {
+	t.Parallel()
+	redis := rig.StartRedis(t, rig.RedisOptions{})
+	proxy := rig.StartProxy(t, redis.Addr)
+	s := suite.StartServer(t, "--redis", redis.URLVia(proxy.Addr), "--redis-timeout=5m")
+	stubs := suite.Dial(t, s.Addr, "")
+	lease := acquire(t, stubs, "kept")
+
+	trap := proxy.HoldReply("stuck-lock")
+	stuck := background(func() error { return waitFor(t, stubs, "stuck-lock") })
+	trap.Wait()
+	require.NoError(t, renew(t, stubs, lease))
+	require.NoError(t, release(t, stubs, lease))
+	trap.Release()
+	require.NoError(t, <-stuck)
+}

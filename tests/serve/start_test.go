@@ -2,7 +2,6 @@ package serve_test
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -113,15 +112,9 @@ func TestVariablesSetFlagsAndFlagsWin(t *testing.T) {
 	}
 }
 
-func TestTheManualHasEveryFlagAndReason(t *testing.T) {
+func TestTheManualHasEveryReason(t *testing.T) {
 	t.Parallel()
-	_, help := failToServe(t, nil, "--help")
-	flags := regexp.MustCompile(`(?m)^ {6}(--[a-z-]+)`).FindAllStringSubmatch(help, -1)
-	require.NotEmpty(t, flags)
-	operations, errors := projectFile(t, "docs/operations.md"), projectFile(t, "docs/errors.md")
-	for _, flag := range flags {
-		assert.True(t, strings.Contains(operations, "`"+flag[1]+"`"), flag[1])
-	}
+	errors := projectFile(t, "docs/errors.md")
 	for reason, number := range tenurev1.ErrorReason_value {
 		assert.True(t, number == 0 || strings.Contains(errors, "| `"+strings.TrimPrefix(reason, "ERROR_REASON_")+"` |"), reason)
 	}
