@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -65,22 +67,57 @@ type newSession struct {
 // call makes a call with a new token and the arguments that insert.lua expects, and then any others.
 func (s newSession) call(script *store.Script, others ...any) store.Call {
 	token := s.newToken(s.id)
-	args := []any{store.Hash(token), s.request.Seal(token), s.subject, s.data, s.idle.Milliseconds(), s.maxSessions}
+	args := []any{store.Hash(token), s.request.Seal(token), s.subject, s.data, s.idle.Milliseconds(), s.maxSessions, ""}
 	return s.location.call(script, s.id, append(args, others...)...)
 }
 
 func (m *Manager) insert(ctx context.Context, s newSession, call store.Call) (Issued, error) {
 	reply, err := m.run(ctx, call)
+	if reply.Status == "crowded" {
+		reply, err = m.insertIntoCrowd(ctx, s.location, call, int(reply.Int(0)))
+	}
 	if err != nil {
 		return Issued{}, err
 	}
 	if reply.Status == "limit" {
 		return Issued{}, fmt.Errorf("%w: the subject has %d sessions; set max_sessions to end the oldest", store.ErrLimit, s.maxSessions)
 	}
-	m.store.Sweep(ctx, s.Partition, reply.Texts(1+sessionFields), s.record)
+	m.store.Sweep(ctx, s.Partition, reply.Texts(1+sessionFields), s.recordOf)
 	issued, err := readIssued(s.request, reply)
 	issued.Data = s.data
 	return issued, err
+}
+
+const (
+	// oldestArgument is where insert.lua takes the oldest members.
+	oldestArgument = 6
+	// A script is offered this many more than have to end, since other calls may end the same ones first.
+	spareOldest     = 100
+	oldestPerScript = 500
+)
+
+// insertIntoCrowd goes on with an insertion for which a subject with many sessions must lose its oldest. Every new session
+// is younger than those that were read, so these stay the oldest however long that takes.
+func (m *Manager) insertIntoCrowd(ctx context.Context, loc location, call store.Call, excess int) (reply store.Reply, err error) {
+	var members []string
+	for begun := false; ; begun = true {
+		if len(members) == 0 {
+			members, err = m.store.Members(ctx, loc.Partition, loc.index(), call.Essential)
+		}
+		if err == nil {
+			count := min(excess+spareOldest, oldestPerScript, len(members))
+			call.Args, call.Work.Steps = slices.Clone(call.Args), 3*count
+			call.Args[oldestArgument], members = strings.Join(members[:count], ""), members[count:]
+			reply, err = m.run(ctx, call)
+		}
+		if err != nil && begun {
+			return reply, store.Midway(err)
+		} else if err != nil || reply.Status != "crowded" {
+			return reply, err
+		}
+		m.store.Sweep(ctx, loc.Partition, reply.Texts(1), loc.recordOf)
+		excess, call.Essential = int(reply.Int(0)), true
+	}
 }
 
 // readIssued reads a sealed token and a session. For a repeat they are the first call's, and so is the id in the token.

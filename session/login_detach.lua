@@ -4,13 +4,18 @@
 -- Returns: departed idle-ttl end-of-life version data | absent
 local remember = include('store/receipt.lua')
 local need_room = include('store/memory.lua')
-local load_session, read_data = include('record.lua')
+local too_large = include('store/allowance.lua')
+local load_session, size_of, read_data = include('record.lua')
 
 local session_key, token_hash = KEYS[1], ARGV[1]
 
 local session = load_session(session_key, nil, token_hash)
 if not session then
   return {'absent'}
+end
+local refusal = too_large(size_of(session))
+if refusal then
+  return refusal
 end
 -- The second step may not refuse for lack of memory, so this one does.
 need_room(session_key)

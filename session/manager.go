@@ -47,7 +47,6 @@ var (
 	rotateScript      = store.LoadScript(luaFiles, "rotate.lua")
 	revokeScript      = store.LoadScript(luaFiles, "revoke.lua")
 	revokeAllScript   = store.LoadScript(luaFiles, "revoke_all.lua")
-	membersScript     = store.LoadScript(luaFiles, "members.lua")
 	listScript        = store.LoadScript(luaFiles, "list.lua")
 )
 
@@ -96,6 +95,12 @@ func (loc location) index() string { return loc.Key(indexKind, string(loc.home))
 
 // record is a session's key. It ends with the id, where scripts read it.
 func (loc location) record(id string) string { return loc.Key(sessionKind, string(loc.home)+id) }
+
+// An index member is the 16 digits of the session's creation time, and then its id.
+const createdLength, memberLength = 16, 16 + store.IDLength
+
+// recordOf is the key of the session that a member of the index stands for.
+func (loc location) recordOf(member string) string { return loc.record(member[createdLength:]) }
 
 func (loc location) newToken(id string) string { return string(loc.home) + id + store.NewSecret() }
 

@@ -28,6 +28,7 @@ local function load_session(key, index, hash)
   end
   local session = {
     key = key,
+    size = #text < HEADER + MAX_SUBJECT and #text,
     token_hash = string.sub(text, 1, 43),
     created = string.sub(text, 44, 59),
     idle_ttl = number_at(text, 60, 72),
@@ -40,6 +41,11 @@ local function load_session(key, index, hash)
     return nil
   end
   return session
+end
+
+-- The bytes in a session's record. load_session has read all of a short one.
+local function size_of(session)
+  return session.size or redis.call('STRLEN', session.key)
 end
 
 local function data_in(session, record)
@@ -82,12 +88,5 @@ local function peek_fields(session)
   return reply_fields(session, read_data(session), redis.call('PTTL', session.key))
 end
 
-local function append(reply, fields)
-  for _, field in ipairs(fields) do
-    reply[#reply + 1] = field
-  end
-  return reply
-end
-
 export(id_of, set_index, load_session, data_in, read_data, next_expiry, touch_index, save_session)
-export(reply_fields, peek_fields, append)
+export(size_of, reply_fields, peek_fields)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/validate"
@@ -60,13 +61,14 @@ func (m *Manager) RevokeAll(ctx context.Context, ns store.Namespace, subject, ex
 		return 0, err
 	}
 	loc := locate(ns, store.SubjectHome(subject))
-	reply, err := m.store.Run(ctx, store.Call{
-		Script: revokeAllScript, Partition: loc.Partition, Keys: []string{loc.index()}, Args: []any{except},
+	reply, ended, err := m.store.RunClearing(ctx, store.Call{
+		Script: revokeAllScript, Partition: loc.Partition, Keys: []string{loc.index(), loc.record(except)},
 		Receipt: request.Receipt(loc.Scope, "revoke-sessions", except), Essential: true,
-	})
+	}, loc.index())
 	if err != nil {
 		return 0, err
 	}
-	m.store.Sweep(ctx, loc.Partition, reply.Texts(1), loc.record)
+	ended = slices.DeleteFunc(ended, func(member string) bool { return member[createdLength:] == except })
+	m.store.Sweep(ctx, loc.Partition, ended, loc.recordOf)
 	return int(reply.Int(0)), nil
 }

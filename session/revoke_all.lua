@@ -1,24 +1,21 @@
 -- Ends a subject's sessions. It leaves a receipt even if there are none, so that a repeat spares later ones.
--- KEYS: index
--- ARGV: id of a session to keep, or ''
--- Returns: revoked count ended-ids...
-local remember = include('store/receipt.lua')
-local live_members, add_member = include('store/index.lua')
-local id_of, append = include('record.lua')
+-- KEYS: index, a session to keep, which need not exist
+-- ARGV: whether the server has read the index's members
+-- Returns: revoked count members... | crowded. The members include that of the kept session.
+local remember, remember_if_room = include('store/receipt.lua')
+local add_member, clear_index, append = include('store/index.lua')
+local load_session = include('record.lua')
 
-local index_key, kept_id = KEYS[1], ARGV[1]
+local index_key, kept_key, members_were_read = KEYS[1], KEYS[2], ARGV[1] == '1'
 
-local ended = {}
-local kept_member, kept_expiry
-for _, member in ipairs(live_members(index_key)) do
-  if id_of(member) == kept_id then
-    kept_member, kept_expiry = member, tonumber(redis.call('ZSCORE', index_key, member))
-  else
-    ended[#ended + 1] = id_of(member)
-  end
+local kept = load_session(kept_key, index_key, '')
+local kept_expiry = kept and tonumber(redis.call('ZSCORE', index_key, kept.member))
+local count, members = clear_index(index_key, members_were_read)
+if not count then
+  return {'crowded'}
 end
-redis.call('DEL', index_key)
-if kept_member then
-  add_member(index_key, kept_member, kept_expiry)
+if kept then
+  add_member(index_key, kept.member, kept_expiry)
+  count = count - 1
 end
-return append(remember({'revoked', #ended}), ended)
+return append((count > 0 and remember or remember_if_room)({'revoked', count}), members)

@@ -3,8 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/validate"
@@ -60,9 +58,5 @@ func (m *Manager) login(ctx context.Context, detach store.Call, s newSession) (I
 	// The first step has checked the arguments. With the id in its action, this receipt cannot be another login's.
 	call.Receipt, call.Essential = s.request.Receipt(s.Scope, "attach-session:"+s.id), true
 	issued, err := m.insert(ctx, s, call)
-	if errors.Is(err, store.ErrOverloaded) {
-		// That error would tell the caller that nothing changed.
-		err = fmt.Errorf("%w: it is overloaded, and the old token is spent; a retry finishes the login", store.ErrUnavailable)
-	}
-	return issued, err
+	return issued, store.Midway(err)
 }

@@ -3,7 +3,8 @@
 -- ARGV: token hash, new token's hash, sealed new token, the subject that the session must have or else ''
 -- Returns: rotated sealed-token SESSION | mismatch | absent
 local remember = include('store/receipt.lua')
-local load_session, read_data, save_session, reply_fields = include('record.lua')
+local too_large = include('store/allowance.lua')
+local load_session, size_of, read_data, save_session, reply_fields = include('record.lua')
 
 local session_key, index_key = KEYS[1], KEYS[2]
 local token_hash, new_hash, sealed_token, subject = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
@@ -14,6 +15,10 @@ if not session then
 end
 if subject ~= '' and subject ~= session.subject then
   return {'mismatch'}
+end
+local refusal = too_large(size_of(session))
+if refusal then
+  return refusal
 end
 local data = read_data(session)
 session.token_hash = new_hash

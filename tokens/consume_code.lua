@@ -3,15 +3,19 @@
 -- KEYS: code, wrong guesses
 -- ARGV: hash of the guess
 -- Returns: spent payload | wrong attempts-left | locked ms-to-wait | absent
-local remember = include('store/receipt.lua')
+local remember, remember_if_room = include('store/receipt.lua')
+local read_within_allowance = include('store/allowance.lua')
 local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local decode_code = include('record.lua')
 
 local code_key, guesses_key, guess_hash = KEYS[1], KEYS[2], ARGV[1]
 
-local record = redis.call('GET', code_key)
-if not record then
+local record, refusal = read_within_allowance(code_key, 0)
+if refusal then
+  return refusal
+end
+if record == '' then
   return {'absent'}
 end
 local hash, max_attempts, ttl, payload = decode_code(record)
@@ -27,4 +31,5 @@ end
 -- If a Redis that is out of memory refused the count, that error would reveal a wrong guess without using an attempt.
 allow_writes_when_full(guesses_key)
 redis.call('SET', guesses_key, int(wrong + 1), 'PX', int(math.max(ttl, redis.call('PTTL', guesses_key))))
-return remember({'wrong', max_attempts - wrong - 1})
+-- With no room for a receipt, a repeat of this guess uses another attempt.
+return remember_if_room({'wrong', max_attempts - wrong - 1})

@@ -88,13 +88,13 @@ func (m *Manager) RevokeAll(ctx context.Context, ns store.Namespace, purpose, su
 	if err := cmp.Or(err, requestErr); err != nil {
 		return 0, err
 	}
-	reply, err := m.store.Run(ctx, store.Call{
+	reply, ended, err := m.store.RunClearing(ctx, store.Call{
 		Script: revokeAllScript, Partition: loc.Partition, Keys: []string{loc.index(), loc.code()},
 		Receipt: request.Receipt(loc.Scope, "revoke-tokens"), Essential: true,
-	})
+	}, loc.index())
 	if err != nil {
 		return 0, err
 	}
-	m.store.Sweep(ctx, loc.Partition, reply.Texts(1), loc.record)
+	m.store.Sweep(ctx, loc.Partition, ended, loc.record)
 	return int(reply.Int(0)), nil
 }

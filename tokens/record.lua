@@ -10,9 +10,9 @@ local function encode_token(subject, payload)
   return string.format('%03d', #subject) .. subject .. payload
 end
 
--- Returns the subject and payload of a record, or nil if it is absent or has left its index.
+-- Returns the subject and payload of a record, or nil if it is '' or has left its index.
 local function decode_token(record, index, member)
-  if not record then
+  if record == '' then
     return nil
   end
   local length = number_at(record, 1, 3)
@@ -31,12 +31,4 @@ local function decode_code(record)
   return string.sub(record, 1, 43), number_at(record, 44, 46), number_at(record, 47, 59), string.sub(record, 60)
 end
 
--- Adds to a reply the members that have left an index, so that the server can delete their records.
-local function with_ended(reply, members)
-  for i = 1, #members do
-    reply[#reply + 1] = members[i]
-  end
-  return reply
-end
-
-export(encode_token, decode_token, encode_code, decode_code, with_ended)
+export(encode_token, decode_token, encode_code, decode_code)

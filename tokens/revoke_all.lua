@@ -1,11 +1,15 @@
 -- Ends a subject's tokens and code. It leaves a receipt even if there are none, so that a repeat spares later ones.
 -- KEYS: index, code
--- Returns: revoked count ended-members...
-local remember = include('store/receipt.lua')
-local clear_index = include('store/index.lua')
-local with_ended = include('record.lua')
+-- ARGV: whether the server has read the index's members
+-- Returns: revoked count ended-members... | crowded
+local remember, remember_if_room = include('store/receipt.lua')
+local clear_index, append = include('store/index.lua')
 
-local index_key, code_key = KEYS[1], KEYS[2]
+local index_key, code_key, members_were_read = KEYS[1], KEYS[2], ARGV[1] == '1'
 
-local ended = clear_index(index_key)
-return with_ended(remember({'revoked', #ended + redis.call('DEL', code_key)}), ended)
+local count, ended = clear_index(index_key, members_were_read)
+if not count then
+  return {'crowded'}
+end
+count = count + redis.call('DEL', code_key)
+return append((count > 0 and remember or remember_if_room)({'revoked', count}), ended)

@@ -46,14 +46,14 @@ func (m *Manager) Issue(ctx context.Context, ns store.Namespace, r TokenRequest)
 	loc, token := locate(ns, home), string(home)+store.NewSecret()
 	call := loc.call(issueScript, r.Purpose, token, request.Seal(token), r.Subject, r.Payload, ttl.Milliseconds(), r.Replace, store.MaxIndexed)
 	call.Receipt = request.Receipt(loc.Scope, "issue-token", r.Purpose, r.Payload, ttl, r.Replace)
-	reply, err := m.store.Run(ctx, call)
+	reply, ended, err := m.store.RunClearing(ctx, call, loc.index())
 	if err != nil {
 		return "", err
 	}
 	if reply.Status == "limit" {
 		return "", fmt.Errorf("%w: the subject has %d tokens for this purpose", store.ErrLimit, store.MaxIndexed)
 	}
-	m.store.Sweep(ctx, loc.Partition, reply.Texts(1), loc.record)
+	m.store.Sweep(ctx, loc.Partition, ended, loc.record)
 	return request.Unseal(reply.Text(0))
 }
 
