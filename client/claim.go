@@ -34,6 +34,12 @@ func (cl claim) run(attempt Attempt, work func(context.Context, Attempt) ([]byte
 		// It is that of an inner Once, and would tell this one's caller that the work succeeded.
 		err, settled = errors.New(err.Error()), false
 	}
+	if errors.Is(err, ErrResultDropped) {
+		// So would this.
+		if err = errors.New(err.Error()); settled {
+			err = Final(err)
+		}
+	}
 	switch {
 	case !settled:
 		if loss := k.Stop(); loss != nil && !errors.Is(err, loss) {

@@ -60,6 +60,9 @@ var (
 	ErrFingerprintMismatch = errors.New("tenure: the key was used with another fingerprint")
 	// ErrResultMismatch means that the claim has already stored another result.
 	ErrResultMismatch = errors.New("tenure: another result is stored")
+	// ErrResultDropped means that the work succeeded earlier and does not run again, but that Redis had no memory for
+	// its result.
+	ErrResultDropped = errors.New("tenure: the work is done, but its result was dropped")
 	// ErrOperationNotFound means that the operation is unknown or past its retention.
 	ErrOperationNotFound = errors.New("tenure: no such operation")
 )
@@ -102,6 +105,7 @@ var sentinels = map[tenurev1.ErrorReason]error{
 	tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST:           ErrClaimLost,
 	tenurev1.ErrorReason_ERROR_REASON_FINGERPRINT_MISMATCH: ErrFingerprintMismatch,
 	tenurev1.ErrorReason_ERROR_REASON_RESULT_MISMATCH:      ErrResultMismatch,
+	tenurev1.ErrorReason_ERROR_REASON_RESULT_DROPPED:       ErrResultDropped,
 	tenurev1.ErrorReason_ERROR_REASON_OPERATION_NOT_FOUND:  ErrOperationNotFound,
 	tenurev1.ErrorReason_ERROR_REASON_SESSION_NOT_FOUND:    ErrSessionNotFound,
 	tenurev1.ErrorReason_ERROR_REASON_STALE_VERSION:        ErrStaleVersion,

@@ -80,7 +80,7 @@ func (e finalError) Is(target error) bool { return target == ErrFinal }
 // The claim is extended for as long as work runs. Its context ends with ctx, or with a cause that matches
 // [ErrClaimLost] before another worker can take over. An error or a panic frees the claim for the next attempt, unless
 // the error is marked by [Final]. A result is stored even if ctx has ended; if that fails, Once returns it together
-// with [ErrNotRecorded].
+// with [ErrNotRecorded]. If Redis has no memory for the result, this call returns it and duplicates get [ErrResultDropped].
 //
 // A worker can die between its work and the storing, and then the work runs again: pass on [Attempt.DownstreamKey].
 func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
@@ -91,6 +91,8 @@ func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
 		reply, sentAt, err = c.begin(ctx, key, options)
 	}
 	switch stored := reply.GetCompleted(); {
+	case isDroppedFailure(err):
+		return nil, Final(errors.New(err.Error())) // It must not match ErrResultDropped, which stands for a success.
 	case err != nil:
 		return nil, err
 	case stored.GetFailed():
@@ -111,6 +113,11 @@ func (c *Client) Once(ctx context.Context, key string, options OnceOptions,
 		return nil, err
 	}
 	return cl.run(Attempt{Number: started.GetAttempt(), DownstreamKey: started.GetDownstreamKey(), keeper: k}, work)
+}
+
+func isDroppedFailure(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && errors.Is(e, ErrResultDropped) && e.Metadata["failed"] == "true"
 }
 
 // begin makes one request, and returns when its last attempt was sent.

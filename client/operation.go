@@ -19,12 +19,16 @@ const (
 	OperationAbandoned OperationState = "abandoned"
 	// OperationCompleted means that a result or a final failure is stored.
 	OperationCompleted OperationState = "completed"
+	// OperationCompletedWithoutResult means that the work is done, but that Redis had no memory for its result.
+	OperationCompletedWithoutResult OperationState = "completed_without_result"
 )
 
 var operationStates = map[tenurev1.OperationState]OperationState{
 	tenurev1.OperationState_OPERATION_STATE_IN_PROGRESS: OperationInProgress,
 	tenurev1.OperationState_OPERATION_STATE_ABANDONED:   OperationAbandoned,
 	tenurev1.OperationState_OPERATION_STATE_COMPLETED:   OperationCompleted,
+
+	tenurev1.OperationState_OPERATION_STATE_COMPLETED_WITHOUT_RESULT: OperationCompletedWithoutResult,
 }
 
 // Operation is one idempotency key's record at one moment.

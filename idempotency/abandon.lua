@@ -2,7 +2,7 @@
 -- KEYS: operation
 -- ARGV: claimant, attempt
 -- Returns: abandoned | lost
-local remember = include('store/receipt.lua')
+local remember_if_room = include('store/receipt.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local operation_key, CLAIMED, ABANDONED, load_operation, is_latest_claim, end_claim = include('record.lua')
 
@@ -12,9 +12,8 @@ local op = load_operation()
 if not is_latest_claim(op, claimant, attempt) or op.done then
   return {'lost'}
 end
+allow_writes_when_full(operation_key)
 if op.state == CLAIMED then
   end_claim(op, ABANDONED)
-else
-  allow_writes_when_full(operation_key)
 end
-return remember({'abandoned'})
+return remember_if_room({'abandoned'})

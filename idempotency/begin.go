@@ -3,6 +3,7 @@ package idempotency
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -82,14 +83,25 @@ func (m *Manager) newBeginCall(ns store.Namespace, r Request) (*beginCall, error
 	}, nil
 }
 
-// run tries until no other claim is live or the wait is over. In between, it sleeps until a wake-up or the claim's lapse.
+// wokenAtOnce is how many of an instance's waiters read a result at the same time. All of them together could overload it.
+const wokenAtOnce = 64
+
+// run tries until no other claim is live or the wait is over. In between, it sleeps in line with the instance's other
+// duplicates, of which the first looks again on a wake-up or the claim's lapse.
 func (b *beginCall) run(ctx context.Context) (out Outcome, err error) {
-	wait := store.Wait{Partition: b.record.Partition, Topics: []string{b.record.key}, Timeout: b.wait}
+	wait := store.Wait{
+		Partition: b.record.Partition, Timeout: b.wait,
+		Line:   store.Line{Name: b.record.key, Topics: []string{b.record.key}},
+		Topics: []string{claimant(b.secret)}, // Another copy of this request has taken over.
+	}
 	err = b.store.Await(ctx, wait, func(final bool) (next store.Next, err error) {
-		if out, err = b.tryClaim(ctx, !final); out.RetryAfter == 0 {
-			return store.Done, err
+		switch out, err = b.tryClaim(ctx, !final); {
+		case out.RetryAfter > 0:
+			return store.RetryInLine(out.RetryAfter), nil
+		case out.Result != nil, errors.Is(err, ErrResultDropped):
+			return store.Done.Waking(wokenAtOnce), err
 		}
-		return store.Retry(out.RetryAfter), nil
+		return store.Done, err
 	})
 	return out, err
 }
@@ -111,6 +123,8 @@ func (b *beginCall) tryClaim(ctx context.Context, willWait bool) (Outcome, error
 		return Outcome{RetryAfter: reply.Duration(0)}, nil
 	case "done":
 		return Outcome{Result: &Result{Data: []byte(reply.Text(1)), Failed: reply.Text(0) == "f"}}, nil
+	case "dropped":
+		return Outcome{}, resultDropped{failed: reply.Text(0) == "f"}
 	}
 	return Outcome{}, ErrFingerprintMismatch
 }

@@ -1,11 +1,14 @@
 -- Claims an operation that is neither done nor under another worker's live claim.
 -- KEYS: operation
 -- ARGV: claimant, fingerprint, claim ttl in ms, retention in ms, whether the caller will wait
--- Returns: started attempt ttl | busy ms-to-lapse | done state result | mismatch | recovering ms cause
+-- Returns: started attempt ttl | busy ms-to-lapse | done state result | dropped state | mismatch
+--          | recovering ms cause
+local read_within_allowance = include('store/allowance.lua')
 local now = include('store/clock.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local recovery_hold = include('store/hold.lua')
-local operation_key, CLAIMED, load_operation, read_result, save_operation = include('record.lua')
+local wake = include('store/wake.lua')
+local operation_key, HEADER, CLAIMED, load_operation, save_operation = include('record.lua')
 
 local claimant, fingerprint = ARGV[1], ARGV[2]
 local ttl, retention, will_wait = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5] == '1'
@@ -14,8 +17,11 @@ local op = load_operation()
 if op and op.fingerprint ~= fingerprint then
   return {'mismatch'}
 end
-if op and op.done then
-  return {'done', op.state, read_result()}
+if op and op.dropped then
+  return {'dropped', op.state}
+elseif op and op.done then
+  local result, refusal = read_within_allowance(operation_key, HEADER)
+  return refusal or {'done', op.state, result}
 end
 local hold_left, hold_cause = recovery_hold(operation_key)
 if hold_left then
@@ -39,4 +45,8 @@ save_operation({
   state = CLAIMED, claimant = claimant, attempt = attempt, ends = now + ttl,
   retention = retention, fingerprint = fingerprint,
 })
+-- This may be a copy of the request that its caller has given up, while the retry sleeps far back in another instance's line.
+if op and op.awaited then
+  wake(claimant)
+end
 return {'started', attempt, ttl}

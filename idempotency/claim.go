@@ -3,6 +3,7 @@ package idempotency
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strconv"
 	"strings"
@@ -59,20 +60,23 @@ func (m *Manager) Extend(ctx context.Context, ns store.Namespace, key, claim str
 	return reply.Duration(0), nil
 }
 
-// Complete stores the result of the operation's latest claim, live or lapsed.
-func (m *Manager) Complete(ctx context.Context, ns store.Namespace, key, claim string, result Result) error {
+// Complete stores the result of the operation's latest claim, live or lapsed. If Redis has no room for the result, the
+// operation is completed without it, and Complete reports that.
+func (m *Manager) Complete(ctx context.Context, ns store.Namespace, key, claim string, result Result) (dropped bool, err error) {
 	id, err := parseClaimID(claim)
 	if err := cmp.Or(validate.Name("key", key), err, validate.Size("result", result.Data, maxPayload)); err != nil {
-		return err
+		return false, err
 	}
-	reply, err := m.store.Run(ctx, locate(ns, key).callAsHolder(id, completeScript, result.Failed, result.Data))
+	digest := sha256.Sum256(result.Data)
+	call := locate(ns, key).callAsHolder(id, completeScript, result.Failed, result.Data, store.ID(id.secret, string(digest[:])))
+	reply, err := m.store.Run(ctx, call)
 	switch reply.Status {
 	case "lost":
-		return fmt.Errorf("%w: it was abandoned or taken over, or the operation is gone", ErrClaimLost)
+		return false, fmt.Errorf("%w: it was abandoned or taken over, or the operation is gone", ErrClaimLost)
 	case "mismatch":
-		return ErrResultMismatch
+		return false, ErrResultMismatch
 	}
-	return err
+	return reply.Status == "dropped", err
 }
 
 // Abandon ends the operation's latest claim without a result, so that the next attempt can begin at once.

@@ -1,9 +1,10 @@
 -- Reads an operation. One whose claim has lapsed reads as abandoned.
 -- KEYS: operation
 -- ARGV: whether to read the result
--- Returns: found state attempt claim-ms-left record-ms-left result | absent
+-- Returns: found | dropped (its result), then state attempt claim-ms-left record-ms-left result; or absent
+local read_within_allowance = include('store/allowance.lua')
 local now = include('store/clock.lua')
-local ABANDONED, load_operation, read_result = include('record.lua')
+local operation_key, HEADER, ABANDONED, load_operation = include('record.lua')
 
 local with_result = ARGV[1] == '1'
 
@@ -14,4 +15,8 @@ end
 local state = (op.live or op.done) and op.state or ABANDONED
 local claim_left = op.live and op.ends - now or 0
 local record_left = math.max(op.ends + op.retention - now, 0)
-return {'found', state, op.attempt, claim_left, record_left, with_result and read_result() or ''}
+local result, refusal = '', nil
+if with_result and op.done and not op.dropped then
+  result, refusal = read_within_allowance(operation_key, HEADER)
+end
+return refusal or {op.dropped and 'dropped' or 'found', state, op.attempt, claim_left, record_left, result}

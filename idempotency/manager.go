@@ -4,6 +4,7 @@ package idempotency
 import (
 	"embed"
 	"errors"
+	"strconv"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
@@ -13,6 +14,7 @@ var (
 	ErrClaimLost           = errors.New("the claim is lost")
 	ErrFingerprintMismatch = errors.New("the key was first used with another fingerprint")
 	ErrResultMismatch      = errors.New("the claim has already stored another result")
+	ErrResultDropped       = errors.New("the work is done, but Redis had no memory for its result")
 	ErrNotFound            = errors.New("the operation is unknown or past its retention")
 )
 
@@ -45,6 +47,22 @@ func New(s *store.Store) *Manager { return &Manager{store: s} }
 type Result struct {
 	Data   []byte
 	Failed bool // Data describes a final failure
+}
+
+// resultDropped is ErrResultDropped, and says whether the work ended in a final failure.
+type resultDropped struct{ failed bool }
+
+func (e resultDropped) Error() string {
+	if e.failed {
+		return "the work failed for good, and Redis had no memory for the failure's text"
+	}
+	return ErrResultDropped.Error()
+}
+
+func (e resultDropped) Unwrap() error { return ErrResultDropped }
+
+func (e resultDropped) Metadata() map[string]string {
+	return map[string]string{"failed": strconv.FormatBool(e.failed)}
 }
 
 // record says where one operation is kept. Its key is also the topic of its wake-ups.

@@ -55,7 +55,9 @@ func (f fixture) claim(r Request) *Claim {
 }
 
 func (f fixture) complete(c *Claim, result Result) error {
-	return f.Complete(f.t.Context(), ns, key, c.ID, result)
+	dropped, err := f.Complete(f.t.Context(), ns, key, c.ID, result)
+	require.False(f.t, dropped)
+	return err
 }
 
 func (f fixture) get() Operation {

@@ -18,6 +18,7 @@ const (
 	InProgress State = iota + 1
 	Abandoned
 	Completed
+	CompletedWithoutResult
 )
 
 // states reads the letters of record.lua.
@@ -49,8 +50,12 @@ func (m *Manager) read(ctx context.Context, ns store.Namespace, key string, with
 	if reply.Status == "absent" {
 		return Operation{}, ErrNotFound
 	}
+	state := states[reply.Text(0)]
+	if reply.Status == "dropped" {
+		state = CompletedWithoutResult
+	}
 	return Operation{
-		Key: key, State: states[reply.Text(0)], Attempt: reply.Int(1),
+		Key: key, State: state, Attempt: reply.Int(1),
 		ClaimRemaining: reply.Duration(2), Remaining: reply.Duration(3),
 		Result: Result{Data: []byte(reply.Text(4)), Failed: reply.Text(0) == "f"},
 	}, nil

@@ -72,7 +72,7 @@ func (r *onceRun) run(ctx context.Context, c *client.Client, args []string) erro
 		return r.skipped(exitBusy, "operation %q is running elsewhere", key)
 	case errors.Is(err, client.ErrFinal):
 		return fmt.Errorf("operation %q has failed for good: %w", key, err)
-	case err == nil:
+	case err == nil, errors.Is(err, client.ErrResultDropped):
 		return r.skipped(exitAlreadyDone, "operation %q is already done", key)
 	}
 	return err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -71,7 +72,7 @@ func (operationView) header() []string { return []string{"KEY", "STATE", "ATTEMP
 func (v operationView) rows() [][]string {
 	state, claim := string(v.State), "-"
 	if v.Failed {
-		state = "failed"
+		state = strings.Replace(state, "completed", "failed", 1)
 	}
 	if v.State == client.OperationInProgress {
 		claim = v.ClaimRemaining.String()

@@ -70,6 +70,7 @@ var statuses = []statusRow{
 	{idempotency.ErrClaimLost, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_CLAIM_LOST},
 	{idempotency.ErrFingerprintMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_FINGERPRINT_MISMATCH},
 	{idempotency.ErrResultMismatch, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_RESULT_MISMATCH},
+	{idempotency.ErrResultDropped, codes.FailedPrecondition, tenurev1.ErrorReason_ERROR_REASON_RESULT_DROPPED},
 	{idempotency.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_OPERATION_NOT_FOUND},
 
 	{session.ErrNotFound, codes.NotFound, tenurev1.ErrorReason_ERROR_REASON_SESSION_NOT_FOUND},

@@ -39,8 +39,11 @@ func (s *idempotencyService) ExtendOperation(ctx context.Context, req *tenurev1.
 
 func (s *idempotencyService) CompleteOperation(ctx context.Context, req *tenurev1.CompleteOperationRequest) (*tenurev1.CompleteOperationResponse, error) {
 	result := idempotency.Result{Data: req.GetResult(), Failed: req.GetFailed()}
-	err := s.operations.Complete(ctx, namespace(ctx), req.GetKey(), req.GetClaimId(), result)
-	return &tenurev1.CompleteOperationResponse{}, err
+	dropped, err := s.operations.Complete(ctx, namespace(ctx), req.GetKey(), req.GetClaimId(), result)
+	if dropped {
+		s.log.Warn("Redis is out of memory, so an operation was completed without its result", "namespace", namespace(ctx), "bytes", len(result.Data))
+	}
+	return &tenurev1.CompleteOperationResponse{ResultDropped: dropped}, err
 }
 
 func (s *idempotencyService) AbandonOperation(ctx context.Context, req *tenurev1.AbandonOperationRequest) (*tenurev1.AbandonOperationResponse, error) {
@@ -96,6 +99,8 @@ var operationStates = map[idempotency.State]tenurev1.OperationState{
 	idempotency.InProgress: tenurev1.OperationState_OPERATION_STATE_IN_PROGRESS,
 	idempotency.Abandoned:  tenurev1.OperationState_OPERATION_STATE_ABANDONED,
 	idempotency.Completed:  tenurev1.OperationState_OPERATION_STATE_COMPLETED,
+
+	idempotency.CompletedWithoutResult: tenurev1.OperationState_OPERATION_STATE_COMPLETED_WITHOUT_RESULT,
 }
 
 func operationMessage(op idempotency.Operation) *tenurev1.Operation {

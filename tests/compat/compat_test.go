@@ -27,7 +27,7 @@ type scene func(*fixture) (use func())
 
 var scenes = map[string]scene{
 	"locks": locks, "lock-queue": lockQueue, "lock-bridge": lockBridge,
-	"operations": operations, "sessions": sessions, "tokens": tokens, "codes": oneTimeCodes,
+	"operations": operations, "dropped-result": droppedResult, "sessions": sessions, "tokens": tokens, "codes": oneTimeCodes,
 	"counters": counters, "rate-limits": rateLimits, "ids": ids, "cache": cache,
 	"flags": flags, "bitmaps": bitmaps, "presence": presence,
 	"jobs": jobs, "job-waiter": jobWaiter, "leaderboards": leaderboards, "events": events, "uniques": uniques,

@@ -36,6 +36,21 @@ func operations(f *fixture) func() {
 	}
 }
 
+func droppedResult(f *fixture) func() {
+	c := pb.NewIdempotencyServiceClient(f.conn)
+	begin := &pb.BeginOperationRequest{Key: "dropped", ClaimTtl: hour}
+	claim := once(f, c.BeginOperation, begin).GetStarted().ClaimId
+	require.NoError(f, f.redis.Client.ConfigSet(f.Context(), "maxmemory", "1").Err())
+	repeated(f, c.CompleteOperation, &pb.CompleteOperationRequest{Key: "dropped", ClaimId: claim, Result: make([]byte, 1000)})
+	require.NoError(f, f.redis.Client.ConfigSet(f.Context(), "maxmemory", "0").Err())
+	repeated(f, c.GetOperation, &pb.GetOperationRequest{Key: "dropped"})
+
+	return func() {
+		_, err := c.BeginOperation(f.Context(), begin)
+		require.Equal(f, pb.ErrorReason_ERROR_REASON_RESULT_DROPPED, suite.Reason(err))
+	}
+}
+
 func sessions(f *fixture) func() {
 	c := pb.NewSessionServiceClient(f.conn)
 	create := func(subject string) *pb.CreateSessionRequest {

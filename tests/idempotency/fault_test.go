@@ -116,12 +116,13 @@ func TestOnceCancelledAsItWinsFreesTheClaim(t *testing.T) {
 }
 
 func TestCancellingOnceAtAnyMomentLeavesNoGoroutine(t *testing.T) {
-	s := plainSite(t)
+	// No proxy stands before Redis: its goroutines for a connection that the server opens later would count as leaks.
+	server := suite.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL())
 	before := goleak.IgnoreCurrent()
-	c, random := suite.Connect(t, s.server.Addr, client.Config{}), rand.New(rand.NewPCG(1, 2))
+	c, random := suite.Connect(t, server.Addr, client.Config{}), rand.New(rand.NewPCG(1, 2))
 	for i := range 300 {
 		key, ran := fmt.Sprint(i), false
-		ctx, cancel := context.WithTimeout(s.ctx, time.Duration(random.IntN(2000))*time.Microsecond)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.IntN(2000))*time.Microsecond)
 		_, err := c.Once(ctx, key, patient, func(context.Context, client.Attempt) ([]byte, error) {
 			ran = true
 			return []byte("done"), nil

@@ -79,6 +79,8 @@ func Once[Response any](ctx context.Context, c *client.Client, r Request, option
 		return nil, nil
 	case ran:
 		return nil, nil
+	case errors.Is(err, client.ErrResultDropped):
+		return nil, ErrTooLarge
 	case errors.Is(err, client.ErrInProgress), errors.Is(err, client.ErrFingerprintMismatch):
 		return nil, err
 	case err != nil:

@@ -73,6 +73,9 @@ const (
 	ErrorReason_ERROR_REASON_FINGERPRINT_MISMATCH ErrorReason = 18
 	// FAILED_PRECONDITION: the claim has already stored another result.
 	ErrorReason_ERROR_REASON_RESULT_MISMATCH ErrorReason = 19
+	// FAILED_PRECONDITION: the operation is complete and must not run again, but Redis had no memory for its result.
+	// Metadata "failed" is "true" if the result was a final failure, and otherwise "false".
+	ErrorReason_ERROR_REASON_RESULT_DROPPED ErrorReason = 27
 	// NOT_FOUND: the operation is unknown or past its retention.
 	ErrorReason_ERROR_REASON_OPERATION_NOT_FOUND ErrorReason = 20
 	// NOT_FOUND: the session is unknown, expired or revoked, or the token was rotated away.
@@ -131,6 +134,7 @@ var (
 		17: "ERROR_REASON_CLAIM_LOST",
 		18: "ERROR_REASON_FINGERPRINT_MISMATCH",
 		19: "ERROR_REASON_RESULT_MISMATCH",
+		27: "ERROR_REASON_RESULT_DROPPED",
 		20: "ERROR_REASON_OPERATION_NOT_FOUND",
 		21: "ERROR_REASON_SESSION_NOT_FOUND",
 		22: "ERROR_REASON_STALE_VERSION",
@@ -170,6 +174,7 @@ var (
 		"ERROR_REASON_CLAIM_LOST":            17,
 		"ERROR_REASON_FINGERPRINT_MISMATCH":  18,
 		"ERROR_REASON_RESULT_MISMATCH":       19,
+		"ERROR_REASON_RESULT_DROPPED":        27,
 		"ERROR_REASON_OPERATION_NOT_FOUND":   20,
 		"ERROR_REASON_SESSION_NOT_FOUND":     21,
 		"ERROR_REASON_STALE_VERSION":         22,
@@ -220,7 +225,7 @@ var File_tenure_v1_errors_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\n" +
-	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\xda\t\n" +
+	"\x16tenure/v1/errors.proto\x12\ttenure.v1*\xfb\t\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12!\n" +
 	"\x1dERROR_REASON_INVALID_ARGUMENT\x10\x01\x12\"\n" +
@@ -243,7 +248,8 @@ const file_tenure_v1_errors_proto_rawDesc = "" +
 	"\x1cERROR_REASON_BRIDGE_MISMATCH\x10\x10\x12\x1b\n" +
 	"\x17ERROR_REASON_CLAIM_LOST\x10\x11\x12%\n" +
 	"!ERROR_REASON_FINGERPRINT_MISMATCH\x10\x12\x12 \n" +
-	"\x1cERROR_REASON_RESULT_MISMATCH\x10\x13\x12$\n" +
+	"\x1cERROR_REASON_RESULT_MISMATCH\x10\x13\x12\x1f\n" +
+	"\x1bERROR_REASON_RESULT_DROPPED\x10\x1b\x12$\n" +
 	" ERROR_REASON_OPERATION_NOT_FOUND\x10\x14\x12\"\n" +
 	"\x1eERROR_REASON_SESSION_NOT_FOUND\x10\x15\x12\x1e\n" +
 	"\x1aERROR_REASON_STALE_VERSION\x10\x16\x12!\n" +

@@ -34,6 +34,8 @@ const (
 	OperationState_OPERATION_STATE_ABANDONED OperationState = 2
 	// The result is stored.
 	OperationState_OPERATION_STATE_COMPLETED OperationState = 3
+	// The work is done and does not run again, but Redis had no memory for its result.
+	OperationState_OPERATION_STATE_COMPLETED_WITHOUT_RESULT OperationState = 4
 )
 
 // Enum value maps for OperationState.
@@ -43,12 +45,14 @@ var (
 		1: "OPERATION_STATE_IN_PROGRESS",
 		2: "OPERATION_STATE_ABANDONED",
 		3: "OPERATION_STATE_COMPLETED",
+		4: "OPERATION_STATE_COMPLETED_WITHOUT_RESULT",
 	}
 	OperationState_value = map[string]int32{
-		"OPERATION_STATE_UNSPECIFIED": 0,
-		"OPERATION_STATE_IN_PROGRESS": 1,
-		"OPERATION_STATE_ABANDONED":   2,
-		"OPERATION_STATE_COMPLETED":   3,
+		"OPERATION_STATE_UNSPECIFIED":              0,
+		"OPERATION_STATE_IN_PROGRESS":              1,
+		"OPERATION_STATE_ABANDONED":                2,
+		"OPERATION_STATE_COMPLETED":                3,
+		"OPERATION_STATE_COMPLETED_WITHOUT_RESULT": 4,
 	}
 )
 
@@ -559,7 +563,9 @@ func (x *CompleteOperationRequest) GetFailed() bool {
 
 // The response of CompleteOperation.
 type CompleteOperationResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Redis had no memory for the result. The operation is complete, and duplicates get RESULT_DROPPED.
+	ResultDropped bool `protobuf:"varint,1,opt,name=result_dropped,json=resultDropped,proto3" json:"result_dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -592,6 +598,13 @@ func (x *CompleteOperationResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use CompleteOperationResponse.ProtoReflect.Descriptor instead.
 func (*CompleteOperationResponse) Descriptor() ([]byte, []int) {
 	return file_tenure_v1_idempotency_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CompleteOperationResponse) GetResultDropped() bool {
+	if x != nil {
+		return x.ResultDropped
+	}
+	return false
 }
 
 // The request of AbandonOperation.
@@ -1240,8 +1253,9 @@ const file_tenure_v1_idempotency_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bclaim_id\x18\x02 \x01(\tR\aclaimId\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\fR\x06result\x12\x16\n" +
-	"\x06failed\x18\x04 \x01(\bR\x06failed\"\x1b\n" +
-	"\x19CompleteOperationResponse\"e\n" +
+	"\x06failed\x18\x04 \x01(\bR\x06failed\"B\n" +
+	"\x19CompleteOperationResponse\x12%\n" +
+	"\x0eresult_dropped\x18\x01 \x01(\bR\rresultDropped\"e\n" +
 	"\x17AbandonOperationRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\bclaim_id\x18\x02 \x01(\tR\aclaimId\x12\x1d\n" +
@@ -1267,12 +1281,13 @@ const file_tenure_v1_idempotency_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x02 \x01(\fR\trequestId\"3\n" +
 	"\x17DeleteOperationResponse\x12\x18\n" +
-	"\adeleted\x18\x01 \x01(\bR\adeleted*\x90\x01\n" +
+	"\adeleted\x18\x01 \x01(\bR\adeleted*\xbe\x01\n" +
 	"\x0eOperationState\x12\x1f\n" +
 	"\x1bOPERATION_STATE_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bOPERATION_STATE_IN_PROGRESS\x10\x01\x12\x1d\n" +
 	"\x19OPERATION_STATE_ABANDONED\x10\x02\x12\x1d\n" +
-	"\x19OPERATION_STATE_COMPLETED\x10\x032\x93\x06\n" +
+	"\x19OPERATION_STATE_COMPLETED\x10\x03\x12,\n" +
+	"(OPERATION_STATE_COMPLETED_WITHOUT_RESULT\x10\x042\x93\x06\n" +
 	"\x12IdempotencyService\x12g\n" +
 	"\x0eBeginOperation\x12 .tenure.v1.BeginOperationRequest\x1a!.tenure.v1.BeginOperationResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12j\n" +
 	"\x0fExtendOperation\x12!.tenure.v1.ExtendOperationRequest\x1a\".tenure.v1.ExtendOperationResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12p\n" +

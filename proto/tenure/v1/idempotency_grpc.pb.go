@@ -37,7 +37,7 @@ const (
 type IdempotencyServiceClient interface {
 	// BeginOperation claims the operation, unless it is complete or another claim is live.
 	//
-	// Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
+	// Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state; RESULT_DROPPED).
 	// Retry: A repeat gets the same claim, with the TTL it has left.
 	BeginOperation(ctx context.Context, in *BeginOperationRequest, opts ...grpc.CallOption) (*BeginOperationResponse, error)
 	// ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
@@ -45,7 +45,7 @@ type IdempotencyServiceClient interface {
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
 	ExtendOperation(ctx context.Context, in *ExtendOperationRequest, opts ...grpc.CallOption) (*ExtendOperationResponse, error)
 	// CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
-	// worker takes it over.
+	// worker takes it over. If Redis has no memory for the result, the operation is completed without it.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
 	CompleteOperation(ctx context.Context, in *CompleteOperationRequest, opts ...grpc.CallOption) (*CompleteOperationResponse, error)
@@ -152,7 +152,7 @@ func (c *idempotencyServiceClient) DeleteOperation(ctx context.Context, in *Dele
 type IdempotencyServiceServer interface {
 	// BeginOperation claims the operation, unless it is complete or another claim is live.
 	//
-	// Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
+	// Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state; RESULT_DROPPED).
 	// Retry: A repeat gets the same claim, with the TTL it has left.
 	BeginOperation(context.Context, *BeginOperationRequest) (*BeginOperationResponse, error)
 	// ExtendOperation makes a live claim last at least `claim_ttl` from now. It never revives or shortens one.
@@ -160,7 +160,7 @@ type IdempotencyServiceServer interface {
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST).
 	ExtendOperation(context.Context, *ExtendOperationRequest) (*ExtendOperationResponse, error)
 	// CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
-	// worker takes it over.
+	// worker takes it over. If Redis has no memory for the result, the operation is completed without it.
 	//
 	// Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
 	CompleteOperation(context.Context, *CompleteOperationRequest) (*CompleteOperationResponse, error)

@@ -69,6 +69,8 @@ export class ClaimLostError extends TenureError {}
 export class FingerprintMismatchError extends TenureError {}
 /** The claim has already stored another result. */
 export class ResultMismatchError extends TenureError {}
+/** The work succeeded earlier and does not run again, but Redis had no memory for its result. */
+export class ResultDroppedError extends TenureError {}
 /** The operation is unknown or past its retention. */
 export class OperationNotFoundError extends TenureError {}
 /** Another worker's claim is live, and the wait, if any, is over. */

@@ -1,6 +1,6 @@
 import type { Signals } from "./abort.js";
 import { type CallOptions, type Core, longestWaitMs } from "./core.js";
-import { ClaimLostError, FinalError, InProgressError, NotRecordedError } from "./errors.js";
+import { ClaimLostError, FinalError, InProgressError, NotRecordedError, ResultDroppedError } from "./errors.js";
 import {
   type BeginOperationResponse,
   type BeginOperationResponse_Started as Started,
@@ -49,6 +49,7 @@ export async function once(core: Core, key: string, options: OnceOptions, work: 
       ({ outcome } = await begin(core, key, options, retrier));
     } catch (error) {
       if (options.waitMs === undefined && recovering(error)) continue;
+      if (error instanceof ResultDroppedError && error.metadata.failed === "true") throw new FinalError(error.message);
       throw error;
     }
     if (outcome.case === "started") {
@@ -171,7 +172,8 @@ class Claim {
     const loss = keeper.stop();
     await this.abandon();
     // That of an inner once would tell this one's caller that the work succeeded.
-    return blame(error instanceof NotRecordedError ? new Error(error.message, { cause: error }) : error, loss);
+    const claimsSuccess = error instanceof NotRecordedError || error instanceof ResultDroppedError;
+    return blame(claimsSuccess ? new Error(error.message, { cause: error }) : error, loss);
   }
 
   async #extend(signals: Signals): Promise<number> {

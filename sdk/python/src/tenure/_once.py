@@ -7,7 +7,7 @@ from typing import TypedDict
 from tenure._core import LONGEST_WAIT, Attempts, Core, new_request_id, recovering
 from tenure._keeper import DEFAULT_TTL, Grant, Keeper, Terms, raise_loss
 from tenure._wire import build, seconds
-from tenure.errors import ClaimLostError, FinalError, InProgressError, NotRecordedError, TenureError
+from tenure.errors import ClaimLostError, FinalError, InProgressError, NotRecordedError, ResultDroppedError, TenureError
 from tenure.v1 import idempotency_pb2 as pb
 
 _SHORTEST_TTL_MS = 100  # the least that a server accepts
@@ -64,7 +64,7 @@ class Claim:
             return
         await self.abandon()
         raise_loss(self.keeper.loss, error)
-        if isinstance(error, NotRecordedError):
+        if isinstance(error, (NotRecordedError, ResultDroppedError)):
             # It is that of an inner once, and would tell this one's caller that the work succeeded.
             raise TenureError(f"an inner operation: {error}") from error
 
@@ -115,6 +115,10 @@ async def begin(
             reply = await attempts.send(request, pb.BeginOperationResponse)
         except asyncio.CancelledError:
             await core.tidy(_withdraw(core, request))
+            raise
+        except ResultDroppedError as dropped:
+            if dropped.metadata.get("failed") == "true":
+                raise FinalError(str(dropped)) from None
             raise
         except TenureError as failure:
             if wait is None and recovering(failure):

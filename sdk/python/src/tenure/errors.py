@@ -94,6 +94,10 @@ class ResultMismatchError(TenureError):
     """The claim has already stored another result."""
 
 
+class ResultDroppedError(TenureError):
+    """The work succeeded earlier and does not run again, but Redis had no memory for its result."""
+
+
 class OperationNotFoundError(TenureError):
     """The operation is unknown or past its retention."""
 

@@ -14,10 +14,12 @@ class OperationState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     OPERATION_STATE_IN_PROGRESS: _ClassVar[OperationState]
     OPERATION_STATE_ABANDONED: _ClassVar[OperationState]
     OPERATION_STATE_COMPLETED: _ClassVar[OperationState]
+    OPERATION_STATE_COMPLETED_WITHOUT_RESULT: _ClassVar[OperationState]
 OPERATION_STATE_UNSPECIFIED: OperationState
 OPERATION_STATE_IN_PROGRESS: OperationState
 OPERATION_STATE_ABANDONED: OperationState
 OPERATION_STATE_COMPLETED: OperationState
+OPERATION_STATE_COMPLETED_WITHOUT_RESULT: OperationState
 
 class Operation(_message.Message):
     __slots__ = ("key", "state", "attempt", "result", "failed", "claim_remaining", "remaining")
@@ -117,8 +119,10 @@ class CompleteOperationRequest(_message.Message):
     def __init__(self, key: _Optional[str] = ..., claim_id: _Optional[str] = ..., result: _Optional[bytes] = ..., failed: bool = ...) -> None: ...
 
 class CompleteOperationResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("result_dropped",)
+    RESULT_DROPPED_FIELD_NUMBER: _ClassVar[int]
+    result_dropped: bool
+    def __init__(self, result_dropped: bool = ...) -> None: ...
 
 class AbandonOperationRequest(_message.Message):
     __slots__ = ("key", "claim_id", "request_id")

@@ -61,7 +61,7 @@ class IdempotencyServiceServicer(object):
     def BeginOperation(self, request, context):
         """BeginOperation claims the operation, unless it is complete or another claim is live.
 
-        Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
+        Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state; RESULT_DROPPED).
         Retry: A repeat gets the same claim, with the TTL it has left.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -79,7 +79,7 @@ class IdempotencyServiceServicer(object):
 
     def CompleteOperation(self, request, context):
         """CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
-        worker takes it over.
+        worker takes it over. If Redis has no memory for the result, the operation is completed without it.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
         """

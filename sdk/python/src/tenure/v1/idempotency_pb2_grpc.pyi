@@ -29,7 +29,7 @@ class IdempotencyServiceStub:
     ]
     """BeginOperation claims the operation, unless it is complete or another claim is live.
 
-    Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
+    Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state; RESULT_DROPPED).
     Retry: A repeat gets the same claim, with the TTL it has left.
     """
     ExtendOperation: grpc.UnaryUnaryMultiCallable[
@@ -45,7 +45,7 @@ class IdempotencyServiceStub:
         tenure.v1.idempotency_pb2.CompleteOperationResponse,
     ]
     """CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
-    worker takes it over.
+    worker takes it over. If Redis has no memory for the result, the operation is completed without it.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
     """
@@ -90,7 +90,7 @@ class IdempotencyServiceAsyncStub:
     ]
     """BeginOperation claims the operation, unless it is complete or another claim is live.
 
-    Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
+    Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state; RESULT_DROPPED).
     Retry: A repeat gets the same claim, with the TTL it has left.
     """
     ExtendOperation: grpc.aio.UnaryUnaryMultiCallable[
@@ -106,7 +106,7 @@ class IdempotencyServiceAsyncStub:
         tenure.v1.idempotency_pb2.CompleteOperationResponse,
     ]
     """CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
-    worker takes it over.
+    worker takes it over. If Redis has no memory for the result, the operation is completed without it.
 
     Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
     """
@@ -153,7 +153,7 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.idempotency_pb2.BeginOperationResponse, collections.abc.Awaitable[tenure.v1.idempotency_pb2.BeginOperationResponse]]:
         """BeginOperation claims the operation, unless it is complete or another claim is live.
 
-        Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state).
+        Errors: FAILED_PRECONDITION (FINGERPRINT_MISMATCH, in every state; RESULT_DROPPED).
         Retry: A repeat gets the same claim, with the TTL it has left.
         """
     @abc.abstractmethod
@@ -173,7 +173,7 @@ class IdempotencyServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.idempotency_pb2.CompleteOperationResponse, collections.abc.Awaitable[tenure.v1.idempotency_pb2.CompleteOperationResponse]]:
         """CompleteOperation stores the result, which never changes afterwards. A lapsed claim can still complete until another
-        worker takes it over.
+        worker takes it over. If Redis has no memory for the result, the operation is completed without it.
 
         Errors: FAILED_PRECONDITION (CLAIM_LOST, RESULT_MISMATCH).
         """
