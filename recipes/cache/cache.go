@@ -117,7 +117,7 @@ func essential(c store.Call) store.Call {
 	return c
 }
 
-// entryIn reads what read_reply in value.lua returns.
+// entryIn reads what read_reply in read.lua returns.
 func entryIn(reply store.Reply) *Entry {
 	if reply.Len() < 4 {
 		return nil

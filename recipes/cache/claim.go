@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -45,7 +46,7 @@ func (m *Manager) Fetch(ctx context.Context, ns store.Namespace, r FetchRequest)
 	fetch := call(fetchScript, ns, r.Name, r.Version, claimant(id), ttl.Milliseconds(), wait > 0)
 	reply, err := m.store.Run(ctx, fetch)
 	if err == nil && reply.Status == "busy" && wait > 0 {
-		reply, err = m.await(ctx, fetch, time.Until(deadline))
+		reply, err = m.await(ctx, fetch, r.Version, time.Until(deadline))
 	}
 	if err != nil || reply.Status == "busy" {
 		return nil, "", err
@@ -53,19 +54,26 @@ func (m *Manager) Fetch(ctx context.Context, ns store.Namespace, r FetchRequest)
 	return entryIn(reply), reply.Text(0), nil
 }
 
-// await repeats a fetch until it is not busy. Most fetches are hits, so only now is it worth listening for wake-ups.
-func (m *Manager) await(ctx context.Context, fetch store.Call, timeout time.Duration) (reply store.Reply, err error) {
-	wait := store.Wait{Partition: fetch.Partition, Topics: fetch.Keys[:1], Timeout: timeout}
-	err = m.store.Await(ctx, wait, func(bool) (next store.Next, err error) {
-		if reply, err = m.store.Run(ctx, fetch); reply.Status != "busy" {
-			return store.Done, err
+// wokenAtOnce is how many of an instance's waiters read a value at the same time. All of them together could overload it.
+const wokenAtOnce = 64
+
+// await repeats a fetch until it is not busy. Most fetches are hits, so only now is it worth listening for wake-ups. The
+// instance's fetches of one version stand in a line, and only the first of them looks.
+func (m *Manager) await(ctx context.Context, fetch store.Call, version uint32, timeout time.Duration) (reply store.Reply, err error) {
+	line := store.Line{Name: fmt.Sprint(version, ":", fetch.Keys[0]), Topics: fetch.Keys[:1]}
+	err = m.store.Await(ctx, store.Wait{Partition: fetch.Partition, Line: line, Timeout: timeout}, func(bool) (next store.Next, err error) {
+		switch reply, err = m.store.Run(ctx, fetch); {
+		case reply.Status == "busy":
+			return store.RetryInLine(reply.Duration(0) + time.Millisecond), nil // until the claim lapses
+		case err == nil && reply.Text(0) != "":
+			return store.Done, nil // It has won the claim, so the others go on waiting.
 		}
-		return store.Retry(reply.Duration(0) + time.Millisecond), nil // until the claim lapses
+		return store.Done.Waking(wokenAtOnce), err
 	})
 	return reply, err
 }
 
-// Fill stores what was loaded under a claim. A repeat changes nothing.
+// Fill stores what was loaded under a claim. A repeat changes nothing. If there is no room, it ends the claim.
 func (m *Manager) Fill(ctx context.Context, ns store.Namespace, name, claimID string, content Content) error {
 	args, contentErr := content.args()
 	if err := cmp.Or(validate.Name("name", name), checkClaim(claimID), contentErr); err != nil {

@@ -30,10 +30,6 @@ local function load_entry()
   }
 end
 
-local function load_value()
-  return redis.call('GETRANGE', entry_key, HEADER_LENGTH, -1)
-end
-
 local function header_of(e)
   return string.format('%s%010d%013d%013d%s%013d%s',
     e.kind, e.version, e.fresh_until, e.kept_until, e.claim, e.claimed_until, e.awaited and 'w' or '-')
@@ -59,4 +55,12 @@ local function wake_waiters(entry)
   end
 end
 
-export(entry_key, NO_VALUE, NO_CLAIM, load_entry, load_value, header_of, save_header, has_claim, wake_waiters)
+-- Ends the claim without a fill, so that a waiter can claim the entry.
+local function release_claim(entry)
+  wake_waiters(entry)
+  entry.claim, entry.claimed_until, entry.awaited = NO_CLAIM, 0, false
+  save_header(entry)
+end
+
+export(entry_key, HEADER_LENGTH, NO_VALUE, NO_CLAIM)
+export(load_entry, header_of, save_header, has_claim, wake_waiters, release_claim)

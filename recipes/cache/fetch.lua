@@ -1,10 +1,11 @@
 -- Reads an entry. If it is missing or stale and nobody else is loading it, the caller also gets the claim to fill it.
 -- KEYS: entry
 -- ARGV: version, the request's part of a claim, claim TTL in ms, 1 if the caller will wait
--- Returns: what read_reply gives | busy, ms until the other caller's claim lapses
+-- Returns: what read_reply gives | busy, ms until the other caller's claim lapses | no room
 local now, now_us = include('store/clock.lua')
+local recipe_has_room = include('store/room.lua')
 local load_entry, save_header, has_claim = include('entry.lua')
-local is_readable, read_reply = include('value.lua')
+local is_readable, read_reply = include('read.lua')
 local version, request, ttl_ms, will_wait = tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3]), ARGV[4] == '1'
 
 local entry = load_entry()
@@ -24,6 +25,11 @@ if claim_is_live and not has_claim(entry, request) then
   return {'busy', entry.claimed_until - now}
 end
 
+-- A claim on a missing entry is a new key. Hits must not pay for reserve.lua, so each such miss asks Redis.
+if not entry.stored and not recipe_has_room(0) then
+  return {'no room'}
+end
+
 -- A copy of this request can arrive late, after a delete. The time in the claim keeps it from reviving the one that
 -- the delete ended.
 if not claim_is_live then
@@ -31,5 +37,7 @@ if not claim_is_live then
 end
 entry.claimed_until = math.max(entry.claimed_until, now + ttl_ms)
 local reply = read_reply(entry, version, entry.claim)
-save_header(entry)
+if reply[1] == 'ok' then
+  save_header(entry)
+end
 return reply

@@ -5,7 +5,13 @@
 -- Returns: added | under | over (clamped to that bound) | refused | overflow, then the value before
 -- A refusal is remembered too. Otherwise a late copy of the request could add what its caller was told was refused.
 local remember = include('store/receipt.lua')
+local no_room = include('store/reserve.lua')
 local counter, delta, min, max, clamp, ttl_ms = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4] == '1', ARGV[5]
+
+local refusal = no_room()
+if refusal then
+  return refusal
+end
 
 -- A wide number is a pair of billions and a rest, each of them exact and with the number's sign.
 local function wide(text)

@@ -6,17 +6,12 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/validate"
 )
 
 // ErrOverflow is the error of an add whose result cannot be held. Nothing changed.
 var ErrOverflow = errors.New("the counter would overflow")
-
-// parallelReads keeps one call that reads many counters from overloading the instance.
-const parallelReads = 32
 
 // Manager serves all counters. It is safe for concurrent use.
 type Manager struct {
@@ -62,24 +57,15 @@ func checkWrite(name string, requestID []byte) (store.RequestID, error) {
 
 // values reads each location with a script of its own, as they share no partition.
 func (m *Manager) values(ctx context.Context, locations []location) ([]int64, error) {
-	replies := make([]store.Reply, len(locations))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelReads)
-	for i, at := range locations {
-		reads.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				replies[i], err = m.store.Run(ctx, at.read(getScript))
-			}
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
-	}
-	// Int panics on damaged data. The server recovers only on the call's own goroutine, so the replies are read here.
 	values := make([]int64, len(locations))
-	for i, reply := range replies {
-		values[i] = reply.Int(0)
+	if err := store.ReadEach(ctx, len(locations), func(ctx context.Context, i int) error {
+		reply, err := m.store.Run(ctx, locations[i].read(getScript))
+		if err == nil {
+			values[i] = reply.Int(0)
+		}
+		return err
+	}); err != nil {
+		return nil, err
 	}
 	return values, nil
 }

@@ -2,7 +2,6 @@ package counters
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -62,9 +61,8 @@ func (m *Manager) ResetSharded(ctx context.Context, ns store.Namespace, name str
 	}
 	for i := range shards {
 		value, err := m.reset(ctx, locateShard(ns, name, i), resetScript, request)
-		if i > 0 && errors.Is(err, store.ErrOverloaded) {
-			// ErrOverloaded promises that nothing changed, but the earlier shards have been reset.
-			err = fmt.Errorf("%w: overload interrupted the reset", store.ErrUnavailable)
+		if i > 0 {
+			err = store.Midway(err)
 		}
 		if err != nil {
 			return 0, err

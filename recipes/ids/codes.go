@@ -34,6 +34,7 @@ type CodeRequest struct {
 
 // pool holds the codes of one name and length. Codes of different lengths cannot be equal, so they share nothing.
 type pool struct {
+	ns     store.Namespace
 	scope  store.Scope
 	name   string
 	length int
@@ -56,10 +57,10 @@ func (m *Manager) Take(ctx context.Context, ns store.Namespace, r CodeRequest) (
 	if err != nil {
 		return nil, err
 	}
-	p := pool{ns.Locate(r.Name), r.Name, r.Length}
+	p := pool{ns, ns.Locate(r.Name), r.Name, r.Length}
 	reply, err := m.takeOrRefill(ctx, p, store.Call{
 		Script: takeScript, Partition: p.scope.Partition, Keys: p.keys(), Args: []any{r.Count, p.capacity()},
-		Receipt: id.Receipt(p.scope, "take-codes", r.Count, r.Length),
+		Receipt: id.Receipt(p.scope, "take-codes", r.Count, r.Length), Work: store.Work{Steps: r.Count / 2, Bytes: r.Count * r.Length},
 	})
 	if err != nil {
 		return nil, err

@@ -87,14 +87,14 @@ func TestALowPoolIsRefilledInTheBackground(t *testing.T) {
 	take(t, m, CodeRequest{Count: lowWater})
 	take(t, m, CodeRequest{})
 	go m.KeepFilled(t.Context())
-	key := pool{ns.Locate("links"), "links", codeLengths.Default}.key(poolKind)
+	key := pool{ns, ns.Locate("links"), "links", codeLengths.Default}.key(poolKind)
 	rig.Eventually(t, "the pool is refilled", func() bool { return node.Client.LLen(t.Context(), key).Val() > lowWater })
 }
 
 func TestAFullRedisIssuesNothingAndLosesNoCodes(t *testing.T) {
 	m, node := start(t)
 	take(t, m, CodeRequest{})
-	key := pool{ns.Locate("links"), "links", codeLengths.Default}.key(poolKind)
+	key := pool{ns, ns.Locate("links"), "links", codeLengths.Default}.key(poolKind)
 	depth := node.Client.LLen(t.Context(), key).Val()
 	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
 

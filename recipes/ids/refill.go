@@ -21,7 +21,7 @@ func (m *Manager) KeepFilled(ctx context.Context) {
 	for {
 		select {
 		case p := <-m.low:
-			if _, err := m.refill(ctx, p); err != nil && ctx.Err() == nil {
+			if _, err := m.refill(store.OnBehalfOf(ctx, p.ns), p); err != nil && ctx.Err() == nil {
 				m.log.Warn("a pool of short codes was not refilled", "error", store.Detail(err))
 			}
 		case <-ctx.Done():
@@ -51,7 +51,7 @@ func (m *Manager) refill(ctx context.Context, p pool) (bool, error) {
 	defer func() { _ = m.locks.Unlock(context.WithoutCancel(ctx), lock, token) }()
 	_, err = m.store.Run(ctx, store.Call{
 		Script: refillScript, Partition: p.scope.Partition, Keys: p.keys(),
-		Args: append([]any{lowWater, p.capacity()}, candidates(p.length)...),
+		Args: append([]any{lowWater, p.capacity()}, candidates(p.length)...), Work: store.Work{Steps: refillSize * 3 / 2},
 	})
 	return true, err
 }

@@ -3,6 +3,7 @@
 -- ARGV: count, the lowest and the highest ID that may come before the block
 -- Returns: ok, the ID before the block | exhausted
 local remember = include('store/receipt.lua')
+local no_room = include('store/reserve.lua')
 local sequence, count, lowest, highest = KEYS[1], ARGV[1], ARGV[2], ARGV[3]
 
 local function greater(a, b)
@@ -15,6 +16,10 @@ if greater(lowest, last) then
 end
 if greater(last, highest) then
   return {'exhausted'}
+end
+local refusal = no_room()
+if refusal then
+  return refusal
 end
 redis.call('SET', sequence, last)
 redis.call('INCRBY', sequence, count)

@@ -9,6 +9,9 @@ import (
 	"github.com/tenure-dev/tenure/internal/validate"
 )
 
+// standingBytes is the most that a member and the digits of its score take.
+const standingBytes = validate.MaxName + 24
+
 var distances = validate.Counts{Min: 1, Max: 100, Default: 5}
 
 // Range is some consecutive ranks, as they were at one moment.
@@ -22,7 +25,7 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name, member stri
 	if err := checkMember(name, member); err != nil {
 		return Standing{}, 0, err
 	}
-	found, err := m.read(ctx, call(aroundScript, ns, name, member, 0))
+	found, err := m.read(ctx, call(aroundScript, ns, name, member, 0), 1)
 	if err != nil {
 		return Standing{}, 0, err
 	}
@@ -35,7 +38,7 @@ func (m *Manager) Neighbours(ctx context.Context, ns store.Namespace, name, memb
 	if err := cmp.Or(checkMember(name, member), err); err != nil {
 		return nil, err
 	}
-	found, err := m.read(ctx, call(aroundScript, ns, name, member, distance))
+	found, err := m.read(ctx, call(aroundScript, ns, name, member, distance), 2*distance+1)
 	return found.Standings, err
 }
 
@@ -49,15 +52,16 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, name string, pag
 	if err != nil {
 		return Range{}, "", store.ErrBadPageToken
 	}
-	found, err := m.read(ctx, call(listScript, ns, name, int64(after), size))
+	found, err := m.read(ctx, call(listScript, ns, name, int64(after), size), size)
 	if last := int64(after) + int64(size); last < found.Members {
 		return found, strconv.FormatInt(last, 10), nil
 	}
 	return found, "", err
 }
 
-// read runs a script that answers through range_reply in board.lua.
-func (m *Manager) read(ctx context.Context, c store.Call) (Range, error) {
+// read runs a script that answers through range_reply in board.lua, with at most that many standings.
+func (m *Manager) read(ctx context.Context, c store.Call, standings int) (Range, error) {
+	c.Work = store.Work{Steps: standings, Bytes: standings * standingBytes}
 	reply, err := m.store.Run(ctx, c)
 	switch {
 	case err != nil:

@@ -4,8 +4,13 @@
 -- Returns: changed | same, then the member's index and score; or overflow
 -- A refusal is remembered too. Otherwise a late copy of the request could add what its caller was told was refused.
 local remember = include('store/receipt.lua')
+local no_room = include('store/reserve.lua')
 local board, member, score, mode, ttl_ms = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 
+local refusal = no_room()
+if refusal then
+  return refusal
+end
 local created = redis.call('EXISTS', board) == 0
 local before = redis.call('ZSCORE', board, member)
 

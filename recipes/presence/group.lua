@@ -26,6 +26,14 @@ local function count_online()
   return redis.call('ZCOUNT', expiries, int(now), '+inf')
 end
 
+local function count_expired()
+  return redis.call('ZCOUNT', expiries, '-inf', '(' .. int(now))
+end
+
+local function first_expired(count)
+  return redis.call('ZRANGEBYSCORE', expiries, '-inf', '(' .. int(now), 'LIMIT', 0, count)
+end
+
 local function remove_members(members)
   local entries = {}
   for i, member in ipairs(members) do
@@ -43,4 +51,5 @@ local function expire_with_last_member()
   end
 end
 
-export(expiries, names, name_entry, member_of, time_left, count_online, remove_members, expire_with_last_member)
+export(expiries, names, name_entry, member_of, time_left, count_online, count_expired, first_expired)
+export(remove_members, expire_with_last_member)

@@ -3,7 +3,7 @@
 -- KEYS: as in group.lua
 -- ARGV: member
 -- Returns: left | offline (it was not online)
-local remember = include('store/receipt.lua')
+local remember_if_room = include('store/receipt.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local expiries, time_left, remove_members, expire_with_last_member = include('group.lua')
 local member = ARGV[1]
@@ -12,4 +12,4 @@ local status = time_left(member) and 'left' or 'offline'
 allow_writes_when_full(expiries)
 remove_members({member})
 expire_with_last_member()
-return remember({status})
+return remember_if_room({status})

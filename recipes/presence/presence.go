@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -17,8 +18,9 @@ import (
 const (
 	// maxOnline bounds the pause in which Redis frees a group that expires.
 	maxOnline = 100_000
-	// One page looks at no more members than this, however many of them have expired.
-	maxScanned = 2000
+	// One script of a listing looks at about as many members as its page lacks, within these bounds. A page takes no more
+	// than scriptsPerPage, however many of those members have expired.
+	fewestLooks, mostLooks, scriptsPerPage = 100, 400, 5
 )
 
 //go:embed *.lua
@@ -30,16 +32,21 @@ var (
 	getScript       = store.LoadScript(sources, "get.lua")
 	countScript     = store.LoadScript(sources, "count.lua")
 	listScript      = store.LoadScript(sources, "list.lua")
+	pruneScript     = store.LoadScript(sources, "prune.lua")
 )
 
 // The kinds of key.
 var (
 	expiriesKind = store.NewKind("presence")
 	namesKind    = store.NewKind("presence-names")
+	absentKind   = store.NewTransientKind("presence-absent")
 )
 
 // Manager keeps groups. It is safe for concurrent use.
-type Manager struct{ store *store.Store }
+type Manager struct {
+	store   *store.Store
+	pruning sync.Map // has the first key of each group that a call is pruning
+}
 
 // New makes a Manager.
 func New(s *store.Store) *Manager { return &Manager{store: s} }
@@ -56,7 +63,7 @@ func (m *Manager) Heartbeat(ctx context.Context, ns store.Namespace, group, memb
 	if err := cmp.Or(checkMember(group, member), err); err != nil {
 		return err
 	}
-	reply, err := m.store.Run(ctx, call(heartbeatScript, ns, group, member, onlineFor.Milliseconds(), maxOnline))
+	reply, err := m.runAndPrune(ctx, ns, group, call(heartbeatScript, ns, group, member, onlineFor.Milliseconds(), maxOnline))
 	if reply.Status == "limit" {
 		return fmt.Errorf("%w: the group has %d members online", store.ErrLimit, maxOnline)
 	}
@@ -92,11 +99,11 @@ func (m *Manager) Count(ctx context.Context, ns store.Namespace, group string) (
 	if err := validate.Name("name", group); err != nil {
 		return 0, err
 	}
-	reply, err := m.store.Run(ctx, call(countScript, ns, group))
+	reply, err := m.runAndPrune(ctx, ns, group, call(countScript, ns, group))
 	if err != nil {
 		return 0, err
 	}
-	return int(reply.Int(0)), nil
+	return int(reply.Int(1)), nil
 }
 
 // List gives a page of the members that are online, in byte order, and the token of the next page if there is one.
@@ -106,15 +113,23 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, group string, pa
 	if err := cmp.Or(validate.Name("name", group), validate.Text("prefix", page.Prefix), sizeErr, tokenErr); err != nil {
 		return nil, "", err
 	}
-	reply, err := m.store.Run(ctx, call(listScript, ns, group, page.Prefix, after, size, maxScanned))
-	if err != nil {
-		return nil, "", err
-	}
 	var members []Member
-	for i := 1; i < reply.Len(); i += 2 {
-		members = append(members, Member{Name: reply.Text(i), Remaining: reply.Duration(i + 1)})
+	for range scriptsPerPage {
+		looks := min(max(size-len(members), fewestLooks), mostLooks)
+		list := call(listScript, ns, group, page.Prefix, after, size-len(members), looks)
+		list.Work = store.Work{Steps: 2 * looks, Bytes: looks * validate.MaxName}
+		reply, err := m.runAndPrune(ctx, ns, group, list)
+		if err != nil {
+			return nil, "", err
+		}
+		for i := 2; i < reply.Len(); i += 2 {
+			members = append(members, Member{Name: reply.Text(i), Remaining: reply.Duration(i + 1)})
+		}
+		if after = reply.Text(1); after == "" || len(members) == size {
+			break
+		}
 	}
-	return members, base64.RawURLEncoding.EncodeToString([]byte(reply.Text(0))), nil
+	return members, base64.RawURLEncoding.EncodeToString([]byte(after)), nil
 }
 
 // lastSeen decodes a page token, which is the last member that the previous page looked at.

@@ -5,6 +5,9 @@
 local now_us = include('store/clock.lua')
 local int, number_at = include('store/numbers.lua')
 
+-- A call drops about this many lapsed ones at most, which is still faster than calls are added.
+local MOST_DROPPED = 100
+
 local function call_at(log, rank)
   local member = redis.call('ZRANGE', log, int(rank), int(rank))[1]
   return member and {total = number_at(member, 1, 16), ends = number_at(member, 17, 32), cost = number_at(member, 33, -1)}
@@ -44,7 +47,8 @@ local function check_log()
     local ends = math.max(now_us + period, last.ends)
     redis.call('ZADD', log, int(ends), string.format('%016d%016d%d', last.total + cost, ends, cost))
     if lapsed > 0 then
-      redis.call('ZREMRANGEBYSCORE', log, '-inf', int(now_us))
+      local through = lapsed > MOST_DROPPED and call_at(log, MOST_DROPPED - 1).ends or now_us
+      redis.call('ZREMRANGEBYSCORE', log, '-inf', int(through))
     end
     redis.call('PEXPIREAT', log, int(math.floor(ends / 1000) + 1))
     return ends - now_us, used + cost

@@ -11,8 +11,11 @@ import (
 	"github.com/tenure-dev/tenure/internal/validate"
 )
 
-// These bound the time for which one script keeps Redis busy.
 const maxMembers, maxPairs = 1000, 1000
+
+// One script merges at most mergedPerScript HyperLogLogs. Each takes Redis as long as stepsPerMerge commands, and making
+// and counting their union as long as stepsPerUnion.
+const mergedPerScript, stepsPerMerge, stepsPerUnion = 50, 25, 400
 
 const daySeconds = int64(validate.Day / time.Second)
 
@@ -63,7 +66,10 @@ func (m *Manager) Add(ctx context.Context, ns store.Namespace, r AddRequest) (st
 	}
 	for {
 		date := time.Unix(day*daySeconds, 0).UTC().Format(time.DateOnly)
-		reply, err := m.store.Run(ctx, store.Call{Script: addScript, Partition: scope.Partition, Keys: []string{key(scope, r.Name, date)}, Args: args})
+		reply, err := m.store.Run(ctx, store.Call{
+			Script: addScript, Partition: scope.Partition, Keys: []string{key(scope, r.Name, date)}, Args: args,
+			Work: store.Work{Steps: 2 * len(r.Members)},
+		})
 		switch reply.Status {
 		case "today":
 			day = reply.Int(0)
@@ -85,12 +91,23 @@ func (m *Manager) Count(ctx context.Context, ns store.Namespace, names, days []s
 	if err != nil {
 		return 0, err
 	}
-	keys = append([]string{scope.Key(scratchKind, "")}, keys...)
-	reply, err := m.store.Run(ctx, store.Call{Script: countScript, Partition: scope.Partition, Keys: keys})
-	if err != nil {
-		return 0, err
+	for union, perScript := "", mergedPerScript; ; {
+		count := min(len(keys), perScript)
+		reply, err := m.store.Run(ctx, store.Call{
+			Script: countScript, Partition: scope.Partition, Keys: append([]string{scope.Key(scratchKind, "")}, keys[:count]...),
+			Args: []any{union, count < len(keys)}, Work: store.Work{Steps: stepsPerUnion + count*stepsPerMerge},
+		})
+		switch {
+		case err != nil:
+			return 0, err
+		case reply.Status == "whole":
+			perScript = maxPairs
+		case reply.Status == "union":
+			union, keys = reply.Text(0), keys[count:]
+		default:
+			return reply.Int(0), nil
+		}
 	}
-	return reply.Int(0), nil
 }
 
 // Delete forgets each of the names on each of the days, and counts the pairs that existed.
@@ -102,7 +119,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, names, days []
 		return 0, err
 	}
 	reply, err := m.store.Run(ctx, store.Call{
-		Script: deleteScript, Partition: scope.Partition, Keys: keys, Essential: true,
+		Script: deleteScript, Partition: scope.Partition, Keys: keys, Work: store.Work{Steps: len(keys)}, Essential: true,
 		Receipt: id.Receipt(scope, "delete-uniques", store.Hash(keys...)),
 	})
 	if err != nil {

@@ -149,9 +149,9 @@ func TestNoInstanceSendsItsClockToALimiter(t *testing.T) {
 		}
 		uses := 0
 		for _, entry := range must(redis.SlowLogGet(single.Ctx, 100_000).Result())(t) {
-			// EVALSHA, script, 2, allowance, receipt, arguments, digest, replay window.
-			if args := entry.Args; strings.EqualFold(args[0], "evalsha") && len(args) > 7 && !strings.HasSuffix(args[3], ":marker") {
-				assert.Equal(t, want, args[5:len(args)-2])
+			// EVALSHA, script, 2, allowance, receipt, arguments, the reserve's size, digest, replay window, allowance in bytes.
+			if args := entry.Args; strings.EqualFold(args[0], "evalsha") && len(args) > 9 && !strings.HasSuffix(args[3], ":marker") {
+				assert.Equal(t, want, args[5:len(args)-4])
 				uses++
 			}
 		}

@@ -3,6 +3,7 @@ package counters
 import (
 	"fmt"
 	"strings"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -134,4 +135,15 @@ func TestFullMemoryStillRepeatsAnAllowedCall(t *testing.T) {
 		single.FillMemory()
 		assert.Equal(t, first.String(), must(limits(single.A).UseRateLimit(single.Ctx, request))(t).String())
 	})
+}
+
+func TestAThousandCountersAreReadOnAServerWithRoomForTwoCalls(t *testing.T) {
+	t.Parallel()
+	server := suite.StartServer(t, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL(), "--max-in-flight", "2")
+	counters := pb.NewCounterServiceClient(suite.Dial(t, server.Addr, "").Conn)
+	_, err := counters.AddCounter(t.Context(), &pb.AddCounterRequest{Name: "a", Delta: 7})
+	require.NoError(t, err)
+	reply, err := counters.GetCounters(t.Context(), &pb.GetCountersRequest{Names: slices.Repeat([]string{"a"}, 1000)})
+	require.NoError(t, err)
+	require.Equal(t, slices.Repeat([]int64{7}, 1000), reply.GetValues())
 }

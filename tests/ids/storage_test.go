@@ -211,14 +211,10 @@ func TestLargeGroup(t *testing.T) {
 	plant(t, single, "expired ", 2500, time.Now().Add(-time.Hour))
 
 	page, token := a.page(&listing{})
-	assert.Empty(t, page, "a page looks at a bounded number of members")
-	page, token = a.page(&listing{PageToken: token})
 	assert.Equal(t, []string{"zoe"}, page)
 	assert.Empty(t, token)
-
-	a.beat("zoe", time.Hour)
 	for _, kind := range []string{"presence", "presence-names"} {
-		assert.EqualValues(t, 2401, single.Redis.Client.ZCard(single.Ctx, key(single, kind, name)).Val(), "a heartbeat drops 100")
+		assert.EqualValues(t, 1, single.Redis.Client.ZCard(single.Ctx, key(single, kind, name)).Val())
 	}
 
 	plant(t, single, "online ", 99_998, time.Now().Add(time.Hour))
