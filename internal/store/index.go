@@ -39,7 +39,7 @@ func CutHome(token string, length int) (home Home, rest string, ok bool) {
 func (h Home) Indexed() bool { return h[:1] == indexedHome }
 
 // The most members that one script reads, and the most records that one deletes.
-const membersPerScript, sweptPerScript = 2000, 500
+const membersPerScript, sweptPerScript = 2000, 200
 
 var (
 	membersScript = LoadScript(sharedFiles, "members.lua")
@@ -85,7 +85,7 @@ func (s *Store) RunClearing(ctx context.Context, call Call, index string) (reply
 // error: this only frees their memory and their callers' data sooner.
 func (s *Store) Sweep(ctx context.Context, p Partition, names []string, key func(name string) string) {
 	for chunk := range slices.Chunk(names, sweptPerScript) {
-		call := Call{Script: sweepScript, Partition: p, Work: Work{Steps: 2 * len(chunk)}, Essential: true}
+		call := Call{Script: sweepScript, Partition: p, Work: Work{Steps: 4 * len(chunk)}, Essential: true}
 		for _, name := range chunk {
 			call.Keys = append(call.Keys, key(name))
 		}
