@@ -33,7 +33,7 @@ func LoadScript(files fs.FS, name string) *Script {
 	if err := a.add(name); err != nil {
 		panic(fmt.Sprintf("store: assembling %s: %v", name, err))
 	}
-	script := ForeignScript(a.source.String())
+	script := ForeignScript(dropUnusedFunctions(a.source.String()))
 	_, script.hasReceipt = a.exports[receiptFile]
 	_, script.grants = a.exports[holdFile]
 	script.takers = a.takers
