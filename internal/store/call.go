@@ -43,9 +43,13 @@ func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 		return Reply{}, err
 	}
 	reply, err := s.send(ctx, call)
-	for resent := reply.Resent; reply.Status == "too large"; resent = reply.Resent {
+	for resent := reply.Resent; reply.Status == "too large" || reply.Status == "too long"; resent = reply.Resent {
 		// The record may go on growing, so the call asks for somewhat more than the script has just found.
-		call.Work.Bytes = int(reply.Int(0) + reply.Int(0)/4)
+		if more := int(reply.Int(0) + reply.Int(0)/4); reply.Status == "too large" {
+			call.Work.Bytes = more
+		} else {
+			call.Work.Steps = max(call.Work.Steps, more)
+		}
 		if reply, err = s.send(ctx, call); resent {
 			err = Midway(err) // The send whose reply was lost may have taken effect.
 		}
@@ -96,6 +100,8 @@ func (s *Store) addArguments(call *Call) {
 			args = append(args, call.Receipt.digest, s.config.ReplayWindow.Milliseconds(), max(call.Work.Bytes, Allowance))
 		case allowanceFile:
 			args = append(args, max(call.Work.Bytes, Allowance))
+		case stepsFile:
+			args = append(args, max(call.Work.Steps, stepAllowance))
 		case reserveFile:
 			args = append(args, s.reserve.sizeToCheck(call.Size()))
 		}

@@ -38,6 +38,7 @@ const (
 	// Each of these takes arguments from the end of ARGV, which Store.Run puts there.
 	receiptFile   = sharedPrefix + "receipt.lua"
 	allowanceFile = sharedPrefix + "allowance.lua"
+	stepsFile     = sharedPrefix + "steps.lua"
 	reserveFile   = sharedPrefix + "reserve.lua"
 )
 
@@ -55,7 +56,7 @@ func (a *assembly) add(file string) error {
 		return err
 	}
 	a.exports[file] = nil
-	if file == receiptFile || file == allowanceFile || file == reserveFile {
+	if file == receiptFile || file == allowanceFile || file == stepsFile || file == reserveFile {
 		a.takers = slices.Insert(a.takers, 0, file)
 	}
 	for line := range strings.Lines(string(text)) {

@@ -8,7 +8,7 @@ import "time"
 //
 //   - No script takes over 10 ms. Work that could is done in slices, one to a script.
 //   - Where the cost follows from the request, as with a page's size, the call states it in Work.
-//   - Where it depends on what is stored, the script includes store/allowance.lua.
+//   - Where it depends on what is stored, the script includes store/allowance.lua for bytes, or store/steps.lua for steps.
 
 // Work is the most that a call asks of Redis, beyond reading its arguments.
 type Work struct {
@@ -20,6 +20,9 @@ type Work struct {
 
 // Allowance is the Bytes that any call may take without saying so.
 const Allowance = 16 << 10
+
+// stepAllowance is the Steps that any call may take without saying so.
+const stepAllowance = 64
 
 // What Redis takes, roughly, on one core of a small server.
 const (
