@@ -64,6 +64,7 @@ func (m *Manager) Acquire(ctx context.Context, ns store.Namespace, r Request) (L
 		a.cleanUp(ctx, err, anonymous)
 		return Lease{}, err
 	}
+	m.seen.live(a.lock, a.id, a.arrived.Add(lease.Waited), lease.TTL)
 	return lease, nil
 }
 

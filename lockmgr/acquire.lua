@@ -33,12 +33,12 @@ local now, now_us = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local need_room, allow_writes_when_full = include('store/memory.lua')
 local recovery_hold = include('store/hold.lua')
-local load_lock, read_policy, find_holder, id_of, fence_of, read_details = include('record.lua')
-local read_request, grant = include('grant.lua')
+local ID, open_lock, read_policy, load_table, live_slots, find_holder, slot_at, fence_of, read_details = include('record.lua')
+local MAX_HOLDERS, read_request, grant = include('grant.lua')
 local LIVENESS, queue_head, dequeue, leave_queue, drop_dead_waiters, extend_queue = include('queue.lua')
 local wake_head, wake_watchers = include('queue.lua')
 
-local MAX_WAITERS, MAX_HOLDERS = 10000, 1000
+local MAX_WAITERS = 10000
 local ttl, earlier_position, bridge_prefix = tonumber(ttl_ms), ARGV[5] or '0', ARGV[6] or ''
 local policy, mode, max_holders = read_policy(record_start)
 local id, details = read_request(record_start, record_end)
@@ -61,14 +61,22 @@ if hold_left and action ~= 'wait' then
   return {'recovering', hold_left, hold_cause}
 end
 
-local lock = load_lock(lock_key)
-local mine = find_holder(lock, id_of, id)
+local lock = open_lock(lock_key)
+local refusal = lock and load_table(lock)
+if refusal then
+  return refusal
+end
+local mine = find_holder(lock, ID, id)
 if mine and hold_left then
   return {'recovering', hold_left, hold_cause}
 elseif mine and lock.policy ~= policy then
   return {'reused'}
 elseif mine then
-  return {'granted', fence_of(lock, mine), mine.expires - now, read_details(lock, mine)}
+  return {'granted', fence_of(mine.slot), mine.expires - now, read_details(lock, mine.slot)}
+end
+if lock then
+  lock.live, lock.next_expiry, lock.last_expiry = live_slots(lock)
+  lock = lock.live[1] and lock
 end
 local sharing = lock and lock.mode == 's' and mode == 's'
 if sharing and lock.policy ~= policy then
@@ -83,13 +91,16 @@ if queued_at then
 else
   need_room(lock_key)
 end
-drop_dead_waiters()
+refusal = drop_dead_waiters()
+if refusal then
+  return refusal
+end
 
 -- A waiter that was dropped as dead, or whose call was cut off, goes back to the position that it had.
 local position = tonumber(queued_at or note or earlier_position)
 local head, head_position = queue_head()
 local my_turn = not head or head == id or (position > 0 and position < head_position)
-local has_room = not lock or sharing and #lock.holders < (max_holders > 0 and max_holders or MAX_HOLDERS)
+local has_room = not lock or sharing and #lock.live < (max_holders > 0 and max_holders or MAX_HOLDERS)
 
 if my_turn and has_room and action ~= 'enqueue' and not hold_left then
   local fence = grant(lock_key, lock, fence_key, id, policy, ttl, details)
@@ -104,7 +115,7 @@ end
 
 if action == 'try' then
   leave_queue(id)
-  return {'held', lock and read_details(lock, lock.holders[1]) or nil}
+  return {'held', lock and read_details(lock, slot_at(lock, lock.live[1])) or nil}
 end
 
 if not queued_at and redis.call('ZCARD', queue_key) >= MAX_WAITERS then
@@ -126,8 +137,4 @@ elseif has_room then
 end
 
 -- No script runs when a lease lapses, so the head is told when to look again.
-local next_expiry = math.huge
-for _, holder in ipairs(lock.holders) do
-  next_expiry = math.min(next_expiry, holder.expires)
-end
-return {'queued', position, next_expiry - now + 1}
+return {'queued', position, lock.next_expiry - now + 1}

@@ -2,6 +2,7 @@ package lockmgr
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -65,17 +66,25 @@ func overlap(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPr
 
 // announce tells every partition of this instance's bridges, so that the script that grants can itself refuse an
 // instance that disagrees. A partition that misses a round is told in the next.
+//
+// The announcements have a share of their own beside their namespace's. So they take no room from its calls, and its calls
+// cannot crowd them out.
 func (m *Manager) announce(ctx context.Context) {
+	var rounds sync.WaitGroup
 	for ns, prefix := range m.bridges {
-		var calls sync.WaitGroup
-		for p := range store.Partition(store.Partitions) {
-			calls.Go(func() {
-				_, _ = m.store.Run(ctx, store.Call{
+		rounds.Go(func() {
+			_ = store.ReadEach(store.OnBehalfOf(ctx, ns+":bridge"), store.Partitions, func(ctx context.Context, i int) error {
+				p := store.Partition(i)
+				_, err := m.store.Run(ctx, store.Call{
 					Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key(bridgesKind, "")},
 					Args: []any{prefix, announceFor.Milliseconds()}, Essential: true,
 				})
+				if errors.Is(err, store.ErrOverloaded) {
+					return err // ReadEach goes on with fewer at once.
+				}
+				return nil
 			})
-		}
-		calls.Wait()
+		})
 	}
+	rounds.Wait()
 }

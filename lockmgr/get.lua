@@ -1,33 +1,53 @@
--- Reads a lock. A watcher also asks for a wake-up on each change during the next LIVENESS.
+-- Reads a lock's table, and as many of its holders' details as the call's allowance has room for. A lease's owner and
+-- metadata never change and fences only rise, so a caller that has the details up to some fence needs only the later ones.
+-- A watcher also asks for a wake-up on each change during the next LIVENESS.
 -- KEYS: lock, queue, alive
--- ARGV: whether the caller watches
--- Returns: ok waiters mode max_holders, then for each holder: fence acquired ms-left revoked details
+-- ARGV: whether the caller watches, the fence up to which it has the details
+-- Returns: ok waiters now header-and-table, then by rising fence: fence details
 local now = include('store/clock.lua')
 local int = include('store/numbers.lua')
-local allow_writes_when_full = include('store/memory.lua')
-local load_lock, fence_of, acquired_at, is_revoked, read_details = include('record.lua')
+local allowance, too_large = include('store/allowance.lua')
+local table_end, open_lock, read_table, live_slots, slot_at, details_length, read_details = include('record.lua')
 local LIVENESS, WATCHERS, extend_queue = include('queue.lua')
 
-local lock_key, alive_key, watching = KEYS[1], KEYS[3], ARGV[1] == '1'
+-- What going through a byte of the table costs, and reading one holder's details, in bytes of allowance. read.go agrees.
+local TABLE_WEIGHT, DETAILS_OVERHEAD = 3, 768
+local lock_key, alive_key, watching, known_fence = KEYS[1], KEYS[3], ARGV[1] == '1', tonumber(ARGV[2])
 
-if watching then
-  allow_writes_when_full(alive_key)
-  redis.call('ZADD', alive_key, int(now + LIVENESS), WATCHERS)
+local lock = open_lock(lock_key)
+local table_cost = lock and TABLE_WEIGHT * table_end(lock.slots) or 0
+if too_large(table_cost) then
+  return too_large(table_cost)
+end
+
+-- When Redis is out of memory it refuses this write, and the watcher finds changes by its poll alone.
+if watching and type(redis.pcall('ZADD', alive_key, int(now + LIVENESS), WATCHERS)) == 'number' then
   extend_queue()
 end
 local waiters = redis.call('ZCOUNT', alive_key, int(now), '+inf')
 if tonumber(redis.call('ZSCORE', alive_key, WATCHERS) or '0') >= now then
   waiters = waiters - 1
 end
-
-local lock = load_lock(lock_key)
 if not lock then
-  return {'ok', waiters, '', 0}
+  return {'ok', waiters, now, ''}
 end
-local reply = {'ok', waiters, lock.mode, lock.max_holders}
-for _, holder in ipairs(lock.holders) do
-  local n = #reply
-  reply[n + 1], reply[n + 2], reply[n + 3] = fence_of(lock, holder), acquired_at(lock, holder), holder.expires - now
-  reply[n + 4], reply[n + 5] = is_revoked(lock, holder) and 1 or 0, read_details(lock, holder)
+
+read_table(lock)
+local fences, slot_offsets = {}, {}
+for _, at in ipairs((live_slots(lock))) do
+  local fence = tonumber(string.sub(lock.text, at + 37, at + 52))
+  if fence > known_fence then
+    fences[#fences + 1], slot_offsets[fence] = fence, at
+  end
+end
+table.sort(fences)
+local reply, room = {'ok', waiters, now, lock.text}, allowance - table_cost
+for i, fence in ipairs(fences) do
+  local slot = slot_at(lock, slot_offsets[fence])
+  room = room - details_length(slot) - DETAILS_OVERHEAD
+  if room < 0 then
+    break
+  end
+  reply[2 * i + 3], reply[2 * i + 4] = fence, read_details(lock, slot)
 end
 return reply

@@ -1,48 +1,68 @@
 -- Adds holders to the record that record.lua describes.
 local now, now_us = include('store/clock.lua')
-local int = include('store/numbers.lua')
-local HEADER, SLOT, lease_fields, details_offset, details_length = include('record.lua')
-local new_lease_fields, location_fields = include('record.lua')
+local int, number_at = include('store/numbers.lua')
+local HEADER, SLOT, WINDOW, table_end, home_of, slot_at, details_offset, read_details = include('record.lua')
+local location_fields, survey_details, write_details = include('details.lua')
+
+local MAX_HOLDERS = 1000
+-- The most bytes of details that a script copies in order to write a record afresh.
+local MAX_REWRITE = 256 * 1024
 
 -- Takes the holder's id and details out of the two parts of a record that the server sends: see acquire.lua.
 local function read_request(first_part, last_part)
   return string.sub(first_part, HEADER + 1), string.sub(last_part, 14)
 end
 
--- Writes the record afresh with one more holder, twice the slots that it needs, and no details of past holders.
-local function rebuild(lock, new_lease, new_details, last_expiry)
-  local old_record = redis.call('GET', lock.key)
-  local count = #lock.holders + 1
-  local slots, details, offset = {}, {}, HEADER + 2 * count * SLOT
-  for i = 1, count do
-    local holder, lease = lock.holders[i], new_lease
-    details[i] = new_details
-    if holder then
-      local from = details_offset(lock, holder)
-      lease = lease_fields(lock, holder)
-      details[i] = string.sub(old_record, from + 1, from + details_length(lock, holder))
-    end
-    slots[i] = lease .. location_fields(offset, #details[i])
-    offset = offset + #details[i]
+-- Makes a new table for the live holders and one more, with each at its home or soon after. If `afresh`, it writes the whole
+-- record again, without the details of past holders. Otherwise only the details that are in the table's way move, to the end.
+local function rebuild(lock, live, space, afresh, new_lease, new_details)
+  local size = math.min(3 * (#live + 1), 2 * MAX_HOLDERS)
+  local slots, moved, moved_to = {}, {}, afresh and table_end(size) or space.length
+  local vacant, free = string.rep('0', SLOT), moved_to
+  for i = 1, size do
+    slots[i] = vacant
   end
-  local header, vacant = lock.policy .. string.format('%04d', 2 * count), string.rep('0', count * SLOT)
-  redis.call('SET', lock.key, header .. table.concat(slots) .. vacant .. table.concat(details), 'PXAT', int(last_expiry))
+  for i = 1, #live + 1 do
+    local slot = live[i] and slot_at(lock, live[i]) or new_lease
+    if afresh or not live[i] or details_offset(slot) < table_end(size) then
+      local details = live[i] and read_details(lock, slot) or new_details
+      slot = string.sub(slot, 1, 65) .. location_fields(free, #details)
+      moved[#moved + 1], free = details, free + #details
+    end
+    local index = home_of(slot, size)
+    while slots[index + 1] ~= vacant do
+      index = (index + 1) % size
+    end
+    slots[index + 1] = slot
+  end
+  local start = lock.policy .. string.format('%04d', size) .. table.concat(slots)
+  if afresh then
+    redis.call('SET', lock.key, start .. table.concat(moved))
+  else
+    redis.call('SETRANGE', lock.key, int(moved_to), table.concat(moved))
+    redis.call('SETRANGE', lock.key, '0', start)
+  end
 end
 
--- Adds a shared holder beside live ones. It rebuilds the record only when that is full or mostly waste, so the copying
--- is spread over as many bytes of appends.
-local function add_holder(lock, lease, details, expires)
-  local last_expiry, live_bytes = expires, #lock.text + #details
-  for _, holder in ipairs(lock.holders) do
-    last_expiry, live_bytes = math.max(last_expiry, holder.expires), live_bytes + details_length(lock, holder)
+-- Gives the offset of the first vacant slot from an id's home on. The table must have one.
+local function vacant_slot(lock, id)
+  local index = home_of(id, lock.slots)
+  while number_at(lock.text, table_end(index) + 23, table_end(index) + 35) >= now do
+    index = (index + 1) % lock.slots
   end
-  local length = redis.call('STRLEN', lock.key)
-  if not lock.vacant or length > 2 * live_bytes or #lock.text > HEADER + 8 * SLOT * (#lock.holders + 1) then
-    return rebuild(lock, lease, details, last_expiry)
+  return table_end(index)
+end
+
+-- Adds a shared holder beside live ones. A table of more than one window is kept at most half full, so that a window
+-- seldom overflows. The record is rebuilt only when it is crowded or mostly waste, so the copying is spread over many grants.
+local function add_holder(lock, live, lease, details)
+  local count, space = #live + 1, survey_details(lock, live)
+  local crowded, small = count > lock.slots or lock.slots > WINDOW and 2 * count > lock.slots, space.used <= MAX_REWRITE
+  if crowded or small and (space.wasteful or lock.slots > 8 * count) then
+    rebuild(lock, live, space, small, lease, details)
+  else
+    redis.call('SETRANGE', lock.key, int(vacant_slot(lock, lease)), lease .. write_details(lock, space, details))
   end
-  redis.call('APPEND', lock.key, details)
-  redis.call('SETRANGE', lock.key, int(lock.vacant), lease .. location_fields(length, #details))
-  redis.call('PEXPIREAT', lock.key, int(last_expiry))
 end
 
 -- A fence is never below the time in microseconds, so fences go on rising even after Redis has lost the counter.
@@ -52,12 +72,14 @@ local function next_fence(counter_key)
   return fence
 end
 
--- Grants a lease, and returns its fence. `lock` is nil if there is no live holder.
+-- Grants a lease, and returns its fence. `lock` is nil if there is no live holder, and otherwise has the fields `live`
+-- and `last_expiry`, from live_slots.
 local function grant(key, lock, counter_key, id, policy, ttl, details)
   local fence, expires = next_fence(counter_key), now + ttl
-  local lease = new_lease_fields(id, expires, fence)
+  local lease = id .. int(expires) .. '0' .. fence .. int(now)
   if lock then
-    add_holder(lock, lease, details, expires)
+    add_holder(lock, lock.live, lease, details)
+    redis.call('PEXPIREAT', key, int(math.max(expires, lock.last_expiry)))
   else
     local slot = lease .. location_fields(HEADER + SLOT, #details)
     redis.call('SET', key, policy .. '0001' .. slot .. details, 'PXAT', int(expires))
@@ -65,4 +87,4 @@ local function grant(key, lock, counter_key, id, policy, ttl, details)
   return fence
 end
 
-export(read_request, grant)
+export(MAX_HOLDERS, read_request, grant)

@@ -1,10 +1,10 @@
 package lockmgr
 
 import (
+	"bytes"
 	"crypto/rand"
 	"io/fs"
 	"os"
-	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -24,14 +24,28 @@ var theLock = locate(ns, name)
 // waiter then dies only when a test says so, however slow the machine is.
 func TestMain(m *testing.M) {
 	const liveness = "LIVENESS, WATCHERS = 3000,"
-	for _, script := range []**store.Script{&acquireScript, &refreshScript, &leaveScript, &getScript} {
-		source := (*script).Source()
-		if !strings.Contains(source, liveness) {
-			panic("queue.lua no longer has " + liveness)
-		}
-		*script = store.ForeignScript(strings.Replace(source, liveness, "LIVENESS, WATCHERS = 3600000,", 1))
+	queue := luaFilesCopy()["queue.lua"].Data
+	if !bytes.Contains(queue, []byte(liveness)) {
+		panic("queue.lua no longer has " + liveness)
+	}
+	files := luaFilesCopy()
+	files["queue.lua"].Data = bytes.Replace(queue, []byte(liveness), []byte("LIVENESS, WATCHERS = 3600000,"), 1)
+	for file, script := range map[string]**store.Script{
+		"acquire.lua": &acquireScript, "refresh.lua": &refreshScript, "leave.lua": &leaveScript, "get.lua": &getScript,
+	} {
+		*script = store.LoadScript(files, file)
 	}
 	os.Exit(m.Run())
+}
+
+func luaFilesCopy() fstest.MapFS {
+	files := fstest.MapFS{}
+	entries, _ := luaFiles.ReadDir(".") // Embedded files can always be read.
+	for _, entry := range entries {
+		source, _ := luaFiles.ReadFile(entry.Name())
+		files[entry.Name()] = &fstest.MapFile{Data: source}
+	}
+	return files
 }
 
 // fixture is a Manager on its own Redis. Its methods act on theLock.
@@ -115,22 +129,20 @@ func (f fixture) missDeadline(a *acquisition) {
 
 // lapse moves a lease's expiry into the past.
 func (f fixture) lapse(lease Lease) {
-	call := theLock.call(assemble(f.t, `local load_lock, find_holder, id_of, set_expiry = include('record.lua')
-local lock = load_lock(KEYS[1])
-set_expiry(lock, find_holder(lock, id_of, ARGV[1]), '1000000000000')
-if #lock.holders == 1 then redis.call('PEXPIREAT', KEYS[1], '1000000000000') end
+	call := theLock.call(assemble(`local ID, open_lock, find_holder, set_expiry = include('record.lua')
+local lock = open_lock(KEYS[1])
+set_expiry(lock, find_holder(lock, ID, ARGV[1]), '1000000000000')
+if lock.slots == 1 then redis.call('PEXPIREAT', KEYS[1], '1000000000000') end
 return {'ok'}`))
 	call.Args = []any{holderID(lease.ID)}
 	_, err := f.store.Run(f.t.Context(), call)
 	require.NoError(f.t, err)
 }
 
-// assemble loads a test's own script, which may include record.lua and queue.lua.
-func assemble(t *testing.T, source string) *store.Script {
-	files := fstest.MapFS{"test.lua": {Data: []byte(source)}}
-	for _, library := range []string{"record.lua", "queue.lua"} {
-		files[library] = &fstest.MapFile{Data: []byte(sourceOf(t, library))}
-	}
+// assemble loads a test's own script, which may include the package's files.
+func assemble(source string) *store.Script {
+	files := luaFilesCopy()
+	files["test.lua"] = &fstest.MapFile{Data: []byte(source)}
 	return store.LoadScript(files, "test.lua")
 }
 

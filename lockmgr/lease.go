@@ -3,6 +3,7 @@ package lockmgr
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,7 +17,18 @@ func (m *Manager) Renew(ctx context.Context, ns store.Namespace, name, leaseID s
 	if err := cmp.Or(validate.Name("name", name), validate.Name("lease_id", leaseID), err); err != nil {
 		return Lease{}, err
 	}
-	l, id, prefix := locate(ns, name), holderID(leaseID), m.bridges[ns]
+	l, id := locate(ns, name), holderID(leaseID)
+	m.seen.renewing(l, id)
+	lease, err := m.renew(ctx, l, id, ttl)
+	if errors.Is(err, ErrLeaseLost) {
+		m.countLoss(l, id)
+	}
+	lease.ID = leaseID
+	return lease, err
+}
+
+func (m *Manager) renew(ctx context.Context, l lock, id string, ttl time.Duration) (Lease, error) {
+	prefix := m.bridges[l.ns]
 	reply, err := m.store.Run(ctx, store.Call{
 		Script: renewScript, Partition: l.Partition, Keys: []string{l.key},
 		Args: []any{id, ttl.Milliseconds(), prefix != ""}, Essential: true,
@@ -28,6 +40,7 @@ func (m *Manager) Renew(ctx context.Context, ns store.Namespace, name, leaseID s
 	case "lost":
 		return Lease{}, fmt.Errorf("%w: it lapsed or was ended", ErrLeaseLost)
 	case "revoked":
+		m.seen.revoked(l, id)
 		if reason := decodeDetails(reply.Text(0)).reason; reason != "" {
 			return Lease{}, fmt.Errorf("%w: an operator revoked it: %q", ErrLeaseLost, reason)
 		}
@@ -35,7 +48,8 @@ func (m *Manager) Renew(ctx context.Context, ns store.Namespace, name, leaseID s
 	case "bridge":
 		return Lease{}, ErrBridgeMismatch
 	}
-	lease := Lease{ID: leaseID, Fence: reply.Int(0), TTL: reply.Duration(1)}
+	lease := Lease{Fence: reply.Int(0), TTL: reply.Duration(1)}
+	m.seen.live(l, id, reply.SentAt, lease.TTL)
 	if prefix != "" {
 		err = m.extendKeyLock(ctx, l, id, decodeDetails(reply.Text(2)).keyLock, lease.TTL)
 	}
@@ -46,6 +60,8 @@ func (m *Manager) Renew(ctx context.Context, ns store.Namespace, name, leaseID s
 type Released struct {
 	Ended  bool // this call ended a live lease
 	Resent bool // an earlier send of this same call may have ended it
+
+	left time.Duration // of the lease that it ended, if the script was asked
 }
 
 // Release ends the lease with leaseID, or else withdraws the acquire with requestID.
@@ -58,26 +74,28 @@ func (m *Manager) Release(ctx context.Context, ns store.Namespace, name, leaseID
 	}
 	l := locate(ns, name)
 	if leaseID != "" {
-		return m.release(ctx, l, holderID(leaseID))
+		id := holderID(leaseID)
+		return m.judgeRelease(l, id, func(askLeft bool) (Released, error) { return m.release(ctx, l, id, askLeft) })
 	}
 	request, err := store.ParseRequestID(requestID)
 	if err != nil {
 		return Released{}, err
 	}
-	return m.withdraw(ctx, l, holderID(l.leaseID(request)))
+	id := holderID(l.leaseID(request))
+	return m.judgeRelease(l, id, func(bool) (Released, error) { return m.withdraw(ctx, l, id) })
 }
 
 // release hands the lock on quickly when the next waiter is on this instance. That waiter is woken as soon as the
 // release is queued, so that its acquire can follow in the same pipeline, and Redis publishes nothing for it.
-func (m *Manager) release(ctx context.Context, l lock, id string) (Released, error) {
+func (m *Manager) release(ctx context.Context, l lock, id string, askLeft bool) (Released, error) {
 	call, next := l.call(releaseScript), m.firstLocalWaiter(l)
 	call.Args, call.Essential = []any{id}, true
-	if next != "" {
+	if next != "" || askLeft {
 		call.Args, call.WakeWhenQueued = append(call.Args, next), next
 	}
 	reply, err := m.runEnding(ctx, l, call)
 	// The waiter's acquire may have overtaken the release. So if it is the head, or may be, it is woken once more.
-	if next != "" && (err != nil || reply.Resent || reply.Len() > 1) {
+	if next != "" && (err != nil || reply.Resent || reply.Len() > 2) {
 		m.store.Wake(next)
 	}
 	return m.finishRelease(ctx, reply, err)
@@ -95,7 +113,11 @@ func (m *Manager) finishRelease(ctx context.Context, reply store.Reply, err erro
 		return Released{Resent: reply.Resent}, err
 	}
 	m.dropKeyLockOf(ctx, reply.Text(0))
-	return Released{Ended: true, Resent: reply.Resent}, nil
+	released := Released{Ended: true, Resent: reply.Resent, left: store.Forever}
+	if reply.Len() > 1 {
+		released.left = reply.Duration(1)
+	}
+	return released, nil
 }
 
 // Revocation names a lease by its fence, so that it cannot hit a successor.

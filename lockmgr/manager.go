@@ -31,6 +31,7 @@ var (
 	noteKind    = store.NewKind("lock-note")
 	bridgesKind = store.NewKind("lock-bridges")
 	fenceKind   = store.NewKind("fence")
+	lossKind    = store.NewTransientKind("lock-loss")
 )
 
 //go:embed *.lua
@@ -46,6 +47,7 @@ var (
 	revokeScript   = store.LoadScript(luaFiles, "revoke.lua")
 	getScript      = store.LoadScript(luaFiles, "get.lua")
 	announceScript = store.LoadScript(luaFiles, "announce.lua")
+	noteLossScript = store.LoadScript(luaFiles, "note_loss.lua")
 )
 
 // Manager serves all locks of one instance. It is safe for concurrent use.
@@ -58,6 +60,10 @@ type Manager struct {
 	localQueues map[string]*localQueue // by lock key
 	waiters     atomic.Int64
 
+	watches *store.Watches[State]
+	seen    *seenLeases
+	losses  atomic.Int64
+
 	lifetime   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -65,7 +71,7 @@ type Manager struct {
 
 // New makes a Manager. Close it before the store.
 func New(s *store.Store) *Manager {
-	m := &Manager{store: s, localQueues: map[string]*localQueue{}}
+	m := &Manager{store: s, localQueues: map[string]*localQueue{}, watches: store.NewWatches[State](s), seen: newSeenLeases()}
 	m.lifetime, m.stop = context.WithCancel(context.Background())
 	return m
 }

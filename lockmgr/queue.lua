@@ -6,9 +6,11 @@
 local now = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local wake = include('store/wake.lua')
+local step_allowance, ask_for_steps = include('store/steps.lua')
 
 local watch_topic, queue, alive = KEYS[1], KEYS[2], KEYS[3]
 local LIVENESS, WATCHERS = 3000, 'watch'
+local DEAD_PER_SCRIPT = 1000
 
 -- Returns the id and position of the first waiter, if there is one.
 local function queue_head()
@@ -53,17 +55,17 @@ local function leave_queue(id)
   end
 end
 
--- Drops all dead waiters at once, so that however many there are, they hold up the queue for one LIVENESS.
+-- Drops dead waiters. However many there are, they must hold up the queue for only one LIVENESS. So if more may be left
+-- than one script has time for, this gives the reply that the script must return, and the script is sent again at once.
 local function drop_dead_waiters()
-  local dead = redis.call('ZRANGEBYSCORE', alive, '-inf', '(' .. int(now))
-  for from = 1, #dead, 500 do
-    local to = math.min(from + 499, #dead)
-    redis.call('ZREM', queue, unpack(dead, from, to))
-    redis.call('ZREM', alive, unpack(dead, from, to))
-  end
+  local most = math.min(step_allowance, DEAD_PER_SCRIPT)
+  local dead = redis.call('ZRANGEBYSCORE', alive, '-inf', '(' .. int(now), 'LIMIT', '0', int(most))
   if dead[1] then
+    redis.call('ZREM', queue, unpack(dead))
+    redis.call('ZREM', alive, unpack(dead))
     wake_head()
   end
+  return #dead == most and ask_for_steps(DEAD_PER_SCRIPT) or nil
 end
 
 -- Call this after setting a deadline. The two sets must expire together, because refresh.lua takes a waiter that is

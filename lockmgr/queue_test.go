@@ -95,7 +95,9 @@ func TestWaiterThatLapsedOnAWatchedLockIsToldToTryAgain(t *testing.T) {
 	queue, alive := theLock.Key(queueKind, name), theLock.Key(aliveKind, name)
 	require.True(t, f.redis.Client.PExpire(ctx, queue, 30*time.Minute).Val())
 
-	state, err := f.read(ctx, theLock, true)
+	watch := f.newReading(theLock, nil)
+	watch.watching = true
+	state, err := watch.finish(ctx)
 	require.NoError(t, err)
 	require.Zero(t, state.Waiters)
 	require.Equal(t, f.redis.Client.PExpireTime(ctx, alive).Val(), f.redis.Client.PExpireTime(ctx, queue).Val())

@@ -3,70 +3,117 @@
 --   slot    id(22) expires(13) revoked(1) fence(16) acquired(13) offset(8) length(5)
 -- Mode and max_holders together are the lock's policy. Offset and length locate the holder's details. A slot whose time
 -- has passed is vacant. Slots are edited in place, so one holder's calls neither read nor rewrite the others' details.
+--
+-- The slots are a hash table. A holder is nearly always in the WINDOW slots from the one that its id picks, which is its
+-- home, so a renewal reads only those. Any slot is valid all the same, and a search that misses goes through them all.
 local now = include('store/clock.lua')
 local int, number_at = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
+local too_long = include('store/steps.lua')
 
-local HEADER, SLOT = 9, 78
+local HEADER, SLOT, WINDOW = 9, 78, 16
+-- Where the fields that a holder can be found by begin in its slot.
+local ID, FENCE = 1, 37
 
 -- Reads the header at the start of a record: policy, mode, max_holders.
 local function read_policy(text)
   return string.sub(text, 1, 5), string.sub(text, 1, 1), number_at(text, 2, 5)
 end
 
--- Returns the lock with its live holders, or nil if it has none. A holder's `at` is the offset of its slot.
-local function load_lock(key)
+-- Gives the offset at which a table of that many slots ends.
+local function table_end(slots) return HEADER + SLOT * slots end
+
+-- Sets lock.text to the header and all slots.
+local function read_table(lock)
+  lock.text = lock.text or redis.call('GETRANGE', lock.key, '0', int(table_end(lock.slots) - 1))
+end
+
+-- This is read_table for a script that has not yet asked for the time to go through them. If it may not, this gives the
+-- reply that the script must return.
+local function load_table(lock)
+  return too_long(math.floor(lock.slots / 2)) or read_table(lock)
+end
+
+-- Reads a lock's header, or gives nil if there is no record.
+local function open_lock(key)
   local text = redis.call('GETRANGE', key, '0', '86') -- The header and one slot, which is all that most locks have.
   if text == '' then
     return nil
   end
-  local size = HEADER + SLOT * number_at(text, 6, 9)
-  if size > #text then
-    text = redis.call('GETRANGE', key, '0', int(size - 1))
-  end
-  local lock = {key = key, text = text, holders = {}}
-  lock.policy, lock.mode, lock.max_holders = read_policy(text)
-  for at = HEADER, size - 1, SLOT do
-    local expires = number_at(text, at + 23, at + 35)
-    if expires >= now then
-      lock.holders[#lock.holders + 1] = {at = at, expires = expires}
-    else
-      lock.vacant = at
-    end
-  end
-  return lock.holders[1] and lock
+  local policy, mode, max_holders = read_policy(text)
+  local slots = number_at(text, 6, 9)
+  return {key = key, policy = policy, mode = mode, max_holders = max_holders, slots = slots, text = slots == 1 and text}
 end
 
-local function slot_text(lock, holder, from, to) return string.sub(lock.text, holder.at + from, holder.at + to) end
-local function id_of(lock, holder) return slot_text(lock, holder, 1, 22) end
-local function is_revoked(lock, holder) return slot_text(lock, holder, 36, 36) == '1' end
-local function fence_of(lock, holder) return slot_text(lock, holder, 37, 52) end
-local function acquired_at(lock, holder) return slot_text(lock, holder, 53, 65) end
-local function lease_fields(lock, holder) return slot_text(lock, holder, 1, 65) end
-local function details_offset(lock, holder) return tonumber(slot_text(lock, holder, 66, 73)) end
-local function details_length(lock, holder) return tonumber(slot_text(lock, holder, 74, 78)) end
+-- Gives the first slot of an id's window, counting from 0.
+local function home_of(id, slots)
+  local a, b, c, d = string.byte(id, 1, 4)
+  return (((a * 131 + b) * 131 + c) * 131 + d) % math.max(slots - WINDOW + 1, 1)
+end
 
--- These two write the halves of a slot.
-local function new_lease_fields(id, expires, fence) return id .. int(expires) .. '0' .. fence .. int(now) end
-local function location_fields(offset, length) return string.format('%08d%05d', offset, length) end
+-- Finds the live holder with a value in its ID or FENCE field. The text is the part of the table at that offset.
+local function search(text, offset, field, value)
+  local found = string.find(text, value, 1, true)
+  while found do
+    local skipped = found - field
+    if skipped >= 0 and (offset + skipped) % SLOT == HEADER then
+      local slot = string.sub(text, skipped + 1, skipped + SLOT)
+      local expires = number_at(slot, 23, 35)
+      if expires >= now then
+        return {at = offset + skipped, slot = slot, expires = expires}
+      end
+    end
+    found = string.find(text, value, found + 1, true)
+  end
+end
 
--- Returns the holder for which an accessor, such as id_of, gives the value. The lock may be nil.
-local function find_holder(lock, accessor, value)
-  for _, holder in ipairs(lock and lock.holders or {}) do
-    if accessor(lock, holder) == value then
+-- Returns the live holder with a value in a field. Otherwise it returns nil, and perhaps a reply that the script must
+-- return. The lock may be nil.
+local function find_holder(lock, field, value)
+  if not lock then
+    return nil
+  end
+  if field == ID and not lock.text and lock.slots > WINDOW then
+    local from = table_end(home_of(value, lock.slots))
+    local holder = search(redis.call('GETRANGE', lock.key, int(from), int(from + WINDOW * SLOT - 1)), from, ID, value)
+    if holder then
       return holder
     end
   end
+  local refusal = load_table(lock)
+  return not refusal and search(lock.text, 0, field, value) or nil, refusal
 end
 
-local function read_details(lock, holder)
-  local offset = details_offset(lock, holder)
-  return redis.call('GETRANGE', lock.key, int(offset), int(offset + details_length(lock, holder) - 1))
+-- Goes through a table that has been read. It returns the offsets of the live holders' slots, and their earliest and
+-- latest expiry. The slot at the offset `except` is left out.
+local function live_slots(lock, except)
+  local text, sub, byte, number = lock.text, string.sub, string.byte, tonumber
+  local live, count, earliest, latest = {}, 0, math.huge, 0
+  for at = HEADER, #text - 1, SLOT do
+    -- Most vacant slots have an expiry of zeros, which its first digit shows.
+    local expires = byte(text, at + 23) == 48 and 0 or number(sub(text, at + 23, at + 35))
+    if expires >= now and at ~= except then
+      count = count + 1
+      live[count], earliest, latest = at, expires < earliest and expires or earliest, expires > latest and expires or latest
+    end
+  end
+  return live, earliest, latest
+end
+
+local function slot_at(lock, at) return string.sub(lock.text, at + 1, at + SLOT) end
+local function is_revoked(slot) return string.sub(slot, 36, 36) == '1' end
+local function fence_of(slot) return string.sub(slot, 37, 52) end
+local function details_offset(slot) return number_at(slot, 66, 73) end
+local function details_length(slot) return number_at(slot, 74, 78) end
+
+local function read_details(lock, slot)
+  local offset = details_offset(slot)
+  return redis.call('GETRANGE', lock.key, int(offset), int(offset + details_length(slot) - 1))
 end
 
 -- The details of a bridged lease name its redislock key, which the server extends or deletes along with the lease.
 local function details_if_bridged(lock, holder)
-  return lock.mode == 'b' and read_details(lock, holder) or ''
+  return lock.mode == 'b' and read_details(lock, holder.slot) or ''
 end
 
 -- Changes the slot only. The caller sets the key's expiry afterwards.
@@ -74,30 +121,30 @@ local function set_expiry(lock, holder, digits)
   redis.call('SETRANGE', lock.key, int(holder.at + 22), digits)
 end
 
--- Marks a lease as revoked. Its details move to the end of the record, so that the reason can follow them.
-local function set_revoked(lock, holder, reason)
-  local details = read_details(lock, holder) .. reason
-  local location = location_fields(redis.call('APPEND', lock.key, details) - #details, #details)
-  redis.call('SETRANGE', lock.key, int(holder.at + 35), '1' .. slot_text(lock, holder, 37, 65) .. location)
-end
-
--- Ends a lease, and returns its details if it was bridged.
+-- Ends a lease, and returns its details if it was bridged, or else ''. If it returns nil, it has changed nothing, and
+-- the script must return its second result.
 local function end_lease(lock, holder)
-  local details = details_if_bridged(lock, holder)
-  if #lock.holders == 1 then
+  local details, last_expiry = details_if_bridged(lock, holder), nil
+  -- If the key outlasts this lease, its expiry is another holder's, and there is no need to go through a long table.
+  if lock.slots <= WINDOW or redis.call('PTTL', lock.key) <= holder.expires - now + 2 then
+    local refusal = load_table(lock)
+    if refusal then
+      return nil, refusal
+    end
+    last_expiry = select(3, live_slots(lock, holder.at))
+  end
+  if last_expiry == 0 then
     redis.call('DEL', lock.key)
     return details
   end
-  local last_expiry = now + 1
-  for _, other in ipairs(lock.holders) do
-    last_expiry = other == holder and last_expiry or math.max(last_expiry, other.expires)
-  end
   allow_writes_when_full(lock.key)
   set_expiry(lock, holder, '0000000000000')
-  redis.call('PEXPIREAT', lock.key, int(last_expiry))
+  if last_expiry then
+    redis.call('PEXPIREAT', lock.key, int(math.max(last_expiry, now + 1)))
+  end
   return details
 end
 
-export(load_lock, find_holder, id_of, is_revoked, fence_of, acquired_at, read_details, details_if_bridged)
-export(set_expiry, set_revoked, end_lease)
-export(HEADER, SLOT, read_policy, lease_fields, details_offset, details_length, new_lease_fields, location_fields)
+export(HEADER, SLOT, WINDOW, ID, FENCE, read_policy, table_end, home_of, open_lock, read_table, load_table, live_slots)
+export(find_holder, slot_at, is_revoked, fence_of, details_offset, details_length, read_details, details_if_bridged)
+export(set_expiry, end_lease)

@@ -101,7 +101,7 @@ func (m *Manager) extendKeyLock(ctx context.Context, l lock, id string, held key
 	if err != nil || ours {
 		return err
 	}
-	if _, err := m.release(ctx, l, id); err != nil {
+	if _, err := m.release(ctx, l, id, false); err != nil {
 		return err
 	}
 	return fmt.Errorf("%w: its redislock key lapsed", ErrLeaseLost)

@@ -24,7 +24,10 @@ if redis.call('ZADD', alive_key, 'XX', 'CH', unpack(entries)) < #ids then
   end
 end
 extend_queue()
-drop_dead_waiters()
+local refusal = drop_dead_waiters()
+if refusal then
+  return refusal
+end
 
 local earliest = redis.call('ZRANGE', alive_key, '0', '0', 'WITHSCORES')
 if earliest[1] then

@@ -5,18 +5,18 @@
 local now = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
-local load_lock, find_holder, id_of, is_revoked, fence_of = include('record.lua')
+local ID, open_lock, find_holder, is_revoked, fence_of = include('record.lua')
 local read_details, details_if_bridged, set_expiry = include('record.lua')
 
 local lock_key, id, ttl, bridged = KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3] == '1'
 
-local lock = load_lock(lock_key)
-local holder = find_holder(lock, id_of, id)
+local lock = open_lock(lock_key)
+local holder, refusal = find_holder(lock, ID, id)
 if not holder then
-  return {'lost'}
+  return refusal or {'lost'}
 end
-if is_revoked(lock, holder) then
-  return {'revoked', read_details(lock, holder)}
+if is_revoked(holder.slot) then
+  return {'revoked', read_details(lock, holder.slot)}
 end
 if (lock.mode == 'b') ~= bridged then
   return {'bridge'}
@@ -26,4 +26,4 @@ local expires, details = math.max(holder.expires, now + ttl), details_if_bridged
 allow_writes_when_full(lock_key)
 set_expiry(lock, holder, int(expires))
 redis.call('PEXPIREAT', lock_key, int(expires), 'GT')
-return {'renewed', fence_of(lock, holder), expires - now, details}
+return {'renewed', fence_of(holder.slot), expires - now, details}

@@ -2,28 +2,33 @@
 -- KEYS: lock, queue, alive
 -- ARGV: fence (16 digits), force, reason
 -- Returns: revoked details-if-bridged-and-ended | absent
-local remember = include('store/receipt.lua')
+local remember, remember_if_room = include('store/receipt.lua')
+local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
-local load_lock, find_holder, fence_of, is_revoked, set_revoked, end_lease = include('record.lua')
+local FENCE, open_lock, find_holder, live_slots, is_revoked, read_details, end_lease = include('record.lua')
+local survey_details, write_details = include('details.lua')
 local wake_watchers, wake_head_and_watchers = include('queue.lua')
 
 local lock_key, fence, force, reason = KEYS[1], ARGV[1], ARGV[2] == '1', ARGV[3]
 
-local lock = load_lock(lock_key)
-local holder = find_holder(lock, fence_of, fence)
+local lock = open_lock(lock_key)
+local holder, refusal = find_holder(lock, FENCE, fence)
 if not holder then
-  return {'absent'}
+  return refusal or {'absent'}
 end
 
 if force then
-  local details = end_lease(lock, holder)
+  local details = end_lease(lock, holder) -- It cannot refuse, since the search has read the table.
   wake_head_and_watchers()
   return remember({'revoked', details})
 end
 
 allow_writes_when_full(lock_key)
-if not is_revoked(lock, holder) then
-  set_revoked(lock, holder, reason)
-  wake_watchers()
+if is_revoked(holder.slot) then
+  return remember_if_room({'revoked', ''})
 end
+-- The details are written again elsewhere, so that the reason can follow them.
+local location = write_details(lock, survey_details(lock, (live_slots(lock))), read_details(lock, holder.slot) .. reason)
+redis.call('SETRANGE', lock_key, int(holder.at + 35), '1' .. string.sub(holder.slot, 37, 65) .. location)
+wake_watchers()
 return remember({'revoked', ''})

@@ -9,14 +9,15 @@ import (
 	"github.com/tenure-dev/tenure/tests/rig"
 )
 
-// stallLua stands for a Redis that loses the CPU just after a script has read the clock. It leaves the newest lease 10
-// ms to live, and lets more than that pass. The loop is bounded because from Redis 7.2, TIME stands still in a script.
+// stallLua stands for a Redis that loses the CPU just after a script has read the clock. It leaves the lease of its first
+// argument 10 ms to live, and lets more than that pass. The loop is bounded because from Redis 7.2, TIME stands still in a
+// script.
 const stallLua = `local now, now_us = include('store/clock.lua')
 local int = include('store/numbers.lua')
-local load_lock, set_expiry = include('record.lua')
-local stalled = load_lock(KEYS[1])
-set_expiry(stalled, stalled.holders[#stalled.holders], int(now + 10))
-if #stalled.holders == 1 then redis.call('PEXPIREAT', KEYS[1], int(now + 10)) end
+local ID, open_lock, find_holder, set_expiry = include('record.lua')
+local stalled = open_lock(KEYS[1])
+set_expiry(stalled, find_holder(stalled, ID, table.remove(ARGV, 1)), int(now + 10))
+if stalled.slots == 1 then redis.call('PEXPIREAT', KEYS[1], int(now + 10)) end
 for _ = 1, 100000 do
   local t = redis.call('TIME')
   if t[1] * 1000000 + t[2] > now_us + 12000 then break end
@@ -38,7 +39,7 @@ func TestLeaseThatLapsesDuringAScriptLeavesNoRecord(t *testing.T) {
 		}
 		stall := func(t *testing.T, script string, args ...any) {
 			l := locate(ns, t.Name())
-			call := l.call(assemble(t, stallLua+sourceOf(t, script)))
+			call := l.call(assemble(stallLua + sourceOf(t, script)))
 			call.Args = args
 			_, err := m.store.Run(t.Context(), call)
 			require.NoError(t, err)
@@ -46,12 +47,12 @@ func TestLeaseThatLapsesDuringAScriptLeavesNoRecord(t *testing.T) {
 			rig.Eventually(t, "the record to go", func() bool { return redis.Client.Exists(t.Context(), l.key).Val() == 0 })
 		}
 		t.Run(build.Name+"/renew", func(t *testing.T) {
-			stall(t, "renew.lua", acquire(t), 11, false)
+			id := acquire(t)
+			stall(t, "renew.lua", id, id, 11, false)
 		})
 		t.Run(build.Name+"/release of another holder", func(t *testing.T) {
 			first := acquire(t)
-			acquire(t)
-			stall(t, "release.lua", first)
+			stall(t, "release.lua", acquire(t), first)
 		})
 	}
 }

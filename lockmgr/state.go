@@ -34,60 +34,51 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string) (Sta
 	if err := validate.Name("name", name); err != nil {
 		return State{}, err
 	}
-	return m.read(ctx, locate(ns, name), false)
+	return m.newReading(locate(ns, name), nil).finish(ctx)
 }
 
-func (m *Manager) read(ctx context.Context, l lock, watch bool) (State, error) {
-	call := l.call(getScript)
-	call.Args = []any{watch}
-	reply, err := m.store.Run(ctx, call)
-	if err != nil {
-		return State{}, err
-	}
-	state := State{Name: l.name, Waiters: int(reply.Int(0)), Shared: reply.Text(1) == "s", MaxHolders: int(reply.Int(2))}
-	for i := 3; i < reply.Len(); i += 5 {
-		d := decodeDetails(reply.Text(i + 4))
-		state.Holders = append(state.Holders, Holder{
-			Owner: d.owner, Metadata: d.metadata, Fence: reply.Int(i), AcquiredAt: time.UnixMilli(reply.Int(i + 1)),
-			Remaining: reply.Duration(i + 2), Revoked: reply.Int(i+3) == 1,
-		})
-	}
-	slices.SortFunc(state.Holders, func(a, b Holder) int { return cmp.Compare(a.Fence, b.Fence) })
-	return state, nil
-}
-
-// List gives a page of held locks, and the token of the next page.
+// List gives a page of held locks, and the token of the next page. One step tells how large a lock is, so only those that
+// fit on the page are read to the end.
 func (m *Manager) List(ctx context.Context, ns store.Namespace, page store.Page) ([]State, string, error) {
-	return store.List(ctx, m.store, ns, lockKind, page, func(ctx context.Context, name string) (State, int, error) {
-		state, err := m.read(ctx, locate(ns, name), false)
-		size := 0
-		for _, holder := range state.Holders {
-			size += 64 + len(name) + len(holder.Owner) + len(holder.Metadata)
-		}
-		return state, size, err
+	readings, next, err := store.List(ctx, m.store, ns, lockKind, page, func(ctx context.Context, name string) (*reading, int, error) {
+		r := m.newReading(locate(ns, name), nil)
+		err := r.step(ctx)
+		return r, r.size, err
 	})
+	if err != nil {
+		return nil, "", err
+	}
+	states := make([]State, len(readings))
+	err = store.ReadEach(ctx, len(readings), func(ctx context.Context, i int) (err error) {
+		states[i], err = readings[i].finish(ctx)
+		return err
+	})
+	return slices.DeleteFunc(states, func(s State) bool { return len(s.Holders) == 0 }), next, err
 }
 
-// Watch sends the lock's state, and then each state whose holders differ from the last, until it fails.
-func (m *Manager) Watch(ctx context.Context, ns store.Namespace, name string, send func(State) error) error {
+// Watch sends the lock's state, and then each state whose holders differ from the last, until it fails. All watchers of
+// a lock get the same snapshots, and must not change them.
+func (m *Manager) Watch(ctx context.Context, ns store.Namespace, name string, send func(*store.Snapshot[State]) error) error {
 	if err := validate.Name("name", name); err != nil {
 		return err
 	}
 	l := locate(ns, name)
-	var last *State
-	wait := store.Wait{Partition: l.Partition, Topics: []string{l.key}, Timeout: store.Forever}
-	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
-		state, err := m.read(ctx, l, true)
-		if err == nil && (last == nil || !slices.EqualFunc(last.Holders, state.Holders, sameLease)) {
-			err = send(state)
+	read := func(ctx context.Context, last *State) (store.Finding[State], error) {
+		var known []Holder
+		if last != nil {
+			known = last.Holders
 		}
-		last = &state
-		untilLapse := store.Forever
-		for _, holder := range state.Holders {
-			untilLapse = min(untilLapse, holder.Remaining+time.Millisecond)
+		r := m.newReading(l, known)
+		r.watching = true
+		state, err := r.finish(ctx)
+		found := store.Finding[State]{State: &state, Size: r.size, Changed: !slices.EqualFunc(known, state.Holders, sameLease)}
+		if len(state.Holders) > 0 {
+			first := slices.MinFunc(state.Holders, func(a, b Holder) int { return cmp.Compare(a.Remaining, b.Remaining) })
+			found.ChangesIn = first.Remaining + time.Millisecond
 		}
-		return store.Retry(untilLapse), err
-	})
+		return found, err
+	}
+	return m.watches.Follow(ctx, store.Watch[State]{Partition: l.Partition, Topic: l.key, Read: read, Send: send})
 }
 
 func sameLease(a, b Holder) bool { return a.Fence == b.Fence && a.Revoked == b.Revoked }

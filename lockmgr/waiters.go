@@ -2,7 +2,9 @@ package lockmgr
 
 import (
 	"container/heap"
+	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -71,23 +73,17 @@ func (m *Manager) refresh(q *localQueue) {
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 
-	next := time.Now().Add(store.Recheck)
-	for chunk := range slices.Chunk(ids, waitersPerRefresh) {
-		call := q.lock.call(refreshScript)
-		call.Essential = true
-		for _, id := range chunk {
-			call.Args = append(call.Args, id)
-		}
-		reply, err := m.store.Run(m.lifetime, call)
-		if err != nil {
-			// The waiters stay. If they lapse meanwhile, a later refresh sends each back to its old position.
-			break
-		}
-		if lapse := time.Now().Add(reply.Duration(0)); lapse.Before(next) {
+	// The scripts go at once, because on a slow Redis the last waiters would lapse while they went one by one. After an
+	// error the waiters stay. If they lapse meanwhile, a later refresh sends each back to its old position.
+	chunks := slices.Collect(slices.Chunk(ids, waitersPerRefresh))
+	next, lapses, woken := time.Now().Add(store.Recheck), make([]time.Time, len(chunks)), new(sync.Map)
+	_ = store.ReadEach(store.OnBehalfOf(m.lifetime, q.lock.ns), len(chunks), func(ctx context.Context, i int) (err error) {
+		lapses[i], err = m.refreshSome(ctx, q.lock, chunks[i], woken)
+		return err
+	})
+	for _, lapse := range lapses {
+		if !lapse.IsZero() && lapse.Before(next) {
 			next = lapse
-		}
-		for _, id := range reply.Texts(1) {
-			m.store.Wake(id)
 		}
 	}
 
@@ -96,6 +92,26 @@ func (m *Manager) refresh(q *localQueue) {
 	if len(q.waiters) > 0 {
 		q.timer.Reset(max(time.Until(next), minRefreshGap))
 	}
+}
+
+// refreshSome returns when the next of the lock's waiters could be dead. Each script of a refresh names the head,
+// which is woken only once.
+func (m *Manager) refreshSome(ctx context.Context, l lock, ids []string, woken *sync.Map) (lapse time.Time, err error) {
+	call := l.call(refreshScript)
+	call.Essential, call.Work.Steps = true, 2*len(ids)
+	for _, id := range ids {
+		call.Args = append(call.Args, id)
+	}
+	reply, err := m.store.Run(ctx, call)
+	if err != nil {
+		return time.Time{}, err
+	}
+	for _, id := range reply.Texts(1) {
+		if _, already := woken.LoadOrStore(id, true); !already {
+			m.store.Wake(id)
+		}
+	}
+	return time.Now().Add(reply.Duration(0)), nil
 }
 
 // waiter is one call in a localQueue.

@@ -122,6 +122,7 @@ func (s *Server) readings() telemetry.Readings {
 	}
 	return telemetry.Readings{
 		LockWaiters: func() int64 { return int64(s.locks.Waiters()) },
+		LeasesLost:  func() int64 { return s.locks.Losses() },
 		Replays:     total(func(d *deployment) int64 { return d.engine.Store().Replays() }),
 		RedisErrors: total(func(d *deployment) int64 { return d.engine.Status().Failures }),
 		Redis:       s.redisReadings,

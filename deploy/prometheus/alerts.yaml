@@ -81,7 +81,7 @@ groups:
         expr: sum(increase(tenure_leases_lost_total[10m])) > 5
         labels: {severity: ticket}
         annotations:
-          summary: Holders are losing leases. Look for long pauses, short TTLs or a failover.
+          summary: Holders are losing leases. Look for overload, long pauses, short TTLs or a failover.
 
       - alert: TenureInternalErrors
         expr: increase(tenure_errors_total{reason="INTERNAL"}[10m]) > 0

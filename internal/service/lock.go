@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -71,8 +72,10 @@ func (s *lockService) ListLocks(ctx context.Context, req *tenurev1.ListLocksRequ
 
 func (s *lockService) WatchLock(req *tenurev1.WatchLockRequest, stream grpc.ServerStreamingServer[tenurev1.WatchLockResponse]) error {
 	ctx := stream.Context()
-	return s.locks.Watch(ctx, namespace(ctx), req.GetName(), func(state lockmgr.State) error {
-		return stream.Send(&tenurev1.WatchLockResponse{Lock: lockMessage(state)})
+	return s.locks.Watch(ctx, namespace(ctx), req.GetName(), func(snapshot *store.Snapshot[lockmgr.State]) error {
+		return sendShared(stream, snapshot, func(state lockmgr.State) proto.Message {
+			return &tenurev1.WatchLockResponse{Lock: lockMessage(state)}
+		})
 	})
 }
 

@@ -80,9 +80,6 @@ func (c Call) End(namespace string, code codes.Code, reason tenurev1.ErrorReason
 	if reason != noReason {
 		t.errors.WithLabelValues(reasonLabel(reason)).Inc()
 	}
-	if reason == tenurev1.ErrorReason_ERROR_REASON_LEASE_LOST {
-		t.leasesLost.Inc()
-	}
 	if c.span != nil {
 		endSpan(c.span, namespace, code, reason)
 	}

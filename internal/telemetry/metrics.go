@@ -31,7 +31,6 @@ type Telemetry struct {
 	calls, errors *prometheus.CounterVec
 	latency, wait *prometheus.HistogramVec
 	open          *prometheus.GaugeVec
-	leasesLost    prometheus.Counter
 	recipeRedisUp *prometheus.GaugeVec
 }
 
@@ -39,6 +38,7 @@ type Telemetry struct {
 type Readings struct {
 	LockWaiters, Replays, RedisErrors, BadFiles func() int64
 	CallMemory, Connections, Evictions          func() int64
+	LeasesLost                                  func() int64
 	Ready                                       func() bool
 	Redis                                       func() []Redis
 }
@@ -62,8 +62,6 @@ func New(provider trace.TracerProvider, readings Readings) *Telemetry {
 		Help: "Duration of calls that asked to wait."}, byMethod)
 	t.open = add.NewGaugeVec(prometheus.GaugeOpts{Name: "tenure_open_calls",
 		Help: "Open streams, and running calls that asked to wait."}, byMethod)
-	t.leasesLost = add.NewCounter(prometheus.CounterOpts{Name: "tenure_leases_lost_total",
-		Help: "Renewals that found their lease lapsed, ended or revoked."})
 	t.recipeRedisUp = add.NewGaugeVec(prometheus.GaugeOpts{Name: "tenure_recipe_redis_up",
 		Help: "1 if the Redis that a recipe has of its own is usable."}, []string{"recipe"})
 	// A series that first appears at 1 shows no increase, and would fire no alert. So every reason starts at 0.
@@ -80,6 +78,8 @@ func New(provider trace.TracerProvider, readings Readings) *Telemetry {
 func (r Readings) register(add promauto.Factory) {
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "tenure_lock_waiters", Help: "Calls in a lock's queue through this instance."},
 		func() float64 { return float64(r.LockWaiters()) })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_leases_lost_total", Help: "Leases that ended before their holders released them."},
+		func() float64 { return float64(r.LeasesLost()) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_replays_total", Help: "Repeated requests answered from a receipt."},
 		func() float64 { return float64(r.Replays()) })
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "tenure_redis_errors_total", Help: "Sends to Redis that failed."},

@@ -106,7 +106,8 @@ func TestWaitersNeverPoll(t *testing.T) {
 	before, began := scriptsRun(t, redis), time.Now()
 	a.wait(exclusive("timer")).granted()
 	perSecond := float64(scriptsRun(t, redis)-before) / time.Since(began).Seconds()
-	assert.Less(t, perSecond, 10.0, "scripts a second with 1,000 waiters")
+	// The two servers' checks of Redis are four of these. Waiters that polled would make a thousand.
+	assert.Less(t, perSecond, 20.0, "scripts a second with 1,000 waiters")
 	assert.EqualValues(t, 1000, a.get("x").Waiters, "they outlive the liveness interval")
 	requireOrder(a, holder, first...)
 }

@@ -21,9 +21,11 @@ func usedServer(t *testing.T) *rig.Server {
 	waiter := background(func() error { return waitFor(t, stubs, "private-name") })
 	awaitMetric(t, s, "tenure_lock_waiters", 1)
 	awaitMetric(t, s, `tenure_open_calls{method="AcquireLock"}`, 1)
-	require.NoError(t, release(t, stubs, lease))
+	_, err := stubs.Locks.RevokeLock(suite.Context(t), &tenurev1.RevokeLockRequest{Name: "private-name", Fence: lease.GetFence(), Force: true})
+	require.NoError(t, err)
 	require.NoError(t, <-waiter)
 	require.Error(t, renew(t, stubs, lease))
+	awaitMetric(t, s, "tenure_leases_lost_total", 1)
 	issue := &tenurev1.IssueTokenRequest{Purpose: "private-purpose", RequestId: suite.RequestID()}
 	for range 2 {
 		_, err := stubs.Tokens.IssueToken(suite.Context(t), issue)
