@@ -4,8 +4,10 @@ import (
 	"context"
 	"log/slog"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/tenure-dev/tenure/internal/store"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/recipes/flags"
 )
@@ -44,9 +46,13 @@ func (s *flagService) ListFlags(ctx context.Context, req *tenurev1.ListFlagsRequ
 
 func (s *flagService) WatchFlags(_ *tenurev1.WatchFlagsRequest, stream tenurev1.FlagService_WatchFlagsServer) error {
 	ctx := stream.Context()
-	return s.flags.Watch(ctx, namespace(ctx), func(all []flags.Flag, unchanged bool) error {
-		return stream.Send(&tenurev1.WatchFlagsResponse{Flags: flagMessages(all), Unchanged: unchanged})
-	})
+	send := func(snapshot *store.Snapshot[flags.Flags]) error {
+		return sendShared(stream, snapshot, func(f flags.Flags) proto.Message {
+			return &tenurev1.WatchFlagsResponse{Flags: flagMessages(f.All)}
+		})
+	}
+	confirm := func() error { return stream.Send(&tenurev1.WatchFlagsResponse{Unchanged: true}) }
+	return s.flags.Watch(ctx, namespace(ctx), send, confirm)
 }
 
 func (s *flagService) SetBits(ctx context.Context, req *tenurev1.SetBitsRequest) (*tenurev1.SetBitsResponse, error) {

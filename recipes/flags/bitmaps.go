@@ -12,9 +12,9 @@ import (
 
 const (
 	// maxUser bounds a bitmap at 8 MiB. Redis would allocate 512 MiB for one bit.
-	maxUser    = 1<<26 - 1
-	maxUsers   = 1000
-	maxSources = 16
+	maxUser   = 1<<26 - 1
+	maxUsers  = 1000
+	maxBitmap = (maxUser + 1) / 8
 )
 
 var (
@@ -22,8 +22,6 @@ var (
 	getBitsScript      = store.LoadScript(sources, "get_bits.lua")
 	countBitsScript    = store.LoadScript(sources, "count_bits.lua")
 	deleteBitmapScript = store.LoadScript(sources, "delete_bitmap.lua")
-	combineScript      = store.LoadScript(sources, "combine.lua")
-	combineIntoScript  = store.LoadScript(sources, "combine_into.lua")
 )
 
 // Bitmap names a set of user numbers. Those of one group share a partition, so one script can combine them.
@@ -66,6 +64,7 @@ func (m *Manager) SetBits(ctx context.Context, ns store.Namespace, r BitsRequest
 		set.Args = append(set.Args, user)
 	}
 	set.Receipt = id.Receipt(r.scope(ns), "set-bits:"+r.Name, set.Args...)
+	set.Work.Steps = 2 * len(r.Users)
 	return m.count(ctx, set)
 }
 
@@ -75,6 +74,7 @@ func (m *Manager) GetBits(ctx context.Context, ns store.Namespace, b Bitmap, use
 		return nil, err
 	}
 	get := b.call(getBitsScript, ns)
+	get.Work.Steps = len(users)
 	for _, user := range users {
 		get.Args = append(get.Args, user)
 	}
@@ -104,66 +104,6 @@ func (m *Manager) DeleteBitmap(ctx context.Context, ns store.Namespace, b Bitmap
 	remove.Receipt = id.Receipt(b.scope(ns), "delete-bitmap:"+b.Name)
 	deleted, err := m.count(ctx, remove)
 	return deleted == 1, err
-}
-
-// Operation says which users a combination has.
-type Operation string
-
-// The operations, as combination.lua knows them.
-const (
-	And    Operation = "AND"
-	Or     Operation = "OR"
-	AndNot Operation = "AND NOT"
-)
-
-// Combination combines bitmaps of one group. Without a Destination it only counts.
-type Combination struct {
-	Operation   Operation
-	Group       string
-	Sources     []string
-	Destination string
-	TTL         *time.Duration
-	RequestID   []byte
-}
-
-// Combine counts the users in the result.
-func (m *Manager) Combine(ctx context.Context, ns store.Namespace, c Combination) (int64, error) {
-	id, idErr := store.ParseRequestID(c.RequestID)
-	ttl, ttlErr := validate.RecordTTL.Check("ttl", c.TTL)
-	if err := cmp.Or(c.check(), ttlErr, idErr); err != nil {
-		return 0, err
-	}
-	destination := Bitmap{c.Group, c.Destination}
-	scope := destination.scope(ns)
-	combine := store.Call{
-		Script: combineScript, Partition: scope.Partition,
-		Keys: []string{scope.Key(scratchKind, "")}, Args: []any{string(c.Operation), len(c.Sources), ttl.Milliseconds()},
-	}
-	for _, source := range c.Sources {
-		combine.Keys = append(combine.Keys, Bitmap{c.Group, source}.key(ns))
-	}
-	if c.Destination != "" {
-		combine.Script, combine.Keys = combineIntoScript, append(combine.Keys, destination.key(ns))
-		combine.Receipt = id.Receipt(scope, "combine-bitmaps:"+c.Destination, c.Operation, combine.Keys, ttl)
-	}
-	return m.count(ctx, combine)
-}
-
-func (c Combination) check() error {
-	switch {
-	case c.Operation == "":
-		return validate.Invalid("operation", "must be AND, OR or AND_NOT")
-	case len(c.Sources) == 0 || len(c.Sources) > maxSources:
-		return validate.Invalid("sources", "must name 1 to %d bitmaps, not %d", maxSources, len(c.Sources))
-	case c.TTL != nil && c.Destination == "":
-		return validate.Invalid("ttl", "needs a destination")
-	}
-	for _, source := range c.Sources {
-		if err := (Bitmap{c.Group, source}).check("sources"); err != nil {
-			return err
-		}
-	}
-	return validate.Text("destination", c.Destination)
 }
 
 func checkUsers(users []int64) error {

@@ -2,10 +2,12 @@ package flags
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure-dev/tenure/internal/store"
+	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 func setBits(t *testing.T, m *Manager, name string, value bool, users ...int64) (changed int64) {
@@ -61,4 +63,19 @@ func TestAFullRedisClearsBitsButSetsNone(t *testing.T) {
 	_, err := m.SetBits(t.Context(), ns, BitsRequest{Bitmap: Bitmap{Name: "a"}, Users: []int64{2}, Value: true})
 	require.ErrorIs(t, err, store.ErrFull)
 	require.EqualValues(t, 1, setBits(t, m, "a", false, 1))
+}
+
+func TestManyBitsThatAllocateAWholeBitmapAreSetInAScriptOfTheirOwn(t *testing.T) {
+	m, node := start(t)
+	r := BitsRequest{Bitmap: Bitmap{Name: "a"}, Value: true, TTL: new(time.Hour), RequestID: requestID}
+	for i := range int64(maxUsers) {
+		r.Users = append(r.Users, maxUser-i)
+	}
+	for range 2 {
+		changed, err := m.SetBits(t.Context(), ns, r)
+		require.NoError(t, err)
+		require.EqualValues(t, maxUsers, changed)
+	}
+	require.Equal(t, 1+maxUsers, storetest.Calls(t, node, "setbit"))
+	require.Positive(t, node.Client.PTTL(t.Context(), r.key(ns)).Val())
 }

@@ -1,8 +1,6 @@
--- Counts the users in a combination of bitmaps.
+-- Counts the users in one slice of a combination of bitmaps.
 -- KEYS, ARGV: as in combination.lua
--- Returns: ok, the count
-local scratch, combine = include('combination.lua')
+-- Returns: ok, the count, the length of the whole result
+local longest, too_long_to_combine, combine = include('combination.lua')
 
-local count = combine()
-redis.call('DEL', scratch)
-return {'ok', count}
+return too_long_to_combine() or {'ok', (combine(false)), longest}

@@ -1,8 +1,8 @@
 -- Deletes a flag, and the hash with its last one.
--- KEYS: the namespace's flags
+-- KEYS: as in receipts.lua
 -- ARGV: name
 -- Returns: ok, 1 if there was such a flag
-local remember = include('store/receipt.lua')
+local remember_change = include('receipts.lua')
 local now_us = include('store/clock.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local flags, count_flags, announce_change = include('flags.lua')
@@ -16,4 +16,4 @@ if deleted == 1 then
     redis.call('DEL', flags)
   end
 end
-return remember({'ok', deleted})
+return remember_change({'ok', deleted})

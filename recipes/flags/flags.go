@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -38,18 +39,25 @@ var (
 
 // The kinds of key.
 var (
-	flagsKind   = store.NewKind("flags")
-	bitmapKind  = store.NewKind("bitmap")
-	scratchKind = store.NewTransientKind("bitmap-scratch")
+	flagsKind    = store.NewKind("flags")
+	bitmapKind   = store.NewKind("bitmap")
+	scratchKind  = store.NewTransientKind("bitmap-scratch")
+	receiptsKind = store.NewTransientKind("flags-receipts")
 )
 
 // Manager serves the flags and bitmaps of every namespace.
 type Manager struct {
-	store *store.Store
+	store   *store.Store
+	watches *store.Watches[Flags]
+
+	mu          sync.Mutex
+	largeStores map[store.Namespace]int // see maxLargeStores
 }
 
 // New makes a Manager.
-func New(s *store.Store) *Manager { return &Manager{store: s} }
+func New(s *store.Store) *Manager {
+	return &Manager{store: s, watches: store.NewWatches[Flags](s), largeStores: map[store.Namespace]int{}}
+}
 
 // Flag is on for a share of all subjects.
 type Flag struct {
@@ -71,8 +79,8 @@ func (m *Manager) Set(ctx context.Context, ns store.Namespace, name string, basi
 	if err := cmp.Or(validate.Name("name", name), shareErr, idErr); err != nil {
 		return Flag{}, err
 	}
-	set := flagsCall(setScript, ns, name, basisPoints, maxFlags)
-	set.Receipt, set.Essential = id.Receipt(flagScope(ns), "set-flag:"+name, basisPoints), true
+	set := changeCall(setScript, ns, name, basisPoints, maxFlags)
+	set.Receipt = id.Receipt(flagScope(ns), "set-flag:"+name, basisPoints)
 	reply, err := m.store.Run(ctx, set)
 	switch {
 	case err != nil:
@@ -89,8 +97,8 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 	if err := cmp.Or(validate.Name("name", name), idErr); err != nil {
 		return false, err
 	}
-	remove := flagsCall(deleteScript, ns, name)
-	remove.Receipt, remove.Essential = id.Receipt(flagScope(ns), "delete-flag:"+name), true
+	remove := changeCall(deleteScript, ns, name)
+	remove.Receipt = id.Receipt(flagScope(ns), "delete-flag:"+name)
 	deleted, err := m.count(ctx, remove)
 	return deleted == 1, err
 }
@@ -120,24 +128,34 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, prefix string) (
 	return flagsIn(reply, prefix), err
 }
 
-// Watch sends all flags at once, and again after each change. It also polls Redis, so a lost wake-up only delays a
-// change. After a poll that finds none, it sends no flags and sets unchanged.
-func (m *Manager) Watch(ctx context.Context, ns store.Namespace, send func(flags []Flag, unchanged bool) error) error {
+// Flags are all those of a namespace at one moment.
+type Flags struct {
+	All      []Flag // in order
+	revision string
+}
+
+// Watch sends all flags at once, and again after each change. All watchers of a namespace get the same snapshots, and must
+// not change them. Redis is also polled, so a lost wake-up only delays a change, and a poll that finds none calls confirm.
+func (m *Manager) Watch(ctx context.Context, ns store.Namespace, send func(*store.Snapshot[Flags]) error, confirm func() error) error {
 	list := flagsCall(listScript, ns, "")
-	// A kill switch matters most under overload. The limit on waiters bounds these reads.
+	// A kill switch matters most under overload, and a namespace has only one of these reads in flight.
 	list.Essential = true
-	wait := store.Wait{Partition: list.Partition, Topics: list.Keys[:1], Timeout: store.Forever}
-	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
-		reply, err := m.store.Run(ctx, list)
-		if err != nil {
-			return store.Done, err
+	read := func(ctx context.Context, last *Flags) (store.Finding[Flags], error) {
+		call := list
+		if last != nil {
+			call.Args = []any{last.revision}
 		}
-		unchanged := reply.Status == "unchanged"
-		if !unchanged {
-			list.Args = []any{reply.Text(0)}
+		reply, err := m.store.Run(ctx, call)
+		if err != nil || reply.Status == "unchanged" {
+			return store.Finding[Flags]{}, err
 		}
-		return store.Retry(store.Recheck), send(flagsIn(reply, ""), unchanged)
-	})
+		found := store.Finding[Flags]{State: &Flags{All: flagsIn(reply, ""), revision: reply.Text(0)}, Changed: true}
+		for _, flag := range found.State.All {
+			found.Size += 64 + len(flag.Name)
+		}
+		return found, nil
+	}
+	return m.watches.Follow(ctx, store.Watch[Flags]{Partition: list.Partition, Topic: list.Keys[0], Read: read, Send: send, Confirm: confirm})
 }
 
 // count runs a script that answers with one number.
@@ -154,6 +172,13 @@ func flagScope(ns store.Namespace) store.Scope { return ns.Locate("flags") }
 func flagsCall(script *store.Script, ns store.Namespace, args ...any) store.Call {
 	scope := flagScope(ns)
 	return store.Call{Script: script, Partition: scope.Partition, Keys: []string{scope.Key(flagsKind, "all")}, Args: args}
+}
+
+// changeCall has the keys that receipts.lua expects. A kill switch matters most under overload, so it is essential.
+func changeCall(script *store.Script, ns store.Namespace, args ...any) store.Call {
+	call := flagsCall(script, ns, args...)
+	call.Keys, call.Essential = append(call.Keys, flagScope(ns).Key(receiptsKind, "")), true
+	return call
 }
 
 // flagsIn reads what list.lua returns.

@@ -98,15 +98,14 @@ func TestAtTheLimitFlagsCanBeChangedButNotAdded(t *testing.T) {
 func TestAWatcherGetsAllFlagsAndThenEachChange(t *testing.T) {
 	m, _ := start(t)
 	want, changes := set(t, m, "f", 0, nil), 0
-	err := m.Watch(t.Context(), ns, func(flags []Flag, unchanged bool) error {
-		require.False(t, unchanged)
-		require.Equal(t, []Flag{want}, flags)
+	err := m.Watch(t.Context(), ns, func(flags *store.Snapshot[Flags]) error {
+		require.Equal(t, []Flag{want}, flags.State.All)
 		if changes++; changes > 1 {
 			return io.EOF
 		}
 		want = set(t, m, "f", 10_000, nil)
 		return nil
-	})
+	}, nil)
 	require.ErrorIs(t, err, io.EOF)
 }
 
@@ -115,4 +114,43 @@ func TestAFlagCanBeSetWhenRedisIsFull(t *testing.T) {
 	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
 	flag := set(t, m, "kill switch", 10_000, nil)
 	require.Equal(t, []Flag{flag}, list(t, m, ""))
+}
+
+func TestFlagChangesOnAFullRedisLeaveOnlySoManyReceipts(t *testing.T) {
+	m, node := start(t)
+	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	set(t, m, "f", 10_000, requestID)
+	off := set(t, m, "f", 0, nil)
+	set(t, m, "f", 10_000, requestID)
+	require.Equal(t, []Flag{off}, list(t, m, ""), "a late repeat undoes nothing")
+
+	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	require.NoError(t, node.Client.Set(t.Context(), flagScope(ns).Key(receiptsKind, ""), 1000, 0).Err())
+	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	before := len(node.Records())
+	on := set(t, m, "f", 10_000, nil)
+	require.Equal(t, []Flag{on}, list(t, m, ""))
+	require.LessOrEqual(t, len(node.Records()), before)
+}
+
+func TestOneChangeIsReadOnceForTwoThousandWatchers(t *testing.T) {
+	const watchers = 2000
+	m, node := start(t)
+	snapshots := make(chan *store.Snapshot[Flags], 2*watchers)
+	for range watchers {
+		go func() {
+			_ = m.Watch(t.Context(), ns, func(s *store.Snapshot[Flags]) error {
+				snapshots <- s
+				return nil
+			}, nil)
+		}()
+	}
+	for range watchers {
+		require.Empty(t, (<-snapshots).State.All)
+	}
+	want := []Flag{set(t, m, "f", 1, nil)}
+	for range watchers {
+		require.Equal(t, want, (<-snapshots).State.All)
+	}
+	require.Equal(t, 2, storetest.Calls(t, node, "hgetall"))
 }

@@ -1,9 +1,9 @@
 -- Makes or changes a flag. A flag can be a kill switch, so this works when Redis is full. The limit on flags bounds
 -- what it can add.
--- KEYS: the namespace's flags
+-- KEYS: as in receipts.lua
 -- ARGV: name, basis points, max flags
 -- Returns: ok, the flag as it is stored | full
-local remember = include('store/receipt.lua')
+local remember_change = include('receipts.lua')
 local now, now_us = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
@@ -17,4 +17,4 @@ local flag = basis_points .. ':' .. int(now)
 allow_writes_when_full(flags)
 redis.call('HSET', flags, name, flag)
 announce_change(now_us)
-return remember({'ok', flag})
+return remember_change({'ok', flag})

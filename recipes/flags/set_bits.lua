@@ -2,13 +2,36 @@
 -- KEYS: bitmap
 -- ARGV: 1 or 0, TTL in ms or 0, how many users, the users from highest to lowest (so that the bitmap grows once)
 -- Returns: ok, how many bits changed
-local remember = include('store/receipt.lua')
+local remember, remember_if_room = include('store/receipt.lua')
+local no_room = include('store/reserve.lua')
+local recipe_has_room = include('store/room.lua')
+local ask_for_steps, too_long = include('store/steps.lua')
 local need_room, allow_writes_when_full = include('store/memory.lua')
 local bitmap, value, ttl_ms = KEYS[1], tonumber(ARGV[1]), ARGV[2]
 local users = {unpack(ARGV, 4, 3 + tonumber(ARGV[3]))}
 
 if value == 1 then
+  -- One bit can make Redis allocate the whole bitmap, or move it, which takes about 5 ms for the largest.
+  local BYTES_PER_STEP, LARGE_GROWTH, STEPS_PER_SCRIPT = 3072, 1024, 3000
+  local length = math.floor(tonumber(users[1]) / 8) + 1
+  local growth = length - redis.call('STRLEN', bitmap)
+  local steps = 2 * #users + (growth > LARGE_GROWTH and math.floor(length / BYTES_PER_STEP) or 0)
+  local refusal = no_room()
+  if growth > LARGE_GROWTH and not refusal then
+    refusal = too_long(steps) or not recipe_has_room(growth) and {'no room'}
+  end
+  if refusal then
+    return refusal
+  end
   need_room(bitmap)
+  if steps > STEPS_PER_SCRIPT then
+    -- This run only adds zeros, which no reader can tell from nothing. The script is then sent again, and sets the bits.
+    redis.call('SETBIT', bitmap, users[1], 0)
+    if growth == length and ttl_ms ~= '0' then
+      redis.call('PEXPIRE', bitmap, tonumber(ttl_ms) > 60000 and ttl_ms or '60000') -- It must last until that run.
+    end
+    return ask_for_steps(2 * #users)
+  end
 else
   allow_writes_when_full(bitmap)
 end
@@ -23,4 +46,5 @@ end
 if ttl_ms ~= '0' then
   redis.call('PEXPIRE', bitmap, ttl_ms)
 end
-return remember({'ok', changed})
+-- Clearing frees nothing. When there is no room for its receipt, no bit can be set either, so a repeat undoes nothing.
+return (value == 1 and remember or remember_if_room)({'ok', changed})

@@ -72,6 +72,21 @@ func combinationsMatchAModel(t *testing.T, env *suite.Env) {
 	}
 }
 
+// These take several slices, with and without a draft.
+func largeBitmapsCombine(t *testing.T, env *suite.Env) {
+	c, _ := sdks(t, env)
+	const high = 8 << 20
+	must(c.SetBits(env.Ctx, client.Bitmap{Name: "a"}, []int64{1, high / 2, high}, forever))
+	must(c.SetBits(env.Ctx, client.Bitmap{Name: "b"}, []int64{2, high / 2}, forever))
+	for _, destination := range []string{"", "c", "b"} {
+		options := client.CombineBitmapsOptions{Destination: destination}
+		require.EqualValues(t, 2, must(c.CombineBitmaps(env.Ctx, client.BitmapAndNot, []string{"a", "b"}, options)))
+	}
+	for _, name := range []string{"b", "c"} {
+		require.Equal(t, []bool{true, false, false, true}, must(c.GetBits(env.Ctx, client.Bitmap{Name: name}, []int64{1, 2, high / 2, high})))
+	}
+}
+
 func bitmapsExpire(t *testing.T, env *suite.Env) {
 	c, _ := sdks(t, env)
 	const brief = 100 * time.Millisecond

@@ -34,7 +34,7 @@ func TestFaults(t *testing.T) {
 		} {
 			t.Run(step.name, func(t *testing.T) {
 				step.run(t, s)
-				require.Empty(t, s.Keys("receipt"))
+				require.Empty(t, s.Keys("receipt", "flags-receipts"))
 			})
 		}
 	})

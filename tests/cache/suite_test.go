@@ -23,7 +23,7 @@ func TestSuite(t *testing.T) {
 		thousandMissesLoadOnce, staleIsServedWhileOneRefreshes, fetchAfterDeleteSeesNoOlderLoad, fetchCachesAbsence,
 		failedLoaderIsReplaced, valueThatCannotBeCachedIsReturned,
 		flagsAreSetListedAndDeleted, percentagesAreStable, localFlagsFollowChanges, badFlagInput,
-		bitsAreSetAndCounted, combinationsMatchAModel, bitmapsExpire, badBitmapInput,
+		bitsAreSetAndCounted, combinationsMatchAModel, largeBitmapsCombine, bitmapsExpire, badBitmapInput,
 	)
 }
 

@@ -64,7 +64,9 @@ type FlagServiceClient interface {
 	GetBits(ctx context.Context, in *GetBitsRequest, opts ...grpc.CallOption) (*GetBitsResponse, error)
 	// GetBitCount counts the users in a bitmap.
 	GetBitCount(ctx context.Context, in *GetBitCountRequest, opts ...grpc.CallOption) (*GetBitCountResponse, error)
-	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
+	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
+	// up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
+	// destination is still replaced in one step, unless it is a source: then it changes slice by slice.
 	//
 	// Retry: Without a destination, it needs no request_id.
 	CombineBitmaps(ctx context.Context, in *CombineBitmapsRequest, opts ...grpc.CallOption) (*CombineBitmapsResponse, error)
@@ -224,7 +226,9 @@ type FlagServiceServer interface {
 	GetBits(context.Context, *GetBitsRequest) (*GetBitsResponse, error)
 	// GetBitCount counts the users in a bitmap.
 	GetBitCount(context.Context, *GetBitCountRequest) (*GetBitCountResponse, error)
-	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
+	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
+	// up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
+	// destination is still replaced in one step, unless it is a source: then it changes slice by slice.
 	//
 	// Retry: Without a destination, it needs no request_id.
 	CombineBitmaps(context.Context, *CombineBitmapsRequest) (*CombineBitmapsResponse, error)

@@ -82,7 +82,9 @@ class FlagServiceStub:
         tenure.v1.flag_pb2.CombineBitmapsRequest,
         tenure.v1.flag_pb2.CombineBitmapsResponse,
     ]
-    """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
+    """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
+    up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
+    destination is still replaced in one step, unless it is a source: then it changes slice by slice.
 
     Retry: Without a destination, it needs no request_id.
     """
@@ -159,7 +161,9 @@ class FlagServiceAsyncStub:
         tenure.v1.flag_pb2.CombineBitmapsRequest,
         tenure.v1.flag_pb2.CombineBitmapsResponse,
     ]
-    """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
+    """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
+    up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
+    destination is still replaced in one step, unless it is a source: then it changes slice by slice.
 
     Retry: Without a destination, it needs no request_id.
     """
@@ -254,7 +258,9 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
         request: tenure.v1.flag_pb2.CombineBitmapsRequest,
         context: _ServicerContext,
     ) -> typing.Union[tenure.v1.flag_pb2.CombineBitmapsResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.CombineBitmapsResponse]]:
-        """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it, in one step.
+        """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
+        up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
+        destination is still replaced in one step, unless it is a source: then it changes slice by slice.
 
         Retry: Without a destination, it needs no request_id.
         """
