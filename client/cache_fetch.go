@@ -59,15 +59,24 @@ func (c *Client) fetchEntry(ctx context.Context, name string, options CacheOptio
 		})
 	})
 	if err != nil && !sentAt.IsZero() && retry.ContextErr(ctx) != nil {
-		// The request may have won the claim, which would hold up every other caller for its TTL.
-		c.abandonCacheClaim(ctx, &tenurev1.AbandonCacheClaimRequest{Name: name, FetchRequestId: requestID})
+		c.tidy(ctx, func(ctx context.Context) { c.withdrawFetch(ctx, name, options.Version, requestID) })
 	}
 	return reply, sentAt, err
 }
 
-// abandonCacheClaim reports no failure, because the claim then lapses by itself.
-func (c *Client) abandonCacheClaim(ctx context.Context, request *tenurev1.AbandonCacheClaimRequest) {
-	c.tidy(ctx, func(ctx context.Context) { _, _ = call(ctx, c, c.cache.AbandonCacheClaim, request) })
+// withdrawFetch undoes a cancelled request, which may have won the claim and would hold up every other caller for its TTL.
+//
+// The abandonment travels in the lease lane, where it could overtake that request and find nothing to end. So a repeat of
+// the request goes first, in the request's own lane.
+func (c *Client) withdrawFetch(ctx context.Context, name string, version uint32, requestID []byte) {
+	briefly, cancel := context.WithTimeout(ctx, fetchWait)
+	defer cancel()
+	reply, err := c.cache.FetchCacheEntry(briefly, &tenurev1.FetchCacheEntryRequest{
+		Name: name, Version: version, ClaimTtl: optional(shortestTTL), RequestId: requestID,
+	})
+	if err != nil || reply.GetClaimId() != "" {
+		_, _ = call(ctx, c, c.cache.AbandonCacheClaim, &tenurev1.AbandonCacheClaimRequest{Name: name, FetchRequestId: requestID})
+	}
 }
 
 // cacheClaim is the right to fill an entry.
@@ -83,7 +92,7 @@ func (cl cacheClaim) run(ctx context.Context, sentAt time.Time, load func(contex
 	settled := false
 	defer func() {
 		if !settled {
-			cl.client.abandonCacheClaim(ctx, &tenurev1.AbandonCacheClaimRequest{Name: cl.name, ClaimId: cl.id})
+			cl.client.tidy(ctx, cl.abandon)
 		}
 	}()
 	ttl := cl.options.ClaimTTL
@@ -113,6 +122,11 @@ func (cl cacheClaim) extend(ctx context.Context) (time.Duration, error) {
 	ttl := cl.options.ClaimTTL
 	_, err := cl.client.cache.ExtendCacheClaim(ctx, &tenurev1.ExtendCacheClaimRequest{Name: cl.name, ClaimId: cl.id, ClaimTtl: optional(ttl)})
 	return ttl, err
+}
+
+// abandon reports no failure, because the claim then lapses by itself.
+func (cl cacheClaim) abandon(ctx context.Context) {
+	_, _ = call(ctx, cl.client, cl.client.cache.AbandonCacheClaim, &tenurev1.AbandonCacheClaimRequest{Name: cl.name, ClaimId: cl.id})
 }
 
 func (cl cacheClaim) fill(ctx context.Context, content *tenurev1.CacheContent) error {

@@ -8,11 +8,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure-dev/tenure/client"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
@@ -113,4 +116,48 @@ func TestALeaseIsKeptIfItsLaneCannotConnect(t *testing.T) {
 	w.awaitRenewal(lease)
 	require.NoError(t, lease.Unlock(w.ctx))
 	require.Greater(t, dials.Load(), int64(1))
+}
+
+// overtaken gives a client whose first call of a method is cancelled while it is still on its way. It reaches the server
+// just before the next call of the general lane, or else after the clean-up. The channel is closed once both have.
+func (w *world) overtaken(method, cleanUp string, cancel func()) (*client.Client, <-chan struct{}) {
+	var late func()
+	arrived := make(chan struct{})
+	delay := func(ctx context.Context, name string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		switch {
+		case name == method && late == nil:
+			late = sync.OnceFunc(func() { _ = invoke(w.ctx, name, request, proto.Clone(reply.(proto.Message)), conn, options...) })
+			cancel()
+			return status.FromContextError(ctx.Err()).Err()
+		case name == method:
+			late()
+		case name == cleanUp:
+			defer close(arrived)
+			defer late()
+		}
+		return invoke(ctx, name, request, reply, conn, options...)
+	}
+	return connect(w.t, w.a.Addr, client.Config{DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(delay)}}), arrived
+}
+
+func TestAWithdrawalMayOvertakeItsAcquire(t *testing.T) {
+	w := newWorld(t)
+	ctx, cancel := context.WithCancel(w.ctx)
+	c, arrived := w.overtaken(tenurev1.LockService_AcquireLock_FullMethodName, tenurev1.LockService_ReleaseLock_FullMethodName, cancel)
+	_, err := c.Lock(ctx, "door", forever)
+	require.ErrorIs(t, err, context.Canceled)
+	receive(t, arrived)
+	require.Empty(t, w.state("door").Holders)
+}
+
+func TestACancelledFetchLeavesNoClaimThoughItsLaneIsSlower(t *testing.T) {
+	w := newWorld(t)
+	ctx, cancel := context.WithCancel(w.ctx)
+	c, arrived := w.overtaken(tenurev1.CacheService_FetchCacheEntry_FullMethodName, tenurev1.CacheService_AbandonCacheClaim_FullMethodName, cancel)
+	options := client.CacheOptions{TTL: time.Hour, ClaimTTL: time.Hour}
+	load := func(context.Context) ([]byte, error) { return []byte("loaded"), nil }
+	_, err := c.Fetch(ctx, "price", options, load)
+	require.ErrorIs(t, err, context.Canceled)
+	receive(t, arrived)
+	begin(func() ([]byte, error) { return w.direct.Fetch(w.ctx, "price", options, load) }).succeeds(t)
 }
