@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { createServer } from "node:http2";
 import { after, test } from "node:test";
+import { URL } from "node:url";
 
 import { getOption } from "@bufbuild/protobuf";
 import { Client as Channel } from "@grpc/grpc-js";

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 
 import grpc
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
 from tenure._pacing import LargeRequests, Pacer
@@ -35,8 +36,8 @@ _CHANNEL_OPTIONS: dict[str, int | str] = {
     "grpc.min_reconnect_backoff_ms": 4_000,
 }
 
-# Channels with equal arguments share their connections if the user turns the shared pool back on. gRPC does not know this
-# argument, but it keeps the lanes apart even then.
+# Channels with equal arguments share their connections if the user turns the shared pool back on. gRPC does not know
+# this argument, but it keeps the lanes apart even then.
 _LEASE_LANE_OPTIONS = {"tenure.lane": "lease"}
 
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
@@ -126,7 +127,7 @@ class Servers:
 
     async def send(self, request: Message, reply_type: type[M], limit: float) -> M:
         """Makes one attempt, of at most limit seconds from when its turn comes."""
-        path, in_lease_lane = _method(type(request), reply_type)
+        path, in_lease_lane = _method(request.DESCRIPTOR, reply_type.DESCRIPTOR)
         if in_lease_lane:
             async with self._large.room_for(request.ByteSize(), limit):
                 return await self._send(self._pick_for_lease_lane, path, request, reply_type, limit)
@@ -191,15 +192,15 @@ async def _finished(call: "grpc.Future[M]") -> None:
 
 
 @functools.cache
-def _method(request_type: type[Message], reply_type: type[Message]) -> tuple[str, bool]:
+def _method(request: Descriptor, reply: Descriptor) -> tuple[str, bool]:
     """Gives the path of a request's method, and whether it is in the lease lane. No two methods share a message."""
-    for service in request_type.DESCRIPTOR.file.services_by_name.values():
+    for service in request.file.services_by_name.values():
         for method in service.methods:
-            matches = method.input_type is request_type.DESCRIPTOR and method.output_type is reply_type.DESCRIPTOR
+            matches = method.input_type is request and method.output_type is reply
             if matches and not method.client_streaming and not method.server_streaming:
-                lane = method.GetOptions().Extensions[options_pb2.lane]
+                lane = dict(method.GetOptions().ListFields()).get(options_pb2.lane)
                 return f"/{service.full_name}/{method.name}", lane == options_pb2.LANE_LEASE
-    raise TypeError(f"no unary method takes {request_type.__name__} and returns {reply_type.__name__}")
+    raise TypeError(f"no unary method takes {request.name} and returns {reply.name}")
 
 
 def _targets(address: str) -> list[str]:
