@@ -189,8 +189,9 @@ func (Retry) EnumDescriptor() ([]byte, []int) {
 	return file_tenure_v1_options_proto_rawDescGZIP(), []int{2}
 }
 
-// Lane marks the calls on which a holder depends to keep or give up what it holds. It is a label only: the server
-// treats both lanes alike.
+// Lane marks the calls on which a holder depends to keep or give up what it holds. The server sends them to Redis
+// on a connection of their own. A client should do the same with its gRPC connections, so that its other calls cannot
+// delay a renewal.
 type Lane int32
 
 const (

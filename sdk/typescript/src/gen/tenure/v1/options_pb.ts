@@ -130,8 +130,9 @@ export const RetrySchema: GenEnum<Retry> = /*@__PURE__*/
   enumDesc(file_tenure_v1_options, 2);
 
 /**
- * Lane marks the calls on which a holder depends to keep or give up what it holds. It is a label only: the server
- * treats both lanes alike.
+ * Lane marks the calls on which a holder depends to keep or give up what it holds. The server sends them to Redis
+ * on a connection of their own. A client should do the same with its gRPC connections, so that its other calls cannot
+ * delay a renewal.
  *
  * @generated from enum tenure.v1.Lane
  */
