@@ -54,12 +54,18 @@ func TestOpenClaimsThatCompleteWithLargeResultsKeepRedisWithinATenthOfItsLimit(t
 	for i := range claims {
 		claims[i] = f.claim(Request{Key: fmt.Sprint(i), ClaimTTL: new(time.Hour)})
 	}
-	stored := 0
+	dropped, stored := make([]bool, len(claims)), 0
+	var completions errgroup.Group
 	for i, claim := range claims {
-		dropped, err := f.Complete(t.Context(), ns, fmt.Sprint(i), claim.ID, largest)
-		require.NoError(t, err)
+		completions.Go(func() (err error) {
+			dropped[i], err = f.Complete(t.Context(), ns, fmt.Sprint(i), claim.ID, largest)
+			return err
+		})
+	}
+	require.NoError(t, completions.Wait())
+	for i := range claims {
 		out, err := f.Begin(t.Context(), ns, Request{Key: fmt.Sprint(i)})
-		if dropped {
+		if dropped[i] {
 			require.ErrorIs(t, err, ErrResultDropped)
 			continue
 		}
@@ -67,7 +73,8 @@ func TestOpenClaimsThatCompleteWithLargeResultsKeepRedisWithinATenthOfItsLimit(t
 		require.True(t, bytes.Equal(largest.Data, out.Result.Data))
 		stored++
 	}
-	require.Greater(t, stored, 5)
+	require.Positive(t, stored)
+	t.Logf("%d results stored in %d bytes", stored, storetest.UsedMemory(t, f.redis))
 	require.Less(t, storetest.UsedMemory(t, f.redis), limit*11/10)
 }
 

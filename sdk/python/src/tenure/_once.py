@@ -116,13 +116,10 @@ async def begin(
         except asyncio.CancelledError:
             await core.tidy(_withdraw(core, request))
             raise
-        except ResultDroppedError as dropped:
-            if dropped.metadata.get("failed") == "true":
-                raise FinalError(str(dropped)) from None
-            raise
         except TenureError as failure:
             if wait is None and recovering(failure):
                 continue
+            _raise_dropped_failure(failure)
             raise
         if reply.HasField("started"):
             return await _claim(core, request, reply.started, attempts.sent_at)
@@ -134,6 +131,12 @@ async def begin(
             error = InProgressError("the operation is in progress")
             error.retry_after = seconds(reply.in_progress.retry_after)
             raise error
+
+
+def _raise_dropped_failure(failure: TenureError) -> None:
+    """ResultDroppedError stands for a success, so work that failed for good raises FinalError even without its text."""
+    if isinstance(failure, ResultDroppedError) and failure.metadata.get("failed") == "true":
+        raise FinalError(str(failure)) from None
 
 
 async def _claim(
