@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -25,15 +27,12 @@ var errUnknownMethod = status.Error(codes.Unimplemented, "this server has no suc
 // screen sees each RPC's headers before gRPC has given it a goroutine or kept any of its data, so a caller without a valid
 // key costs next to nothing. It runs on the goroutine that reads the connection, and must not block.
 func (s *Server) screen(ctx context.Context, info *tap.Info) (context.Context, error) {
-	m := s.methods[info.FullMethodName]
-	if m == nil {
-		return nil, errUnknownMethod
-	}
 	ctx, err := s.keys.Admit(ctx, auth.AnyKey)
-	if err == nil || m.needs == auth.Public {
-		ctx, err = admission.Begin(ctx, namespaceOf(ctx), info.Header)
-	}
-	if err != nil {
+	ctx = admission.Begin(ctx, namespaceOf(ctx), info.Header)
+	switch m := s.methods[info.FullMethodName]; {
+	case m == nil:
+		return nil, errUnknownMethod
+	case err != nil && m.needs != auth.Public:
 		ctx, call := m.telemetry.Start(ctx, telemetry.Immediate)
 		return nil, s.finish(ctx, m, call, err, nil)
 	}
@@ -59,11 +58,17 @@ func (s *Server) unary(ctx context.Context, m *method, open func(context.Context
 	defer store.CallerOf(ctx).Memory.Close()
 	exchange := open(ctx)
 	response, err := m.handler(m.handlers, ctx, func(request any) error {
-		err := exchange.RecvMsg(request)
-		if err == nil && asksToWait(request) {
+		if err := exchange.RecvMsg(request); err != nil || m.needs == auth.Public {
+			return err
+		}
+		if asksToWait(request) {
 			call.AsksToWait()
 		}
-		return err
+		// A client can hold its request back for any time after the headers, and its key may have been removed meanwhile.
+		if key := auth.CallerOf(ctx).Key; key.Valid.Err() != nil {
+			return context.Cause(key.Valid)
+		}
+		return nil
 	}, nil)
 	if err != nil {
 		return err
@@ -89,12 +94,18 @@ func (s *Server) admit(ctx context.Context, m *method) (context.Context, error) 
 	if err != nil {
 		return ctx, err
 	}
-	// An SDK uses no connection before its health check has passed, so renewals depend on those too.
-	caller, err := s.memory.Open(ctx, namespaceOf(ctx), m.lane == tenurev1.Lane_LANE_LEASE || m.needs == auth.Public)
+	caller, err := s.memory.Open(ctx, namespaceOf(ctx), inLeaseLane(ctx, m))
 	if err != nil {
 		return ctx, err
 	}
 	return caller, nil
+}
+
+// inLeaseLane reports whether renewals depend on a call. An SDK uses no connection before its health check has passed, and
+// says of a batch's stream that it is for the lease lane.
+func inLeaseLane(ctx context.Context, m *method) bool {
+	return m.lane == tenurev1.Lane_LANE_LEASE || m.needs == auth.Public ||
+		m.needs == auth.AnyKey && slices.Contains(metadata.ValueFromIncomingContext(ctx, "tenure-lane"), "lease")
 }
 
 func asksToWait(request any) bool {

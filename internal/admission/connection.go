@@ -3,41 +3,43 @@ package admission
 import (
 	"container/list"
 	"context"
-	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/peer"
 
 	"github.com/tenure-dev/tenure/internal/store"
 )
 
-// gRPC queues an answer for each call, even if the client has stopped reading its socket. These bound the calls that may
-// begin on a connection while the server has written nothing to it.
+// gRPC queues an answer for each call, even if the client has stopped reading its socket.
 const (
-	maxUnanswered         = 1 << 16
-	maxStrangerUnanswered = 32
+	// A connection is closed when this many calls have begun on it while the server could write nothing.
+	maxUnanswered = 1 << 16
+	// A connection that has shown no key is read only this far ahead of its answers.
+	strangerReadSize = 1 << 10
 )
-
-var errUnanswered = fmt.Errorf("%w: the client does not read its connection", store.ErrOverloaded)
 
 // Connection is one caller's connection, as gRPC uses it.
 type Connection struct {
 	net.Conn          // with TLS, if the server has that
 	socket   net.Conn // without
+	host     string   // that it comes from
+	opened   time.Time
 	all      *Connections
 
 	// The mutex of all guards these.
 	namespace store.Namespace
 	entry     *list.Element
 
+	writing    sync.Mutex
 	claimed    atomic.Bool
 	unanswered atomic.Int64 // calls that have begun since the last write
 
 	mu          sync.Mutex
-	unread      map[*Parcel]struct{} // nil once closed
-	unreadTotal int
+	unread      map[*Parcel]struct{}    // nil once closed
+	unreadTotal map[store.Namespace]int // A proxy can carry several namespaces on one connection.
 }
 
 // address lets a call find its Connection, of which gRPC shows it only the addresses.
@@ -54,19 +56,30 @@ func connectionOf(ctx context.Context) *Connection {
 	return p.Addr.(address).connection
 }
 
-// begin admits a call. The first that has a key, and so a namespace, claims the connection.
-func (c *Connection) begin(namespace store.Namespace) error {
+// begin notes a call. The first that has a key, and so a namespace, claims the connection.
+func (c *Connection) begin(namespace store.Namespace) {
 	if namespace != "" && !c.claimed.Swap(true) {
 		c.all.claim(c, namespace)
 	}
-	if n := c.unanswered.Add(1); n > maxUnanswered || n > maxStrangerUnanswered && !c.claimed.Load() {
-		return errUnanswered
+	if c.unanswered.Add(1) > maxUnanswered {
+		_ = c.socket.Close() // It fails only if it is closed already.
 	}
-	return nil
+}
+
+// Read implements net.Conn.
+func (c *Connection) Read(data []byte) (int, error) {
+	if !c.claimed.Load() {
+		c.writing.Lock() // This waits for a write that is blocked.
+		data = data[:min(len(data), strangerReadSize)]
+		c.writing.Unlock()
+	}
+	return c.Conn.Read(data)
 }
 
 // Write implements net.Conn.
 func (c *Connection) Write(data []byte) (int, error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	defer c.unanswered.Store(0)
 	return c.Conn.Write(data)
 }
@@ -78,7 +91,7 @@ func (c *Connection) Close() error {
 	for p := range c.unread {
 		p.memory.Close()
 	}
-	c.unread, c.unreadTotal = nil, 0
+	c.unread, c.unreadTotal = nil, nil
 	c.mu.Unlock()
 	return c.Conn.Close()
 }
@@ -91,7 +104,7 @@ func (c *Connection) add(p *Parcel) {
 		return
 	}
 	c.unread[p] = struct{}{}
-	c.unreadTotal += p.size
+	c.unreadTotal[p.namespace] += p.size
 }
 
 func (c *Connection) remove(p *Parcel) {
@@ -99,12 +112,14 @@ func (c *Connection) remove(p *Parcel) {
 	defer c.mu.Unlock()
 	if _, ok := c.unread[p]; ok {
 		delete(c.unread, p)
-		c.unreadTotal -= p.size
+		if c.unreadTotal[p.namespace] -= p.size; c.unreadTotal[p.namespace] == 0 {
+			delete(c.unreadTotal, p.namespace)
+		}
 	}
 }
 
-func (c *Connection) unreadBytes() int {
+func (c *Connection) unreadBytes(namespace store.Namespace) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.unreadTotal
+	return c.unreadTotal[namespace]
 }

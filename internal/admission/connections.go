@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/credentials"
 
@@ -14,25 +15,33 @@ import (
 // DefaultMaxConnections is for a process whose limit on open files is higher.
 const DefaultMaxConnections = 20_000
 
-// maxStrangers bounds the connections on which no call has shown a key yet.
-const maxStrangers = 512
+// A stranger is a connection on which no call has shown a key yet.
+const (
+	// maxStrangers bounds them. Each connection that has shown a key makes room for one more, since its client may well
+	// have a second that is idle.
+	maxStrangers = 512
+	// A stranger has this long for its handshake and first call, unless its host has a crowd of others.
+	strangerGrace = time.Second
+	crowd         = maxStrangers / 8
+)
 
-// Connections is a server's callers' connections. It never turns a new one away, because until its first call nobody
-// knows whose it is. When there are too many, it closes one of the namespace that has the most.
+// Connections is a server's callers' connections. Nobody knows whose a new one is until its first call, so when there
+// are too many, it is let in, and one of the namespace that has the most is closed.
 type Connections struct {
 	limit   int
 	evicted atomic.Int64
 
 	mu sync.Mutex
 	// byNamespace lists each one's connections, oldest first. Those that have shown no key are under the empty name.
-	byNamespace map[store.Namespace]*list.List
-	count       int
-	closed      bool
+	byNamespace   map[store.Namespace]*list.List
+	strangersFrom map[string]int // by host
+	count         int
+	closed        bool
 }
 
 // NewConnections keeps at most limit connections open.
 func NewConnections(limit int) *Connections {
-	return &Connections{limit: limit, byNamespace: map[store.Namespace]*list.List{}}
+	return &Connections{limit: limit, byNamespace: map[store.Namespace]*list.List{}, strangersFrom: map[string]int{}}
 }
 
 // Count is how many are open.
@@ -68,7 +77,11 @@ type tracker struct {
 }
 
 func (t tracker) ServerHandshake(socket net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	c := &Connection{all: t.connections, socket: socket, unread: map[*Parcel]struct{}{}}
+	c := &Connection{
+		all: t.connections, socket: socket, opened: time.Now(),
+		unread: map[*Parcel]struct{}{}, unreadTotal: map[store.Namespace]int{},
+	}
+	c.host, _, _ = net.SplitHostPort(socket.RemoteAddr().String()) // A Unix socket has no host.
 	t.connections.add(c)
 	secured, info, err := t.TransportCredentials.ServerHandshake(socket)
 	if err != nil {
@@ -85,34 +98,46 @@ func (cs *Connections) add(c *Connection) {
 	if cs.closed {
 		_ = c.socket.Close()
 	}
-	if victim := cs.victim(); victim != nil {
+	cs.enlist(c, "")
+	if victim := cs.victim(c); victim != nil {
 		cs.unlist(victim)
 		cs.evicted.Add(1)
 		_ = victim.socket.Close()
 	}
-	cs.enlist(c, "")
 }
 
-// victim is the connection that must make room for a new one, if any must. The caller holds mu.
-func (cs *Connections) victim() *Connection {
+// victim is the connection that must go now that there is a new one, if any must. The caller holds mu.
+func (cs *Connections) victim(newcomer *Connection) *Connection {
 	strangers := cs.byNamespace[""]
+	if known := cs.count - strangers.Len(); strangers.Len() > maxStrangers+known {
+		return cs.strangerToClose(newcomer)
+	}
+	if cs.count <= cs.limit {
+		return nil
+	}
 	heaviest := strangers
-	if strangers == nil || strangers.Len() < maxStrangers {
-		if cs.count < cs.limit {
-			return nil
-		}
-		for _, connections := range cs.byNamespace {
-			if heaviest == nil || connections.Len() > heaviest.Len() {
-				heaviest = connections
-			}
+	for _, connections := range cs.byNamespace {
+		if connections.Len() > heaviest.Len() {
+			heaviest = connections
 		}
 	}
-	// The oldest stranger has had the longest to show a key. A namespace loses its newest connection, because the client
-	// that is cut off will come back, and so its established clients are left in peace.
 	if heaviest == strangers {
-		return strangers.Front().Value.(*Connection)
+		return cs.strangerToClose(newcomer)
 	}
+	// The client that is cut off will come back, and be the newest again. So established clients are left in peace.
 	return heaviest.Back().Value.(*Connection)
+}
+
+// strangerToClose prefers the newcomer to a stranger that may be about to show its key. Otherwise, when thousands of clients
+// connect at once, each would be cut off in its handshake by those behind it.
+func (cs *Connections) strangerToClose(newcomer *Connection) *Connection {
+	for e := cs.byNamespace[""].Front(); e != nil; e = e.Next() {
+		c := e.Value.(*Connection)
+		if newcomer.opened.Sub(c.opened) > strangerGrace || c.host != newcomer.host && cs.strangersFrom[c.host] > crowd {
+			return c
+		}
+	}
+	return newcomer
 }
 
 func (cs *Connections) remove(c *Connection) {
@@ -136,6 +161,9 @@ func (cs *Connections) enlist(c *Connection, namespace store.Namespace) {
 	}
 	c.namespace, c.entry = namespace, cs.byNamespace[namespace].PushBack(c)
 	cs.count++
+	if namespace == "" {
+		cs.strangersFrom[c.host]++
+	}
 }
 
 // unlist reports whether the connection was listed.
@@ -146,6 +174,11 @@ func (cs *Connections) unlist(c *Connection) bool {
 	connections := cs.byNamespace[c.namespace]
 	if connections.Remove(c.entry); connections.Len() == 0 {
 		delete(cs.byNamespace, c.namespace)
+	}
+	if c.namespace == "" {
+		if cs.strangersFrom[c.host]--; cs.strangersFrom[c.host] == 0 {
+			delete(cs.strangersFrom, c.host)
+		}
 	}
 	c.entry = nil
 	cs.count--

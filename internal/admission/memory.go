@@ -8,7 +8,6 @@ package admission
 import (
 	"context"
 	"fmt"
-	"net"
 
 	"google.golang.org/grpc/metadata"
 
@@ -49,13 +48,12 @@ func (m *Memory) Open(ctx context.Context, namespace store.Namespace, leaseLane 
 	budget, owner, refusal := m.general, string(namespace), store.ErrNoMemory
 	if namespace == "" {
 		budget, refusal = m.strangers, errStrangers
-		owner, _, _ = net.SplitHostPort(connectionOf(ctx).RemoteAddr().String()) // A Unix socket has no host.
+		owner = connectionOf(ctx).host
 	} else if leaseLane {
 		budget = m.leases
 	}
-	headerBytes, _ := ctx.Value(headerBytesKey{}).(int)
 	caller := &store.Caller{Context: ctx, Namespace: namespace, LeaseLane: leaseLane}
-	if caller.Memory.Open(budget, owner); !caller.Memory.Take(callCost + headerBytes) {
+	if caller.Memory.Open(budget, owner); !caller.Memory.Take(costOf(ctx)) {
 		return nil, refusal
 	}
 	return caller, nil
@@ -63,8 +61,15 @@ func (m *Memory) Open(ctx context.Context, namespace store.Namespace, leaseLane 
 
 type headerBytesKey struct{}
 
+// costOf is what a call takes apart from its messages.
+func costOf(ctx context.Context) int {
+	headerBytes, _ := ctx.Value(headerBytesKey{}).(int)
+	return callCost + headerBytes
+}
+
 // Begin is for a call whose headers have just arrived. The namespace is empty if it has no key.
-func Begin(ctx context.Context, namespace store.Namespace, headers metadata.MD) (context.Context, error) {
+func Begin(ctx context.Context, namespace store.Namespace, headers metadata.MD) context.Context {
+	connectionOf(ctx).begin(namespace)
 	size := 0
 	for key, values := range headers {
 		for _, value := range values {
@@ -74,5 +79,5 @@ func Begin(ctx context.Context, namespace store.Namespace, headers metadata.MD) 
 	if size > callCost/4 {
 		ctx = context.WithValue(ctx, headerBytesKey{}, size)
 	}
-	return ctx, connectionOf(ctx).begin(namespace)
+	return ctx
 }

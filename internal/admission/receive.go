@@ -2,6 +2,7 @@ package admission
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -73,6 +74,8 @@ func (s *Stream) RecvMsg(request any) error {
 	encoded, err := s.read()
 	if errors.Is(err, io.EOF) && !s.desc.ClientStreams {
 		return errNotOneRequest
+	} else if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errUndecodable
 	} else if err != nil {
 		return err
 	}
@@ -80,9 +83,11 @@ func (s *Stream) RecvMsg(request any) error {
 	if err := Decode(encoded.ReadOnlyData(), request.(proto.Message)); err != nil {
 		return err
 	}
-	// A watch lasts long, so it waits here for the client to finish, or whatever else that sent would stay in memory.
-	if s.desc.ServerStreams && !s.desc.ClientStreams && !errors.Is(s.raw.ReadMessageHeader(make([]byte, 1)), io.EOF) {
-		return errNotOneRequest
+	// Whatever else a client sent would stay in gRPC's buffers, uncounted, for as long as the call or its response did.
+	if !s.desc.ClientStreams {
+		if err := s.raw.ReadMessageHeader(make([]byte, 1)); !errors.Is(err, io.EOF) {
+			return cmp.Or(err, errNotOneRequest)
+		}
 	}
 	return s.ctx.Err()
 }
@@ -105,8 +110,10 @@ func (s *Stream) read() (mem.Buffer, error) {
 		return nil, err
 	}
 	frames, err := s.raw.Read(int(length))
-	if err != nil {
-		return nil, errUndecodable // The stream ended inside the message.
+	if errors.Is(err, io.EOF) {
+		return nil, io.ErrUnexpectedEOF
+	} else if err != nil {
+		return nil, err
 	}
 	defer frames.Free()
 	if compressed {
@@ -117,11 +124,7 @@ func (s *Stream) read() (mem.Buffer, error) {
 
 // hold counts a request twice: as it arrives, and as it is decoded and passed on to Redis.
 func (s *Stream) hold(size int) error {
-	// Refusing a message ends its stream, which for a batch would cut off the calls that it carries already. The calls in
-	// a small message are therefore left to be admitted one by one.
-	if s.desc.ClientStreams && size <= store.Allowance {
-		s.caller.Memory.Force(2 * size)
-	} else if !s.caller.Memory.Take(2 * size) {
+	if !s.caller.Memory.Take(2 * size) {
 		return store.ErrNoMemory
 	}
 	s.received += 2 * size
@@ -133,6 +136,11 @@ func (s *Stream) decompress(frames mem.BufferSlice, limit int) (mem.Buffer, erro
 	if compressor == nil {
 		return nil, errUndecodable
 	}
+	// Its size is known only afterwards, so until then it counts as the largest.
+	if !s.caller.Memory.Take(2 * limit) {
+		return nil, store.ErrNoMemory
+	}
+	defer s.caller.Memory.Return(2 * limit)
 	reader, err := compressor.Decompress(bytes.NewReader(frames.Materialize()))
 	if err != nil {
 		return nil, errUndecodable

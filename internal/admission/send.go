@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxUnread bounds the responses that wait on one connection, so that a frozen process leaves most of its namespace's
-	// memory to the others.
+	// maxUnread bounds a namespace's responses that wait on one connection, so that a frozen process leaves most of that
+	// namespace's memory to its other processes.
 	maxUnread = 64 << 20
 	// When a watched record changes, all its watchers send at once. Those that find no room take turns for this long.
 	pushPatience = 10 * time.Second
@@ -31,13 +31,14 @@ var ErrUnread = status.Error(codes.Unavailable, "the response was dropped, becau
 // Parcel is a response that waits to be written to its connection.
 type Parcel struct {
 	connection *Connection
+	namespace  store.Namespace
 	memory     fair.Account
 	size       int
 }
 
 // Keep counts a response of that size until Release. It returns nil if the client has too many that it has not read.
 func (s *Stream) Keep(size int) *Parcel {
-	if size > store.Allowance && s.connection.unreadBytes() > maxUnread {
+	if size > store.Allowance && s.connection.unreadBytes(s.caller.Namespace) > maxUnread {
 		return nil
 	}
 	return s.keep(size)
@@ -52,7 +53,7 @@ func (s *Stream) keep(size int) *Parcel {
 
 // newParcel has an account of its own, because a response can outlive its call.
 func (s *Stream) newParcel(size int) *Parcel {
-	p := &Parcel{connection: s.connection, size: size}
+	p := &Parcel{connection: s.connection, namespace: s.caller.Namespace, size: size}
 	p.memory.OpenBeside(&s.caller.Memory)
 	return p
 }
@@ -60,7 +61,7 @@ func (s *Stream) newParcel(size int) *Parcel {
 // keepWhenRoom is Keep for a message that the server pushes, which can wait.
 func (s *Stream) keepWhenRoom(size int) (*Parcel, error) {
 	p := s.newParcel(size)
-	for start := time.Now(); s.connection.unreadBytes() > maxUnread || !p.memory.Take(size); {
+	for start := time.Now(); s.connection.unreadBytes(s.caller.Namespace) > maxUnread || !p.memory.Take(size); {
 		if time.Since(start) > pushPatience {
 			return nil, store.ErrNoMemory
 		}
@@ -86,8 +87,10 @@ func (s *Stream) SendMsg(response any) (err error) {
 	size := max(proto.Size(message), leastBuffer)
 	var parcel *Parcel
 	switch {
-	case s.desc.ClientStreams, size <= store.Allowance: // The answers in a batch's message have been let through already.
+	case s.desc.ClientStreams: // The answers in a batch's message have been let through already.
 		parcel = s.keep(size)
+	case size <= store.Allowance: // gRPC keeps the call's own state until its response has left.
+		parcel = s.keep(size + costOf(s.ctx))
 	case s.desc.ServerStreams:
 		parcel, err = s.keepWhenRoom(size)
 	default:

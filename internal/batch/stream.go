@@ -66,8 +66,10 @@ func (s *stream) start(message *tenurev1.BatchRequest) error {
 			return err
 		}
 	}
+	if !store.CallerOf(s.ctx).Memory.Take(smallMessage * len(message.GetCalls())) {
+		return store.ErrNoMemory
+	}
 	now := time.Now()
-	store.CallerOf(s.ctx).Memory.Force(smallMessage * len(message.GetCalls()))
 	s.pending += len(message.GetCalls())
 	s.running.Add(len(message.GetCalls()))
 	for _, m := range message.GetCalls() {

@@ -90,6 +90,8 @@ func (l *lane) abandon(j *job) {
 	defer l.mu.Unlock()
 	if j.carrier != nil {
 		j.carrier.state = sendingAlone
+	} else {
+		clear(j.args) // They no longer count against the caller's memory, and the job may stay queued for a while.
 	}
 }
 

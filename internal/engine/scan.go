@@ -33,7 +33,13 @@ func (e *Engine) Scan(ctx context.Context, filter store.Filter, at *store.Cursor
 	// A cursor means nothing to another server, so this call follows no redirect and is not sent again.
 	call := store.Call{Script: scanScript, Partition: shard.first, Args: []any{at.Position, filter.Pattern(), store.ScanCount}}
 	call.Work.Steps = store.ScanCount
-	j := newJob(ctx, &call, store.CallerOf(ctx).Namespace, true, false)
+	namespace := store.CallerOf(ctx).Namespace
+	places := e.placesFor(&call)
+	if !shard.general.ordinary.Take(string(namespace), places) {
+		return nil, errNoPlace
+	}
+	defer shard.general.ordinary.Return(string(namespace), places)
+	j := newJob(ctx, &call, namespace, true, false)
 	shard.general.submit(j)
 	select {
 	case <-j.finished:

@@ -37,13 +37,17 @@ func (e *Engine) Send(ctx context.Context, call store.Call) (store.Result, error
 	if call.Essential {
 		room = n.lane(call.LeaseLane).essential
 	}
-	places := min(1+int(call.ExpectedTime()/workPerPlace), e.config.MaxInFlight)
+	places := e.placesFor(&call)
 	if !room.Take(string(caller.Namespace), places) {
 		return store.Result{}, errNoPlace
 	}
 	defer room.Return(string(caller.Namespace), places)
 	d := delivery{engine: e, call: call, namespace: caller.Namespace, node: n, start: time.Now()}
 	return d.run(ctx)
+}
+
+func (e *Engine) placesFor(call *store.Call) int {
+	return min(1+int(call.ExpectedTime()/workPerPlace), e.config.MaxInFlight)
 }
 
 func routingKey(call *store.Call) string {

@@ -9,22 +9,24 @@ import "sync"
 //
 // Network switches divide their buffers by this rule, under the name of a dynamic threshold. It is safe for concurrent use.
 type Budget struct {
-	capacity int
+	share int
 
 	mu    sync.Mutex
 	total int
-	held  map[string]int // by owner
+	// overdrawn is the part of total by which owners are past their share. It must not make others be refused.
+	overdrawn int
+	held      map[string]int // by owner
 }
 
 // NewBudget makes a Budget in which one owner can hold at most share.
-func NewBudget(share int) *Budget { return &Budget{capacity: 2 * share, held: map[string]int{}} }
+func NewBudget(share int) *Budget { return &Budget{share: share, held: map[string]int{}} }
 
 // Take reports whether the owner may hold n more, and if so counts that until Return. An owner that holds nothing may
 // have all that is free, or a single large request could never be served.
 func (b *Budget) Take(owner string, n int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	held, free := b.held[owner], b.capacity-b.total-n
+	held, free := b.held[owner], 2*b.share-(b.total-b.overdrawn)-n
 	if free < 0 || held > 0 && held+n > free {
 		return false
 	}
@@ -51,6 +53,7 @@ func (b *Budget) Total() int {
 
 func (b *Budget) add(owner string, n int) {
 	b.total += n
+	b.overdrawn += max(b.held[owner]+n-b.share, 0) - max(b.held[owner]-b.share, 0)
 	if held := b.held[owner] + n; held == 0 {
 		delete(b.held, owner)
 	} else {

@@ -51,6 +51,15 @@ func TestCrowdLeavesRoomForANewcomerAndStaysUnderTwoShares(t *testing.T) {
 	require.Less(t, b.Total(), 2000)
 }
 
+func TestOwnerThatIsForcedPastItsShareTakesNoRoomFromOthers(t *testing.T) {
+	b := NewBudget(300)
+	b.Force("a", 1000)
+	fill(b, "a", "b")
+	require.Equal(t, map[string]int{"a": 1000, "b": 150}, b.held)
+	b.Return("a", 1000)
+	require.Zero(t, b.overdrawn)
+}
+
 func TestAccountReturnsWhatItHoldsOnceAndThenCountsNothing(t *testing.T) {
 	b := NewBudget(10)
 	var a, beside Account

@@ -61,7 +61,9 @@ func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 	case reply.Status == "recovering":
 		return Reply{}, &HoldError{Remaining: reply.Duration(0), Cause: reply.Text(1)}
 	case reply.Status == "no room":
-		s.reserve.noteRefusal()
+		if s.reserve.noteRefusal(); reply.Resent {
+			return Reply{}, Midway(errReserved)
+		}
 		return Reply{}, errReserved
 	}
 	if call.Script.hasReceipt {

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding/gzip"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/tenure-dev/tenure/internal/auth"
@@ -51,6 +52,38 @@ func TestCallWithoutAKeyIsRefusedBeforeItsRequest(t *testing.T) {
 		err := openCall(suite.Context(t), t, stubs, method).RecvMsg(&tenurev1.GetCountersResponse{})
 		suite.RequireReason(t, err, codes.Unauthenticated, tenurev1.ErrorReason_ERROR_REASON_UNAUTHENTICATED)
 	}
+}
+
+func TestRequestThatIsHeldBackUntilItsKeyIsRemovedIsRefused(t *testing.T) {
+	t.Parallel()
+	keys, others := filepath.Join(t.TempDir(), "keys"), filepath.Join(t.TempDir(), "keys")
+	key, err := auth.AddKey(keys, auth.KeySpec{Name: "app", Namespace: "shop", Services: auth.ServiceNames()})
+	require.NoError(t, err)
+	_, err = auth.AddKey(others, auth.KeySpec{Name: "other", Namespace: "shop", Services: auth.ServiceNames()})
+	require.NoError(t, err)
+	s := suite.StartServer(t, "--keys-file", keys)
+	ctx := metadata.AppendToOutgoingContext(suite.Context(t), "authorization", "Bearer "+key)
+	stubs := suite.Dial(t, s.Addr, "")
+	call := openCall(ctx, t, stubs, tenurev1.LockService_AcquireLock_FullMethodName)
+	rig.Eventually(t, "the call to be admitted", func() bool { return s.Metric(heldMemory) > 0 })
+
+	require.NoError(t, os.Rename(others, keys))
+	rig.Eventually(t, "the key to be refused", func() bool {
+		_, err := stubs.Locks.GetLock(ctx, &tenurev1.GetLockRequest{Name: "a"})
+		return status.Code(err) == codes.Unauthenticated
+	})
+	require.NoError(t, call.SendMsg(&tenurev1.AcquireLockRequest{Name: "a"}))
+	require.NoError(t, call.CloseSend())
+	require.Equal(t, codes.Unauthenticated, status.Code(call.RecvMsg(&tenurev1.AcquireLockResponse{})))
+}
+
+func TestSecondRequestOfAUnaryCallIsRefused(t *testing.T) {
+	t.Parallel()
+	call := openCall(suite.Context(t), t, suite.Dial(t, suite.StartServer(t).Addr, ""), healthv1.Health_Check_FullMethodName)
+	for range 2 {
+		require.NoError(t, call.SendMsg(&healthv1.HealthCheckRequest{}))
+	}
+	require.ErrorContains(t, call.RecvMsg(&healthv1.HealthCheckResponse{}), "exactly one request")
 }
 
 func TestHealthChecksWithoutAKeyAreSmallAndFew(t *testing.T) {
@@ -95,6 +128,9 @@ func TestIdleStreamsUseUpOnlyTheirNamespacesShare(t *testing.T) {
 	requireOverloaded(t, getLock(t, greedy))
 	require.NoError(t, renew(t, greedy, lease))
 	require.NoError(t, getLock(t, other))
+	renewals := openCall(metadata.AppendToOutgoingContext(ctx, "tenure-lane", "lease"), t, greedy, tenurev1.BatchService_Batch_FullMethodName)
+	require.NoError(t, renewals.SendMsg(&tenurev1.BatchRequest{Calls: []*tenurev1.BatchCall{{}}}))
+	require.NoError(t, renewals.RecvMsg(&tenurev1.BatchResponse{}))
 
 	hangUp()
 	awaitMetric(t, s, heldMemory, 0)
@@ -155,6 +191,7 @@ func TestResponseIsCountedUntilItIsRead(t *testing.T) {
 		ctx, cancel := context.WithCancel(suite.Context(t))
 		call := openCall(ctx, t, reader, tenurev1.CacheService_GetCacheEntry_FullMethodName)
 		require.NoError(t, call.SendMsg(&tenurev1.GetCacheEntryRequest{Name: "a"}))
+		require.NoError(t, call.CloseSend())
 		_, err = call.Header()
 		require.NoError(t, err)
 		require.Greater(t, metrics(t, s)[heldMemory], float64(len(value)), end)

@@ -53,7 +53,7 @@ func New(attemptTimeout time.Duration, disabled bool, handler stats.Handler) *Ba
 	return &Batcher{
 		AttemptTimeout: attemptTimeout, disabled: disabled, stats: handler,
 		general: lane{ctx: context.Background()},
-		lease:   lane{ctx: transport.WithLeaseLane(context.Background())},
+		lease:   lane{ctx: transport.WithLeaseLane(metadata.AppendToOutgoingContext(context.Background(), "tenure-lane", "lease"))},
 		large:   newLargeRequests(),
 	}
 }

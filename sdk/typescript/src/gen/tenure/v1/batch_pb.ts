@@ -180,6 +180,9 @@ export const BatchService: GenService<{
    * Batch carries up to 1,024 calls of the other services. They run concurrently, each is authorised by itself, and each
    * gets one answer, in no order. After the client closes its side, the stream ends with the last answer.
    *
+   * Give a stream that carries only the lease lane's calls the header "tenure-lane: lease". It is then let in even while
+   * the namespace's other calls have used up their memory.
+   *
    * Errors: UNIMPLEMENTED if batching is turned off, and then no call has run. After any other, a call without an answer
    * has an unknown outcome.
    *
