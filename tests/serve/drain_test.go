@@ -175,7 +175,7 @@ func TestARollingRestartLosesNoLeaseAndFailsNoCall(t *testing.T) {
 		s, before := servers[i%2], turns.Load()
 		require.Zero(t, s.Terminate())
 		s.Restart()
-		awaitMetric(t, s, `tenure_open_calls{method="Watch"}`, 1) // The client has found it again.
+		awaitMetric(t, s, `tenure_open_calls{method="Watch"}`, 2) // Both of the client's lanes have found it again.
 		rig.Eventually(t, "work to go on", func() bool { return turns.Load() > before+10 })
 		restarted := time.Now()
 		for _, name := range names {
