@@ -59,9 +59,10 @@ func (w *watched) follow(ctx context.Context, confirm func() error) watcher {
 	send := func(s *store.Snapshot[int]) error {
 		select {
 		case out.states <- s.State:
+			return nil
 		case <-ctx.Done():
+			return ctx.Err()
 		}
-		return nil
 	}
 	go func() {
 		out.ended <- w.watches.Follow(ctx, store.Watch[int]{Topic: "t", Read: w.read, Send: send, Confirm: confirm})
