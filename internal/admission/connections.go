@@ -15,14 +15,16 @@ import (
 // DefaultMaxConnections is for a process whose limit on open files is higher.
 const DefaultMaxConnections = 20_000
 
-// A stranger is a connection on which no call has shown a key yet.
+// A stranger is a connection on which no call has shown a key yet. Most are honest: a client connects anew every two
+// minutes, and may have no call to make.
 const (
-	// maxStrangers bounds them. Each connection that has shown a key makes room for one more, since its client may well
-	// have a second that is idle.
-	maxStrangers = 512
-	// A stranger has this long for its handshake and first call, unless its host has a crowd of others.
+	// Any host may have this many strangers.
+	strangersOfAHost = 32
+	// All hosts share room for this many more. A load balancer makes all its clients look like one host, so the room grows by
+	// the most connections that have had a key at one time.
+	furtherStrangers = 512
+	// strangerGrace is the time that a stranger gets for its handshake and first call.
 	strangerGrace = time.Second
-	crowd         = maxStrangers / 8
 )
 
 // Connections is a server's callers' connections. Nobody knows whose a new one is until its first call, so when there
@@ -35,8 +37,9 @@ type Connections struct {
 	// byNamespace lists each one's connections, oldest first. Those that have shown no key are under the empty name.
 	byNamespace   map[store.Namespace]*list.List
 	strangersFrom map[string]int // by host
-	count         int
-	closed        bool
+	// further counts the strangers past their hosts' own room.
+	count, further, mostWithAKey int
+	closed                       bool
 }
 
 // NewConnections keeps at most limit connections open.
@@ -109,7 +112,8 @@ func (cs *Connections) add(c *Connection) {
 // victim is the connection that must go now that there is a new one, if any must. The caller holds mu.
 func (cs *Connections) victim(newcomer *Connection) *Connection {
 	strangers := cs.byNamespace[""]
-	if known := cs.count - strangers.Len(); strangers.Len() > maxStrangers+known {
+	cs.mostWithAKey = max(cs.mostWithAKey, cs.count-strangers.Len())
+	if cs.further > furtherStrangers+cs.mostWithAKey {
 		return cs.strangerToClose(newcomer)
 	}
 	if cs.count <= cs.limit {
@@ -128,12 +132,13 @@ func (cs *Connections) victim(newcomer *Connection) *Connection {
 	return heaviest.Back().Value.(*Connection)
 }
 
-// strangerToClose prefers the newcomer to a stranger that may be about to show its key. Otherwise, when thousands of clients
-// connect at once, each would be cut off in its handshake by those behind it.
+// strangerToClose picks the oldest of a host that has more than the newcomer's. Among equals it prefers the newcomer to one
+// that may be about to show its key, or when thousands of clients connect at once, each would be cut off by those behind it.
 func (cs *Connections) strangerToClose(newcomer *Connection) *Connection {
 	for e := cs.byNamespace[""].Front(); e != nil; e = e.Next() {
 		c := e.Value.(*Connection)
-		if newcomer.opened.Sub(c.opened) > strangerGrace || c.host != newcomer.host && cs.strangersFrom[c.host] > crowd {
+		lead := cs.strangersFrom[c.host] - cs.strangersFrom[newcomer.host]
+		if lead > 0 || lead == 0 && newcomer.opened.Sub(c.opened) > strangerGrace {
 			return c
 		}
 	}
@@ -162,7 +167,9 @@ func (cs *Connections) enlist(c *Connection, namespace store.Namespace) {
 	c.namespace, c.entry = namespace, cs.byNamespace[namespace].PushBack(c)
 	cs.count++
 	if namespace == "" {
-		cs.strangersFrom[c.host]++
+		if cs.strangersFrom[c.host]++; cs.strangersFrom[c.host] > strangersOfAHost {
+			cs.further++
+		}
 	}
 }
 
@@ -176,6 +183,9 @@ func (cs *Connections) unlist(c *Connection) bool {
 		delete(cs.byNamespace, c.namespace)
 	}
 	if c.namespace == "" {
+		if cs.strangersFrom[c.host] > strangersOfAHost {
+			cs.further--
+		}
 		if cs.strangersFrom[c.host]--; cs.strangersFrom[c.host] == 0 {
 			delete(cs.strangersFrom, c.host)
 		}

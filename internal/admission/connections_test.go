@@ -57,12 +57,15 @@ func TestStrangerMakesRoomOnceItHasHadItsChanceOrIsOneOfACrowd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cs := NewConnections(DefaultMaxConnections)
 		known, first, second := connect(t, cs, "shop"), connect(t, cs, ""), connect(t, cs, "")
-		for range maxStrangers - 1 {
+		for range strangersOfAHost + furtherStrangers - 1 {
 			require.False(t, closed(connect(t, cs, "")))
 		}
 		require.True(t, closed(connect(t, cs, "")))
 		require.False(t, closed(first))
 
+		for range strangersOfAHost {
+			require.False(t, closed(accept(t, cs, &socket{host: "127.0.0.2"})) || closed(first))
+		}
 		require.False(t, closed(accept(t, cs, &socket{host: "127.0.0.2"})))
 		require.True(t, closed(first))
 		time.Sleep(2 * strangerGrace)
@@ -71,8 +74,21 @@ func TestStrangerMakesRoomOnceItHasHadItsChanceOrIsOneOfACrowd(t *testing.T) {
 
 		require.False(t, closed(known))
 		require.NoError(t, first.Close())
-		require.Equal(t, 2+maxStrangers, cs.Count())
+		require.Equal(t, 2+2*strangersOfAHost+furtherStrangers, cs.Count())
 	})
+}
+
+func TestIdleClientsBehindOneAddressMayComeBackWithoutACall(t *testing.T) {
+	cs := NewConnections(DefaultMaxConnections)
+	var clients []*Connection
+	for range 3 * furtherStrangers {
+		clients = append(clients, connect(t, cs, "shop"))
+	}
+	for _, c := range clients {
+		require.NoError(t, c.Close())
+		connect(t, cs, "")
+	}
+	require.Zero(t, cs.Evicted())
 }
 
 func TestClientThatIsNeverWrittenToIsCutOff(t *testing.T) {
