@@ -65,6 +65,9 @@ func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 			return Reply{}, Midway(errReserved)
 		}
 		return Reply{}, errReserved
+	case reply.Status == "no spare room": // from spare.lua, before the script's own status
+		s.reserve.noteRefusal()
+		reply.Status, reply.fields = reply.Text(0), reply.fields[1:]
 	}
 	if call.Script.hasReceipt {
 		return s.openReceipt(reply)

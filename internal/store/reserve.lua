@@ -14,4 +14,4 @@ local function no_room()
   end
 end
 
-export(no_room)
+export(no_room, size_to_check)
