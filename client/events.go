@@ -173,3 +173,36 @@ func (c *Client) DeleteDeadEvent(ctx context.Context, stream, group, id string) 
 	})
 	return reply.GetDeleted(), err
 }
+
+// PurgeDeadEvents drops all of a group's dead letters, and returns how many there were. It works when Redis is full, and
+// needs operator rights.
+func (c *Client) PurgeDeadEvents(ctx context.Context, stream, group string) (int64, error) {
+	reply, err := call(ctx, c, c.events.PurgeDeadEvents, &tenurev1.PurgeDeadEventsRequest{Name: stream, Group: group, RequestId: newRequestID()})
+	return reply.GetPurged(), err
+}
+
+// TrimEventStreamOptions adjusts [Client.TrimEventStream]. The zero value removes all that every group has finished with.
+type TrimEventStreamOptions struct {
+	// Keep is how many of the newest events stay in any case. The default, and the least, is 1.
+	Keep int64
+	// Force also removes events that a group has not finished with, which it is told that it missed. A stream without
+	// groups is trimmed only with this.
+	Force bool
+}
+
+// TrimmedEvents is what [Client.TrimEventStream] did.
+type TrimmedEvents struct {
+	// Count is how many events were removed, and Length how many are left.
+	Count, Length int64
+	// HeldBy is the group that still needs the oldest event, if that kept the trim from going further.
+	HeldBy string
+}
+
+// TrimEventStream removes a stream's oldest events, and leaves its cap as it is. It works when Redis is full, and needs
+// operator rights.
+func (c *Client) TrimEventStream(ctx context.Context, stream string, options TrimEventStreamOptions) (TrimmedEvents, error) {
+	reply, err := call(ctx, c, c.events.TrimEventStream, &tenurev1.TrimEventStreamRequest{
+		Name: stream, Keep: options.Keep, Force: options.Force, RequestId: newRequestID(),
+	})
+	return TrimmedEvents{Count: reply.GetTrimmed(), Length: reply.GetLength(), HeldBy: reply.GetHeldBy()}, err
+}

@@ -113,3 +113,17 @@ func (c *Client) RequeueDeadJob(ctx context.Context, queue, id string) (bool, er
 	reply, err := call(ctx, c, c.jobs.RequeueDeadJob, &tenurev1.RequeueDeadJobRequest{Name: queue, JobId: id, RequestId: newRequestID()})
 	return reply.GetRequeued(), err
 }
+
+// PurgeDeadJobs removes every job that is dead now, and returns how many those are. It works when Redis is full, and needs
+// operator rights.
+func (c *Client) PurgeDeadJobs(ctx context.Context, queue string) (int64, error) {
+	reply, err := call(ctx, c, c.jobs.PurgeDeadJobs, &tenurev1.PurgeDeadJobsRequest{Name: queue, RequestId: newRequestID()})
+	return reply.GetPurged(), err
+}
+
+// PurgeJobQueue removes all of a queue's jobs, whatever their state, and returns how many there were. It works when Redis is
+// full, and needs operator rights.
+func (c *Client) PurgeJobQueue(ctx context.Context, queue string) (int64, error) {
+	reply, err := call(ctx, c, c.jobs.PurgeJobQueue, &tenurev1.PurgeJobQueueRequest{Name: queue, RequestId: newRequestID()})
+	return reply.GetPurged(), err
+}

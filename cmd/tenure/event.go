@@ -12,8 +12,9 @@ import (
 )
 
 func newEventCommand() *cobra.Command {
-	return group("event", "Show how far consumer groups lag, and handle their dead letters",
-		newEventGetCommand(), newEventDeadCommand(), newEventRequeueCommand(), newEventDeleteDeadCommand())
+	return group("event", "Show how far consumer groups lag, handle their dead letters, and trim streams",
+		newEventGetCommand(), newEventDeadCommand(), newEventRequeueCommand(), newEventDeleteDeadCommand(),
+		newEventPurgeDeadCommand(), newEventTrimCommand())
 }
 
 func newEventGetCommand() *cobra.Command {
@@ -111,6 +112,50 @@ func newEventDeleteDeadCommand() *cobra.Command {
 		}
 		return confirm(*asJSON, "deleted", 1, "Deleted.")
 	})
+}
+
+func newEventPurgeDeadCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "purge-dead STREAM GROUP", Short: "Drop all of a group's dead letters (operator)", Args: cobra.ExactArgs(2)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		purged, err := c.PurgeDeadEvents(ctx, args[0], args[1])
+		return confirmPurge(*asJSON, purged, err)
+	})
+}
+
+func newEventTrimCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "trim STREAM", Short: "Remove the events that every group has finished with (operator)", Args: cobra.ExactArgs(1)}
+	var options client.TrimEventStreamOptions
+	cmd.Flags().Int64Var(&options.Keep, "keep", 1, "`number` of the newest events that stay in any case")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "also remove events that have not been handled")
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryPatiently, func(ctx context.Context, c *client.Client, args []string) error {
+		if options.Keep < 1 {
+			return usageError(errors.New("--keep must be at least 1"))
+		}
+		trimmed, err := c.TrimEventStream(ctx, args[0], options)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(map[string]any{"trimmed": trimmed.Count, "length": trimmed.Length, "held_by": trimmed.HeldBy})
+		}
+		_, err = fmt.Printf("Trimmed %d, which leaves %d.%s\n", trimmed.Count, trimmed.Length, explainUntrimmed(trimmed, options))
+		return err
+	})
+}
+
+// explainUntrimmed says why a trim left more than it was asked to, and what would remove those.
+func explainUntrimmed(trimmed client.TrimmedEvents, options client.TrimEventStreamOptions) string {
+	switch {
+	case trimmed.HeldBy != "" && options.Force:
+		return fmt.Sprintf(" Dead letters of the group %q have no copy of the oldest: requeue or purge those first.", trimmed.HeldBy)
+	case trimmed.HeldBy != "":
+		return fmt.Sprintf(" The group %q still needs the oldest: it has not handled it, or has a dead letter without a copy.", trimmed.HeldBy)
+	case trimmed.Count == 0 && trimmed.Length > options.Keep && !options.Force:
+		return " The stream has no groups to show what has been read, so trimming it needs --force."
+	}
+	return ""
 }
 
 type eventStreamView struct {

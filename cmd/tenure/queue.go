@@ -13,8 +13,9 @@ import (
 )
 
 func newQueueCommand() *cobra.Command {
-	return group("queue", "Show the depth of job queues, and handle their dead letters",
-		newQueueGetCommand(), newQueueDeadCommand(), newQueueRequeueCommand(), newQueueCancelCommand())
+	return group("queue", "Show the depth of job queues, handle their dead letters, and purge them",
+		newQueueGetCommand(), newQueueDeadCommand(), newQueueRequeueCommand(), newQueueCancelCommand(),
+		newQueuePurgeDeadCommand(), newQueuePurgeCommand())
 }
 
 func newQueueGetCommand() *cobra.Command {
@@ -105,6 +106,35 @@ func newQueueCancelCommand() *cobra.Command {
 		}
 		return confirm(*asJSON, "cancelled", 1, fmt.Sprintf("Cancelled. It was %s.", state))
 	})
+}
+
+func newQueuePurgeDeadCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "purge-dead NAME", Short: "Remove all of a queue's dead letters (operator)", Args: cobra.ExactArgs(1)}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryPatiently, func(ctx context.Context, c *client.Client, args []string) error {
+		purged, err := c.PurgeDeadJobs(ctx, args[0])
+		return confirmPurge(*asJSON, purged, err)
+	})
+}
+
+func newQueuePurgeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "purge NAME", Short: "Remove all of a queue's jobs, done or not (operator)", Args: cobra.ExactArgs(1)}
+	force := cmd.Flags().Bool("force", false, "confirm that jobs which have not run are to be lost")
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, retryBriefly, func(ctx context.Context, c *client.Client, args []string) error {
+		if !*force {
+			return usageError(errors.New("this also removes jobs that have not run: give --force, or use purge-dead for the dead letters alone"))
+		}
+		purged, err := c.PurgeJobQueue(ctx, args[0])
+		return confirmPurge(*asJSON, purged, err)
+	})
+}
+
+func confirmPurge(asJSON bool, purged int64, err error) error {
+	if err != nil {
+		return err
+	}
+	return confirm(asJSON, "purged", int(purged), fmt.Sprintf("Purged %d.", purged))
 }
 
 type queueView struct {

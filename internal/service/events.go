@@ -123,6 +123,20 @@ func (s *eventService) DeleteDeadEvent(ctx context.Context, req *tenurev1.Delete
 	return &tenurev1.DeleteDeadEventResponse{Deleted: deleted}, err
 }
 
+func (s *eventService) PurgeDeadEvents(ctx context.Context, req *tenurev1.PurgeDeadEventsRequest) (*tenurev1.PurgeDeadEventsResponse, error) {
+	purged, err := s.events.PurgeDead(ctx, eventGroup(ctx, req), req.GetRequestId())
+	audit(ctx, s.log, purged > 0, err, "dead events", "purged", "name", req.GetName(), "group", req.GetGroup(), "count", purged)
+	return &tenurev1.PurgeDeadEventsResponse{Purged: purged}, err
+}
+
+func (s *eventService) TrimEventStream(ctx context.Context, req *tenurev1.TrimEventStreamRequest) (*tenurev1.TrimEventStreamResponse, error) {
+	trimmed, err := s.events.Trim(ctx, namespace(ctx), events.TrimRequest{
+		Stream: req.GetName(), Keep: int(req.GetKeep()), Force: req.GetForce(), RequestID: req.GetRequestId(),
+	})
+	audit(ctx, s.log, trimmed.Count > 0, err, "event stream", "trimmed", "name", req.GetName(), "force", req.GetForce(), "count", trimmed.Count)
+	return &tenurev1.TrimEventStreamResponse{Trimmed: trimmed.Count, Length: trimmed.Length, HeldBy: trimmed.HeldBy}, err
+}
+
 // eventGroupRequest is any request that names a consumer group.
 type eventGroupRequest interface {
 	GetName() string

@@ -103,3 +103,15 @@ func (s *jobService) RequeueDeadJob(ctx context.Context, req *tenurev1.RequeueDe
 	audit(ctx, s.log, requeued, err, "job", "requeued", "name", req.GetName(), "job_id", req.GetJobId())
 	return &tenurev1.RequeueDeadJobResponse{Requeued: requeued}, err
 }
+
+func (s *jobService) PurgeDeadJobs(ctx context.Context, req *tenurev1.PurgeDeadJobsRequest) (*tenurev1.PurgeDeadJobsResponse, error) {
+	purged, err := s.queues.PurgeDead(ctx, namespace(ctx), req.GetName(), req.GetRequestId())
+	audit(ctx, s.log, purged > 0, err, "dead jobs", "purged", "name", req.GetName(), "count", purged)
+	return &tenurev1.PurgeDeadJobsResponse{Purged: purged}, err
+}
+
+func (s *jobService) PurgeJobQueue(ctx context.Context, req *tenurev1.PurgeJobQueueRequest) (*tenurev1.PurgeJobQueueResponse, error) {
+	purged, err := s.queues.Purge(ctx, namespace(ctx), req.GetName(), req.GetRequestId())
+	audit(ctx, s.log, purged > 0, err, "job queue", "purged", "name", req.GetName(), "count", purged)
+	return &tenurev1.PurgeJobQueueResponse{Purged: purged}, err
+}

@@ -2,16 +2,16 @@
 -- KEYS: as in group.lua
 -- ARGV: group, event id, attempt, consumer
 -- Returns: ok | lost | no group
-local remember = include('store/receipt.lua')
+local remember_if_spare = include('store/spare.lua')
 local wake = include('store/wake.lua')
-local stream = include('stream.lua')
-local group, held_claim, delete_consumer_if_idle = include('group.lua')
+local held_claim, finish, delete_consumer_if_idle = include('group.lua')
 local id, attempt, consumer = ARGV[2], tonumber(ARGV[3]), ARGV[4]
 
-if not held_claim(id, attempt, consumer) then
+local claim = held_claim(id, attempt, consumer)
+if not claim then
   return {'lost'}
 end
-redis.call('XACK', stream, group.name, id)
+finish(claim)
 delete_consumer_if_idle(consumer)
 wake(consumer)
-return remember({'ok'})
+return remember_if_spare({'ok'})

@@ -82,6 +82,7 @@ func (m *Manager) Fail(ctx context.Context, g Group, f Failure) (dead bool, err 
 	if err := cmp.Or(err, validate.Text("reason", f.Reason), backoffErr, idErr); err != nil {
 		return false, err
 	}
+	call.Work = payloadWork
 	reply, err := m.run(ctx, g.withReceipt(call, id, "fail-event"))
 	return reply.Status == "dead", err
 }

@@ -12,9 +12,13 @@ import (
 )
 
 const (
-	readsAtOnce = 8
-	// searchEvery spaces a busy consumer's searches for lapsed claims, each of which walks the group's pending list.
-	searchEvery = 50 * time.Millisecond
+	// maxBatch is the most events that consume.lua hands out at once, and that leave.lua is asked to take back.
+	maxBatch = 32
+	// A read stops at few bytes, so that the many which find little or nothing are cheap. After one that had to stop, the
+	// next may take a slice's.
+	firstReadBytes = 16 << 10
+	// claimsPerStep is how many pending events a search passes in the time of one command.
+	claimsPerStep = 32
 	// tombstoneTTL outlasts a read that was on its way to Redis when its consumer left.
 	tombstoneTTL = time.Minute
 )
@@ -50,44 +54,106 @@ func (m *Manager) Consume(ctx context.Context, g Group, maxInFlight int, request
 	if err := cmp.Or(g.check(), limitErr, idErr); err != nil {
 		return err
 	}
-	secret := secretOf(id)
-	consumer, stream := g.consumer(secret), streamCall(nil, g.Namespace, g.Stream)
-	// A consumer with room is woken by a publish. One that is full is woken only when one of its claims ends.
-	published, freed := stream.Keys[0], consumer
-	wait := store.Wait{Partition: stream.Partition, Topics: []string{published, freed}, Timeout: store.Forever}
+	local, leave := m.join(g)
+	defer leave()
+	c := &consumer{Manager: m, group: g, local: local, secret: secretOf(id), maxInFlight: maxInFlight, send: send}
+	c.name = g.consumer(c.secret)
 
-	var (
-		held               string // the claims that the consumer has been sent, as consume.lua lists them
-		sentAt, searchedAt time.Time
-	)
-	return m.store.Await(ctx, wait, func(bool) (store.Next, error) {
-		search := time.Since(searchedAt) >= searchEvery
-		reply, err := m.read(ctx, g.consumerCall(consumeScript, consumer, maxInFlight, held, search))
-		if errors.Is(err, ErrGroupNotFound) {
-			return store.Done, m.explainMissing(ctx, g)
-		} else if err != nil {
-			return store.Done, err
-		}
-		if held = reply.Text(0); reply.Int(1) == 1 {
-			searchedAt = time.Now()
-		}
-		if batch := batchIn(reply, secret); len(batch.Deliveries) > 0 || time.Since(sentAt) > store.Recheck/2 {
-			if err := send(batch); err != nil {
-				return store.Done, err
-			}
-			sentAt = time.Now()
-		}
-		// Nothing wakes a consumer when a claim lapses or a backoff ends, so it searches for those by itself.
-		switch {
-		case reply.Status == "more":
-			return store.Retry(0), nil
-		case reply.Status == "full":
-			return store.Retry(store.Recheck).On(freed), nil
-		case !search:
-			return store.Retry(searchEvery), nil
-		}
-		return store.Retry(store.Recheck), nil
-	})
+	// Consumers with room stand in their group's line, which a publish or an event given back wakes. One that is full is
+	// woken by its own name, when one of its claims ends. Both hear of their tombstone.
+	call := g.consumerCall(nil, c.name)
+	stream, deadLetters, tombstone := call.Keys[0], call.Keys[2], call.Keys[3]
+	return m.store.Await(ctx, store.Wait{
+		Partition: call.Partition, Topics: []string{tombstone, c.name}, Report: c.report, Timeout: store.Forever,
+		Line: store.Line{Name: deadLetters, Topics: []string{stream, deadLetters}, Rotates: true},
+	}, func(bool) (store.Next, error) { return c.attempt(ctx) })
+}
+
+// consumer is one call of Consume.
+type consumer struct {
+	*Manager
+	group        Group
+	local        *localGroup
+	secret, name string
+	maxInFlight  int
+	send         func(Batch) error
+
+	last   read
+	unsent bool // whether last's batch is still to be reported
+	sentAt time.Time
+}
+
+// read is what consume.lua returns.
+type read struct {
+	status         string
+	sentAt         time.Time
+	held           string // the claims that the consumer has been sent
+	searchFinished bool
+	batch          Batch
+	pending        int
+	forOthers      int
+}
+
+func (c *consumer) attempt(ctx context.Context) (store.Next, error) {
+	untilSearch, err := c.read(ctx)
+	if errors.Is(err, ErrGroupNotFound) {
+		return store.Done.Waking(store.Everybody), c.explainMissing(ctx, c.group)
+	} else if err != nil {
+		return store.Done, err
+	}
+	// Nothing wakes a consumer when a claim lapses or a backoff ends, so the line looks for those by itself.
+	next := store.RetryInLine(cmp.Or(untilSearch, store.Recheck))
+	switch c.last.status {
+	case "more":
+		next = store.Retry(0)
+	case "full":
+		next = store.Retry(store.Recheck).On(c.name)
+	}
+	// Without a finished search, events may have been given back that this read knows nothing of.
+	if batch := min(c.maxInFlight, maxBatch); c.last.searchFinished || c.last.forOthers > 0 {
+		next = next.Waking(min((c.last.forOthers+batch-1)/batch, readsAtOnce))
+	}
+	return next, nil
+}
+
+// read runs consume.lua. If it is too soon to search for lapsed claims, it returns the time until then.
+func (c *consumer) read(ctx context.Context) (untilSearch time.Duration, err error) {
+	if err := c.local.admitRead(ctx); err != nil {
+		return 0, err
+	}
+	defer c.local.endRead()
+	untilSearch, pending := c.local.beginSearch(c.last.status == "")
+	search, bytes := untilSearch == 0, firstReadBytes
+	if c.last.status == "more" {
+		bytes = bytesPerSlice
+	}
+	call := c.group.consumerCall(consumeScript, c.name, c.maxInFlight, c.last.held, search, bytes)
+	call.Work = store.Work{Steps: 2*c.maxInFlight + min(c.maxInFlight, maxBatch)*stepsPerEvent, Bytes: bytes + maxLetter}
+	if search {
+		call.Work.Steps += pending / claimsPerStep
+	}
+	reply, err := c.run(ctx, call)
+	if err == nil {
+		c.last, c.unsent = readIn(reply, c.secret), true
+		c.local.note(c.last)
+	}
+	if search && (err != nil || !c.last.searchFinished) {
+		c.local.abandonSearch()
+	}
+	return untilSearch, err
+}
+
+// report sends what the last read found, or else a heartbeat if one is due.
+func (c *consumer) report() error {
+	batch := c.local.latestHeartbeat()
+	if c.unsent {
+		batch, c.last.batch, c.unsent = c.last.batch, Batch{}, false
+	}
+	if len(batch.Deliveries) == 0 && time.Since(c.sentAt) <= store.Recheck/2 {
+		return nil
+	}
+	defer func() { c.sentAt = time.Now() }()
+	return c.send(batch)
 }
 
 func (g Group) consumerCall(script *store.Script, consumer string, args ...any) store.Call {
@@ -96,25 +162,17 @@ func (g Group) consumerCall(script *store.Script, consumer string, args ...any) 
 	return call
 }
 
-func (m *Manager) read(ctx context.Context, call store.Call) (store.Reply, error) {
-	slots := m.readSlots[call.Partition]
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-		return m.run(ctx, call)
-	case <-ctx.Done():
-		return store.Reply{}, ctx.Err()
+func readIn(reply store.Reply, secret string) read {
+	r := read{
+		status: reply.Status, sentAt: reply.SentAt, held: reply.Text(0), searchFinished: reply.Int(1) == 1,
+		batch:   Batch{ClaimTTL: reply.Duration(2), MissedTotal: reply.Int(3), Missed: reply.Int(3) - reply.Int(4)},
+		pending: int(reply.Int(5)), forOthers: int(reply.Int(6)),
 	}
-}
-
-// batchIn reads what consume.lua returns.
-func batchIn(reply store.Reply, secret string) Batch {
-	batch := Batch{ClaimTTL: reply.Duration(2), MissedTotal: reply.Int(3), Missed: reply.Int(3) - reply.Int(4)}
-	for i := 5; i < reply.Len(); i += 3 {
+	for i := 7; i < reply.Len(); i += 3 {
 		c := claim{eventID: reply.Text(i), attempt: int(reply.Int(i + 1)), secret: secret}
-		batch.Deliveries = append(batch.Deliveries, Delivery{newEvent(c.eventID, reply.Text(i+2)), c.id(), c.attempt})
+		r.batch.Deliveries = append(r.batch.Deliveries, Delivery{newEvent(c.eventID, reply.Text(i+2)), c.id(), c.attempt})
 	}
-	return batch
+	return r
 }
 
 // Leave ends a consumer, gives back all that it holds, and does not count those attempts.
@@ -126,8 +184,11 @@ func (m *Manager) Leave(ctx context.Context, g Group, requestID []byte) error {
 	if err := cmp.Or(g.check(), err); err != nil {
 		return err
 	}
-	leave := g.consumerCall(leaveScript, g.consumer(secretOf(id)), inFlightLimits.Max, tombstoneTTL.Milliseconds())
-	leave.Essential = true
-	_, err = m.run(ctx, leave)
+	leave := g.consumerCall(leaveScript, g.consumer(secretOf(id)), maxBatch, tombstoneTTL.Milliseconds())
+	leave.Essential, leave.Work.Steps = true, maxBatch*stepsPerEvent/2
+	reply, err := m.run(ctx, leave)
+	if reply.Status == "more" {
+		_, err = m.store.RunSlices(ctx, leave)
+	}
 	return err
 }

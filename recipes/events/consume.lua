@@ -1,27 +1,68 @@
 -- Gives a consumer as many events as it has room for: first its own claims that never reached it, then lapsed claims,
 -- then new events.
 -- KEYS: as in group.lua, then the consumer's tombstone (see leave.lua)
--- ARGV: group, consumer, max in flight, the claims that it has been sent, 1 to search for lapsed claims
+-- ARGV: group, consumer, max in flight, the claims that it has been sent, 1 to search for lapsed claims,
+--   bytes of payload to stop at
 -- Returns: left | lapsed | no group, or else
 --   more (call again at once) | full (wait for a claim to end) | idle (wait for an event),
 --   the claims that it has now been sent, 1 if a search left no lapsed claim, the claim TTL, events missed,
---   how many of those were acknowledged, then each event's id, attempt and payload
+--   how many of those were acknowledged, events pending, new events that other consumers could take,
+--   then each event's id, attempt and payload
+local too_large = include('store/allowance.lua')
 local now = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local recovery_hold = include('store/hold.lua')
-local stream, state, entry_payload, is_trimmed, save_group, backlogs = include('stream.lua')
-local group, MAX_PENDING, find_claims, delete_consumer_if_idle, drop_as_missed = include('group.lua')
-local payload_of, assign, move_to_dead_letters = include('attempts.lua')
+local receipt_has_room = include('store/room.lua')
+local stream, state, first_sequence, last_sequence = include('stream.lua')
+local sequence_of, entry_payload, is_trimmed, save_group = include('stream.lua')
+local cost_of_groups, backlogs = include('backlogs.lua')
+local group, MAX_PENDING, find_claims, delete_consumer_if_idle, drop_as_missed, payload_of = include('group.lua')
+local assign, move_to_dead_letters = include('attempts.lua')
 local tombstone = KEYS[4]
 local consumer, room, sent_labels, search = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5] == '1'
+local bytes_left = tonumber(ARGV[6])
+local MAX_EVENTS = 32
+-- Pending events and dead letters take memory in every group. On a full Redis, a group may add only this many.
+local MAX_WITHOUT_ROOM = 32
 
 if redis.call('EXISTS', tombstone) == 1 then
   return {'left'}
 end
--- One run handles this many payloads, which is 2 MiB at most. During a recovery hold it hands out none.
+
+-- How many more events may become pending, where `wanted` are about to.
+local function places_left(wanted)
+  local taken = group.pending + group.dead_without_room
+  if taken + wanted > MAX_WITHOUT_ROOM and not receipt_has_room() then
+    return MAX_WITHOUT_ROOM - taken
+  end
+  return MAX_PENDING - group.pending
+end
+
+-- The group's record has a copy of its position and pending count (see stream.lua). Redis is asked for the true ones only
+-- where it matters: if events may have been trimmed unread, and now and then if the count is what holds the group up.
+local has_lag = group.position < last_sequence
+local places = has_lag and places_left(math.min(room, MAX_EVENTS)) or 0
+if group.position + 1 < first_sequence or search and has_lag and places <= 0 then
+  local refusal = too_large(cost_of_groups())
+  if refusal then
+    return refusal
+  end
+  local backlog = backlogs()[group.name]
+  group.position, group.pending = backlog.position, backlog.pending
+  save_group(group)
+  places = places_left(math.min(room, MAX_EVENTS))
+end
+
+-- One run handles this many events, or fewer if they are large. During a recovery hold it hands out none.
 local recovering = recovery_hold(stream)
-local budget = recovering and 0 or 32
-local reply = {'', '', 0, group.ttl, 0, group.missed_acknowledged} -- The blanks are filled in at the end.
+local budget = recovering and 0 or MAX_EVENTS
+
+local function spend(bytes)
+  bytes_left = bytes_left - bytes
+  budget = bytes_left > 0 and budget - 1 or 0
+end
+
+local reply = {'', '', 0, group.ttl, 0, group.missed_acknowledged, 0, 0} -- The blanks are filled in at the end.
 local held_labels, was_sent = {}, {}
 for label in string.gmatch(sent_labels, '%S+') do
   was_sent[label] = true
@@ -37,20 +78,21 @@ local function deliver(id, attempt, payload)
   reply[#reply + 1] = attempt
   reply[#reply + 1] = payload
   room = room - 1
+  spend(#payload)
 end
 
 -- XAUTOCLAIM is aimed at one claim, because it would not say whose it took, or after how many attempts.
 local function take_over(claim)
   if is_trimmed(claim.id) then
     drop_as_missed(claim)
+    spend(0)
   elseif claim.attempt >= group.max_attempts then
-    move_to_dead_letters(claim, 'the claim lapsed')
+    spend(move_to_dead_letters(claim, 'the claim lapsed'))
   else
     local entry = redis.call('XAUTOCLAIM', stream, group.name, consumer, 0, claim.id, 'COUNT', 1)[2][1]
     deliver(claim.id, claim.attempt + 1, entry_payload(entry))
   end
   delete_consumer_if_idle(claim.consumer)
-  budget = budget - 1
 end
 
 for _, claim in ipairs(find_claims('-', '+', room, consumer)) do
@@ -67,7 +109,6 @@ for _, claim in ipairs(find_claims('-', '+', room, consumer)) do
   else
     assign(claim.id, consumer, claim.attempt, now)
     deliver(claim.id, claim.attempt, payload_of(claim.id))
-    budget = budget - 1
   end
 end
 
@@ -76,35 +117,44 @@ local wanted = math.min(room, budget)
 if wanted > 0 and search then
   local lapsed = find_claims('IDLE', int(group.ttl), '-', '+', wanted)
   for _, claim in ipairs(lapsed) do
-    take_over(claim)
+    if budget > 0 then
+      take_over(claim)
+    end
   end
-  more_lapsed = #lapsed == wanted
+  more_lapsed = #lapsed == wanted or budget == 0
   search_finished = more_lapsed and 0 or 1
 end
 
-if room > 0 and budget > 0 then
-  local backlog = backlogs()[group.name]
-  wanted = math.min(room, budget, backlog.lag, MAX_PENDING - backlog.pending)
-  if wanted > 0 then
-    local entries = redis.call('XREADGROUP', 'GROUP', group.name, consumer, 'COUNT', wanted, 'STREAMS', stream, '>')[1][2]
-    for _, entry in ipairs(entries) do
-      deliver(entry[1], 1, entry_payload(entry))
-    end
-    budget = budget - wanted
-    if backlog.gap > 0 then
-      group.missed = group.missed + backlog.gap
-      save_group(group)
-    end
+-- New events are read one by one, since each may be large enough to use up the bytes.
+local position_before = group.position
+while room > 0 and budget > 0 and places > 0 and group.position < last_sequence do
+  local found = redis.call('XREADGROUP', 'GROUP', group.name, consumer, 'COUNT', 1, 'STREAMS', stream, '>')
+  local entry = found and found[1] and found[1][2][1]
+  local position = entry and sequence_of(entry[1]) or last_sequence
+  local gap = math.max(first_sequence - 1 - group.position, 0)
+  -- The position moves further than by one if another release has given out events, and those may be pending too.
+  local given = position - group.position - gap
+  group.position, group.missed = position, group.missed + gap
+  group.pending, places = group.pending + given, places - given
+  if entry then
+    deliver(entry[1], 1, entry_payload(entry))
   end
 end
+if group.position ~= position_before then
+  save_group(group)
+end
 
+local lag = last_sequence - group.position
+local for_others = recovering and 0 or math.max(math.min(lag, places), 0)
+if for_others == 0 and redis.call('HEXISTS', state, 'waiting') == 0 then
+  redis.call('HSET', state, 'waiting', '1')
+end
 local status = 'idle'
 if budget == 0 and not recovering or more_lapsed and room > 0 then
   status = 'more'
-elseif room == 0 then
+elseif room == 0 or lag > 0 and places <= 0 and #held_labels > 0 then
   status = 'full'
-elseif redis.call('HEXISTS', state, 'waiting') == 0 then
-  redis.call('HSET', state, 'waiting', '1')
 end
-reply[1], reply[2], reply[3], reply[5] = status, table.concat(held_labels, ' '), search_finished, group.missed
+reply[1], reply[2], reply[3] = status, table.concat(held_labels, ' '), search_finished
+reply[5], reply[7], reply[8] = group.missed, group.pending, for_others
 return reply

@@ -24,14 +24,23 @@ func (m *Manager) ListDead(ctx context.Context, g Group, page store.Page) (lette
 	if err := cmp.Or(g.check(), err); err != nil {
 		return nil, "", err
 	}
-	reply, err := m.run(ctx, g.call(listDeadScript, page.Token, size, store.MaxPageBytes))
-	if err != nil {
-		return nil, "", err
+	next = page.Token
+	for bytesLeft := store.MaxPageBytes; len(letters) < size && bytesLeft > 0; {
+		count, bytes := min(size-len(letters), eventsPerSlice), min(bytesLeft, bytesPerSlice)
+		list := g.call(listDeadScript, next, count, bytes)
+		list.Work = sliceWork(count, bytes)
+		reply, err := m.run(ctx, list)
+		if err != nil {
+			return nil, "", err
+		}
+		for _, stored := range reply.Texts(1) {
+			letters, bytesLeft = append(letters, parseDeadLetter(stored)), bytesLeft-len(stored)
+		}
+		if next = reply.Text(0); next == "" {
+			break
+		}
 	}
-	for _, stored := range reply.Texts(1) {
-		letters = append(letters, parseDeadLetter(stored))
-	}
-	return letters, reply.Text(0), nil
+	return letters, next, nil
 }
 
 // parseDeadLetter reads what move_to_dead_letters in attempts.lua wrote.
@@ -59,9 +68,35 @@ func (m *Manager) changeDeadLetter(ctx context.Context, g Group, script *store.S
 	if err := cmp.Or(g.check(), checkID("event_id", eventID), err); err != nil {
 		return false, err
 	}
-	reply, err := m.run(ctx, g.withReceipt(g.essentialCall(script, eventID), id, action))
+	change := g.withReceipt(g.essentialCall(script, eventID), id, action)
+	change.Work = payloadWork
+	reply, err := m.run(ctx, change)
 	if reply.Status == "limit" {
 		return false, fmt.Errorf("%w: the group has %d events pending", store.ErrLimit, reply.Int(0))
 	}
 	return reply.Status == "done", err
+}
+
+// PurgeDead drops all of a group's dead letters, and returns how many there were.
+func (m *Manager) PurgeDead(ctx context.Context, g Group, requestID []byte) (int64, error) {
+	id, err := store.ParseRequestID(requestID)
+	if err := cmp.Or(g.check(), err); err != nil {
+		return 0, err
+	}
+	purge := g.withReceipt(g.essentialCall(purgeDeadScript), id, "purge-dead-events")
+	purge.Work = payloadWork
+	reply, err := m.run(ctx, purge)
+	if err != nil {
+		return 0, err
+	}
+	return reply.Int(0), nil
+}
+
+// copyDead follows a publish that could not trim, because dead letters without a copy rely on the oldest events. If it
+// fails, the stream stays above its cap, and the next publish tries again.
+func (m *Manager) copyDead(ctx context.Context, g Group) {
+	const letters, bytes = eventsPerSlice / 2, bytesPerSlice / 2 // Each is written as well as read.
+	call := g.call(copyDeadScript, letters, bytes)
+	call.Work = sliceWork(eventsPerSlice, bytesPerSlice)
+	_, _ = m.store.Run(ctx, call)
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -41,19 +42,13 @@ var (
 // Manager keeps streams. It is safe for concurrent use.
 type Manager struct {
 	store *store.Store
-	// readSlots limit the consumers' concurrent reads in each partition. One event wakes every idle consumer of its
-	// stream, and so many reads at once would overload the instance.
-	readSlots [store.Partitions]chan struct{}
+
+	mu       sync.Mutex
+	consumed map[Group]*localGroup
 }
 
 // New makes a Manager.
-func New(s *store.Store) *Manager {
-	m := &Manager{store: s}
-	for p := range m.readSlots {
-		m.readSlots[p] = make(chan struct{}, readsAtOnce)
-	}
-	return m
-}
+func New(s *store.Store) *Manager { return &Manager{store: s, consumed: map[Group]*localGroup{}} }
 
 // Event is what was published.
 type Event struct {
@@ -80,6 +75,9 @@ func (m *Manager) Publish(ctx context.Context, ns store.Namespace, name string, 
 	if err != nil {
 		return "", err
 	}
+	if reply.Len() > 1 {
+		m.copyDead(ctx, Group{ns, name, reply.Text(1)})
+	}
 	return reply.Text(0), nil
 }
 
@@ -97,18 +95,29 @@ func (m *Manager) List(ctx context.Context, ns store.Namespace, name, fromID str
 	if err := cmp.Or(validate.Name("name", name), checkFromID(fromID), pageErr); err != nil {
 		return Page{}, err
 	}
-	reply, err := m.store.Run(ctx, streamCall(listScript, ns, name, cmp.Or(page.Token, fromID), size, store.MaxPageBytes))
-	switch {
-	case err != nil:
-		return Page{}, err
-	case reply.Status == "no event" && page.Token != "":
-		return Page{}, store.ErrBadPageToken
-	case reply.Status == "no event":
-		return Page{}, errForeignID
-	}
-	found := Page{Missed: reply.Int(0), Next: reply.Text(1)}
-	for fields := range slices.Chunk(reply.Texts(2), 2) {
-		found.Events = append(found.Events, newEvent(fields[0], fields[1]))
+	found := Page{Next: cmp.Or(page.Token, fromID)}
+	for bytesLeft := store.MaxPageBytes; len(found.Events) < size && bytesLeft > 0; {
+		count, bytes := min(size-len(found.Events), eventsPerSlice), min(bytesLeft, bytesPerSlice)
+		list := streamCall(listScript, ns, name, found.Next, count, bytes, maxPayload)
+		list.Work = sliceWork(count, bytes)
+		reply, err := m.store.Run(ctx, list)
+		switch {
+		case err != nil:
+			return Page{}, err
+		case len(found.Events) > 0 && (reply.Status == "no event" || reply.Int(0) > 0):
+			return found, nil // The next event has gone since the last slice, which the next page will say.
+		case reply.Status == "no event" && page.Token != "":
+			return Page{}, store.ErrBadPageToken
+		case reply.Status == "no event":
+			return Page{}, errForeignID
+		}
+		found.Missed, found.Next = found.Missed+reply.Int(0), reply.Text(1)
+		for fields := range slices.Chunk(reply.Texts(2), 2) {
+			found.Events, bytesLeft = append(found.Events, newEvent(fields[0], fields[1])), bytesLeft-len(fields[1])
+		}
+		if found.Next == "" {
+			break
+		}
 	}
 	return found, nil
 }
@@ -133,7 +142,9 @@ func (m *Manager) Get(ctx context.Context, ns store.Namespace, name string) (Str
 	if err := validate.Name("name", name); err != nil {
 		return Stream{}, err
 	}
-	reply, err := m.store.Run(ctx, streamCall(getScript, ns, name))
+	get := streamCall(getScript, ns, name)
+	get.Work.Bytes = maxLetter // It reads the oldest event for its id.
+	reply, err := m.store.Run(ctx, get)
 	if err != nil {
 		return Stream{}, err
 	}
@@ -155,7 +166,7 @@ func (m *Manager) Delete(ctx context.Context, ns store.Namespace, name string, r
 		return false, err
 	}
 	remove := streamCall(deleteScript, ns, name)
-	remove.Receipt, remove.Essential = id.Receipt(ns.Locate(name), "delete-event-stream"), true
+	remove.Receipt, remove.Essential, remove.Work = id.Receipt(ns.Locate(name), "delete-event-stream"), true, groupsWork
 	reply, err := m.run(ctx, remove)
 	return reply.Status == "deleted", err
 }

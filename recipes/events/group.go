@@ -69,6 +69,9 @@ func (m *Manager) SetGroup(ctx context.Context, g Group, s Settings, requestID [
 		return false, validate.Invalid("from_id", "must be empty with only_new")
 	}
 	set := g.call(setGroupScript, ttl.Milliseconds(), attempts, s.FromID, s.OnlyNew, maxGroups)
+	if s.FromID != "" {
+		set.Work = payloadWork
+	}
 	reply, err := m.run(ctx, g.withReceipt(set, id, "set-event-group"))
 	if reply.Status == "limit" {
 		return false, fmt.Errorf("%w: the stream has %d groups", store.ErrLimit, maxGroups)
@@ -84,6 +87,7 @@ func (m *Manager) DeleteGroup(ctx context.Context, g Group, requestID []byte) (b
 	}
 	remove := g.withReceipt(g.essentialCall(deleteGroupScript), id, "delete-event-group")
 	remove.Keys, remove.Args = append(remove.Keys, g.tombstone()), append(remove.Args, groupTombstoneTTL.Milliseconds())
+	remove.Work = groupsWork
 	reply, err := m.run(ctx, remove)
 	return reply.Status == "deleted", err
 }

@@ -6,10 +6,11 @@
 -- lapses once it has been idle for the claim TTL.
 --
 -- Dead letters are a sorted set, scored by sequence number. A member is "ID ATTEMPTS TIME LENGTH-OF-REASON ", then the
--- reason and the payload.
+-- reason and the payload. When Redis has no room for that copy, the letter ends after the reason and relies on the
+-- stream, which keeps the event until copy_dead.lua has made the copy.
 local allow_writes_when_full = include('store/memory.lua')
-local int = include('store/numbers.lua')
-local stream, state, sequence_of, load_group, save_group = include('stream.lua')
+local wake = include('store/wake.lua')
+local stream, state, entry_payload, load_group, save_group = include('stream.lua')
 
 local dead_letters, MAX_PENDING = KEYS[3], 10000
 
@@ -42,28 +43,29 @@ local function delete_consumer_if_idle(consumer)
   end
 end
 
+-- Wakes a consumer of this group alone.
+local function wake_group()
+  wake(dead_letters)
+end
+
+-- Takes an event off the pending list, and saves the group.
+local function finish(claim)
+  redis.call('XACK', stream, group.name, claim.id)
+  group.pending = math.max(group.pending - 1, 0)
+  save_group(group)
+end
+
 -- Ends the claim on an event that has been trimmed, and counts the event as missed.
 local function drop_as_missed(claim)
-  redis.call('XACK', stream, group.name, claim.id)
   group.missed = group.missed + 1
-  save_group(group)
+  finish(claim)
 end
 
-local function dead_letter_id(letter)
-  return string.match(letter, '^%S+')
+-- Gives '' for an event that has been trimmed.
+local function payload_of(id)
+  local entry = redis.call('XRANGE', stream, id, id)[1]
+  return entry and entry_payload(entry) or ''
 end
 
-local function has_dead_letter(id)
-  local score = int(sequence_of(id))
-  local letter = redis.call('ZRANGEBYSCORE', dead_letters, score, score)[1]
-  return letter and dead_letter_id(letter) == id
-end
-
-local function delete_dead_letter(id)
-  local score = int(sequence_of(id))
-  group.dead = group.dead - redis.call('ZREMRANGEBYSCORE', dead_letters, score, score)
-  save_group(group)
-end
-
-export(group, MAX_PENDING, find_claims, held_claim, delete_consumer_if_idle, drop_as_missed)
-export(dead_letters, dead_letter_id, has_dead_letter, delete_dead_letter)
+export(group, MAX_PENDING, dead_letters, find_claims, held_claim, delete_consumer_if_idle)
+export(wake_group, finish, drop_as_missed, payload_of)

@@ -1,15 +1,23 @@
--- Gives a consumer's claims back to its group, without counting their attempts.
+-- Gives some of a consumer's claims back to its group, without counting their attempts.
 -- KEYS: as in group.lua, then the consumer's tombstone
--- ARGV: group, consumer, the most claims that it can have, the tombstone's TTL in ms
--- Returns: ok | no group
-local is_trimmed, wake_consumers = include('stream.lua')
-local find_claims, delete_consumer_if_idle, drop_as_missed = include('group.lua')
+-- ARGV: group, consumer, the most claims to give back, the tombstone's TTL in ms
+-- Returns: ok | more (it may have others) | no group
+local receipt_has_room = include('store/room.lua')
+local wake = include('store/wake.lua')
+local is_trimmed = include('stream.lua')
+local find_claims, delete_consumer_if_idle, drop_as_missed, wake_group = include('group.lua')
 local offer_again = include('attempts.lua')
-local tombstone, consumer, max_claims, tombstone_ms = KEYS[4], ARGV[2], ARGV[3], ARGV[4]
+local tombstone, consumer, max_claims, tombstone_ms = KEYS[4], ARGV[2], tonumber(ARGV[3]), ARGV[4]
+local BRIEF_MS = 2000
 
--- The consumer's Consume call may still be running. Without the tombstone, it would claim the same events again.
-redis.call('SET', tombstone, '', 'PX', tombstone_ms)
 local claims = find_claims('-', '+', max_claims, consumer)
+-- The consumer's Consume call may still be running. Without the tombstone, it would claim the same events again. On a
+-- full Redis the tombstone lasts only until that call has looked, and is only for a consumer that had claims.
+if receipt_has_room() then
+  redis.call('SET', tombstone, '', 'PX', tombstone_ms)
+elseif #claims > 0 then
+  redis.call('SET', tombstone, '', 'PX', BRIEF_MS)
+end
 for _, claim in ipairs(claims) do
   if is_trimmed(claim.id) then
     drop_as_missed(claim)
@@ -17,8 +25,10 @@ for _, claim in ipairs(claims) do
     offer_again(claim.id, claim.attempt - 1, 0)
   end
 end
+wake(tombstone)
 if #claims > 0 then
   delete_consumer_if_idle(consumer)
-  wake_consumers()
+  wake(consumer)
+  wake_group()
 end
-return {'ok'}
+return {#claims == max_claims and 'more' or 'ok'}

@@ -2,20 +2,27 @@
 -- KEYS: as in group.lua
 -- ARGV: group, event id
 -- Returns: done | absent | trimmed | no group | limit, the most events that may be pending
-local remember = include('store/receipt.lua')
-local is_trimmed, backlogs, wake_consumers = include('stream.lua')
-local group, MAX_PENDING, has_dead_letter, delete_dead_letter = include('group.lua')
+local remember, remember_if_room = include('store/receipt.lua')
+local too_large = include('store/allowance.lua')
+local is_trimmed = include('stream.lua')
+local cost_of_groups, backlogs = include('backlogs.lua')
+local group, MAX_PENDING, wake_group = include('group.lua')
+local has_dead_letter, delete_dead_letter = include('letters.lua')
 local offer_again = include('attempts.lua')
 local id = ARGV[2]
 
-if not has_dead_letter(id) then
-  return remember({'absent'})
+local refusal = too_large(cost_of_groups())
+if refusal then
+  return refusal
+elseif not has_dead_letter(id) then
+  return remember_if_room({'absent'})
 elseif is_trimmed(id) then
   return {'trimmed'}
 elseif backlogs()[group.name].pending >= MAX_PENDING then
   return {'limit', MAX_PENDING}
 end
 offer_again(id, 0, 0)
+group.pending = group.pending + 1
 delete_dead_letter(id)
-wake_consumers()
+wake_group()
 return remember({'done'})

@@ -1,12 +1,15 @@
 -- Creates a group, or changes its settings.
 -- KEYS: as in stream.lua
 -- ARGV: group, claim TTL in ms, max attempts, the first id or '', 1 to skip the present events, max groups
--- Returns: created | exists | limit | no event
-local remember = include('store/receipt.lua')
+-- Returns: created | exists | limit | no event | no room
+local remember, remember_if_room = include('store/receipt.lua')
+local no_room = include('store/reserve.lua')
+local too_large = include('store/allowance.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local int = include('store/numbers.lua')
 local stream, state, last_id, first_sequence = include('stream.lua')
-local sequence_of, trimmed_from, load_group, save_group, backlogs = include('stream.lua')
+local sequence_of, trimmed_from, load_group, save_group = include('stream.lua')
+local cost_of_groups, backlogs = include('backlogs.lua')
 local name, ttl_ms, max_attempts = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local from, only_new, max_groups = ARGV[4], ARGV[5] == '1', tonumber(ARGV[6])
 
@@ -16,6 +19,10 @@ if group then
   -- Consumers set their group when they start, and they are what works off a backlog.
   allow_writes_when_full(state)
 else
+  local refusal = too_large(cost_of_groups()) or no_room()
+  if refusal then
+    return refusal
+  end
   local groups = 0
   for _ in pairs(backlogs()) do
     groups = groups + 1
@@ -32,8 +39,11 @@ else
     position = string.match(from, '^%d+%-') .. int(sequence_of(from) - 1)
   end
   redis.call('XGROUP', 'CREATE', stream, name, position, 'MKSTREAM')
-  group = {name = name, missed = 0, missed_acknowledged = 0, dead = 0}
+  group = {
+    name = name, missed = 0, missed_acknowledged = 0, dead = 0,
+    position = sequence_of(position), pending = 0, dead_without_room = 0, pin_from = 0, pin_to = 0,
+  }
 end
 group.ttl, group.max_attempts = ttl_ms, max_attempts
 save_group(group)
-return remember({status})
+return status == 'created' and remember({status}) or remember_if_room({status})

@@ -6,7 +6,17 @@
 --             last     the newest id
 --             cap      the length cap
 --             waiting  present while a consumer wants a wake-up
---             g:NAME   for each group: "claim TTL, max attempts, events missed, those acknowledged, dead letters"
+--             pin      no dead letter relies on an event below this sequence number; absent if none relies on any
+--             g:NAME   for each group, these numbers with spaces between:
+--               ttl, max_attempts    its settings
+--               missed, missed_acknowledged, dead    its counts
+--               position, pending    the last sequence number that it was given, and how many events are pending
+--               dead_without_room    how many dead letters it has made since Redis last had room for a receipt
+--               pin_from, pin_to     the range of sequence numbers that its dead letters without a copy are in, or 0
+--
+-- Redis tells a group's position and pending events only together with those of all other groups, which is too slow
+-- for every read. So the record has a copy. An earlier release reads and acknowledges without updating that, and writes
+-- records that end after `dead`. The position may therefore be behind or absent, and consume.lua allows for both.
 local wake = include('store/wake.lua')
 
 local stream, state = KEYS[1], KEYS[2]
@@ -39,37 +49,25 @@ end
 local function load_group(name)
   local record = redis.call('HGET', state, 'g:' .. name)
   if record then
-    local ttl, attempts, missed, acknowledged, dead = string.match(record, '(%d+) (%d+) (%d+) (%d+) (%d+)')
+    local n = {}
+    for digits in string.gmatch(record, '%S+') do
+      n[#n + 1] = tonumber(digits)
+    end
     return {
-      name = name, ttl = tonumber(ttl), max_attempts = tonumber(attempts),
-      missed = tonumber(missed), missed_acknowledged = tonumber(acknowledged), dead = tonumber(dead),
+      name = name, ttl = n[1], max_attempts = n[2], missed = n[3], missed_acknowledged = n[4], dead = n[5],
+      position = n[6] or -1, pending = n[7] or 0, dead_without_room = n[8] or 0,
+      pin_from = n[9] or 0, pin_to = n[10] or 0,
     }
   end
 end
 
 local function save_group(g)
-  local record = string.format('%d %d %d %d %d', g.ttl, g.max_attempts, g.missed, g.missed_acknowledged, g.dead)
-  redis.call('HSET', state, 'g:' .. g.name, record)
+  redis.call('HSET', state, 'g:' .. g.name, string.format('%d %d %d %d %d %d %d %d %d %d',
+    g.ttl, g.max_attempts, g.missed, g.missed_acknowledged, g.dead,
+    g.position, g.pending, g.dead_without_room, g.pin_from, g.pin_to))
 end
 
--- By group name: how many events are pending, how many wait for their first delivery (lag), and how many were trimmed
--- before it (gap).
-local function backlogs()
-  local groups = {}
-  if redis.call('EXISTS', stream) == 1 then
-    for _, fields in ipairs(redis.call('XINFO', 'GROUPS', stream)) do
-      local info = {}
-      for i = 1, #fields, 2 do
-        info[fields[i]] = fields[i + 1]
-      end
-      local behind = last_sequence - sequence_of(info['last-delivered-id'])
-      groups[info.name] = {pending = info.pending, lag = math.min(behind, length), gap = math.max(behind - length, 0)}
-    end
-  end
-  return groups
-end
-
--- Wakes the consumers that have room for an event, if there are any.
+-- Wakes a consumer of every group, if any is waiting for an event.
 local function wake_consumers()
   if redis.call('HDEL', state, 'waiting') == 1 then
     wake(stream)
@@ -77,4 +75,4 @@ local function wake_consumers()
 end
 
 export(stream, state, last_id, length, first_sequence, last_sequence)
-export(sequence_of, entry_payload, is_trimmed, trimmed_from, load_group, save_group, backlogs, wake_consumers)
+export(sequence_of, entry_payload, is_trimmed, trimmed_from, load_group, save_group, wake_consumers)

@@ -2,7 +2,7 @@
 -- KEYS: as in queue.lua
 -- ARGV: job id, claim
 -- Returns: ok | lost
-local remember = include('store/receipt.lua')
+local remember_if_spare = include('store/spare.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local records, held_job, delete_job = include('queue.lua')
 local id, claim = ARGV[1], ARGV[2]
@@ -13,4 +13,4 @@ if not job then
 end
 allow_writes_when_full(records)
 delete_job(job)
-return remember({'ok'})
+return remember_if_spare({'ok'})

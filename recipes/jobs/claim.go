@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tenure-dev/tenure/internal/store"
@@ -10,6 +11,13 @@ import (
 )
 
 var batchSizes = validate.Counts{Min: 1, Max: 100, Default: 1}
+
+const (
+	// A large claim or page is read in slices, each of which ends at one of these.
+	jobsPerSlice, bytesPerSlice = 128, 512 << 10
+	// stepsPerJob is what a script spends on each job that it returns, apart from the payload.
+	stepsPerJob = 12
+)
 
 // ClaimRequest asks for jobs that are due.
 type ClaimRequest struct {
@@ -38,44 +46,67 @@ func (m *Manager) Claim(ctx context.Context, ns store.Namespace, r ClaimRequest)
 		return nil, 0, err
 	}
 	start := time.Now()
-	claim := call(claimScript, ns, r.Queue, store.ID("job claim", string(request)), maxJobs, ttl.Milliseconds(), store.MaxPageBytes, wait > 0)
+	claimant := store.ID("job claim", string(request))
+	claim := call(claimScript, ns, r.Queue, claimant, maxJobs, ttl.Milliseconds(), store.MaxPageBytes, bytesPerSlice, wait > 0)
+	claim.Work.Steps = maxJobs * stepsPerJob
 	// A retry asks for what is left of the wait, so that is no part of the receipt.
 	claim.Receipt = request.Receipt(ns.Locate(r.Queue), "claim-jobs", maxJobs, ttl)
-	reply, err := m.await(ctx, claim, wait)
-	if err == nil && reply.Status == "repeat" {
-		reply, err = m.resume(ctx, ns, r.Queue, reply.Texts(0))
+	reply, err := m.await(ctx, claim, claimant, maxJobs, wait)
+	switch reply.Status {
+	case "repeat":
+		jobs, err = m.resume(ctx, ns, r.Queue, reply.Text(0), reply.Texts(1))
+	case "large":
+		jobs, err = m.resume(ctx, ns, r.Queue, reply.Text(1), reply.Texts(2))
+	default:
+		jobs = jobsIn(reply)
 	}
 	if err != nil {
 		return nil, 0, err
 	}
-	return jobsIn(reply), max(reply.SentAt.Sub(start), 0), nil
+	return jobs, max(reply.SentAt.Sub(start), 0), nil
 }
 
-// await repeats a claim until it finds a job, or the wait is over.
-func (m *Manager) await(ctx context.Context, claim store.Call, timeout time.Duration) (reply store.Reply, err error) {
-	wait := store.Wait{Partition: claim.Partition, Topics: claim.Keys[:1], Timeout: timeout}
-	err = m.store.Await(ctx, wait, func(final bool) (next store.Next, err error) {
-		if reply, err = m.store.Run(ctx, claim); reply.Status != "none" || final {
-			return store.Done, err
+// await repeats a claim until it finds a job, or the wait is over. The instance's waiting workers of a queue stand in
+// one line, and are served in the order in which they came.
+func (m *Manager) await(ctx context.Context, claim store.Call, claimant string, maxJobs int, timeout time.Duration) (reply store.Reply, err error) {
+	wait := store.Wait{
+		Partition: claim.Partition, Topics: []string{claimant}, Timeout: timeout,
+		Line: store.Line{Name: claim.Keys[0], Topics: claim.Keys[:1]},
+	}
+	args, hasWaited := slices.Clip(claim.Args), false
+	err = m.store.Await(ctx, wait, func(bool) (next store.Next, err error) {
+		claim.Args, hasWaited = append(args, hasWaited), true
+		switch reply, err = m.store.Run(ctx, claim); reply.Status {
+		case "none":
+			return store.RetryInLine(reply.Duration(0)), nil // until a job comes due or a claim lapses
+		case "ok", "large":
+			return store.Done.Waking((int(reply.Int(0)) + maxJobs - 1) / maxJobs), nil
 		}
-		return store.Retry(reply.Duration(0)), nil // until a job comes due or a claim lapses
+		return store.Done, err
 	})
 	return reply, err
 }
 
-// resume reads the jobs that a claim's receipt names.
-func (m *Manager) resume(ctx context.Context, ns store.Namespace, queue string, receipt []string) (store.Reply, error) {
-	resume := call(resumeScript, ns, queue)
-	for _, field := range receipt {
-		resume.Args = append(resume.Args, field)
+// resume reads the jobs of a claim that has been made, and leaves out those that it no longer holds.
+func (m *Manager) resume(ctx context.Context, ns store.Namespace, queue, claim string, ids []string) (jobs []Job, err error) {
+	for len(ids) > 0 {
+		resume := call(resumeScript, ns, queue, bytesPerSlice, claim)
+		for _, id := range ids {
+			resume.Args = append(resume.Args, id)
+		}
+		resume.Essential, resume.Work = true, store.Work{Steps: len(ids) * stepsPerJob, Bytes: bytesPerSlice}
+		reply, err := m.store.Run(ctx, resume)
+		if err != nil {
+			return nil, store.Midway(err)
+		}
+		jobs, ids = append(jobs, jobsIn(reply)...), ids[reply.Int(0):]
 	}
-	resume.Essential = true
-	return m.store.Run(ctx, resume)
+	return jobs, nil
 }
 
 // jobsIn reads what deliver in queue.lua writes.
 func jobsIn(reply store.Reply) (jobs []Job) {
-	for i := 0; reply.Status == "ok" && i < reply.Len(); i += 6 {
+	for i := 1; reply.Status == "ok" && i < reply.Len(); i += 6 {
 		jobs = append(jobs, Job{
 			ID: reply.Text(i), Payload: []byte(reply.Text(i + 1)), Attempt: int(reply.Int(i + 2)), MaxAttempts: int(reply.Int(i + 3)),
 			ClaimID: reply.Text(i + 4), TTL: reply.Duration(i + 5),

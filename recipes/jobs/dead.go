@@ -28,19 +28,26 @@ func (m *Manager) ListDead(ctx context.Context, ns store.Namespace, queue string
 	if err := cmp.Or(validate.Name("name", queue), sizeErr, tokenErr); err != nil {
 		return nil, "", err
 	}
-	reply, err := m.store.Run(ctx, call(listDeadScript, ns, queue, diedAt, last, size, store.MaxPageBytes))
-	if err != nil {
-		return nil, "", err
-	}
 	var dead []DeadJob
-	for i := 0; i < reply.Len(); i += 5 {
-		dead = append(dead, DeadJob{
-			ID: reply.Text(i), Payload: []byte(reply.Text(i + 1)), Attempts: int(reply.Int(i + 2)),
-			Reason: reply.Text(i + 3), DiedAt: time.UnixMicro(reply.Int(i + 4)),
-		})
-	}
-	if reply.Status == "end" {
-		return dead, "", nil
+	for bytesLeft := store.MaxPageBytes; len(dead) < size && bytesLeft > 0; {
+		count := min(size-len(dead), jobsPerSlice)
+		list := call(listDeadScript, ns, queue, diedAt, last, count, min(bytesLeft, bytesPerSlice))
+		list.Work.Steps = count * stepsPerJob
+		reply, err := m.store.Run(ctx, list)
+		if err != nil {
+			return nil, "", err
+		}
+		for i := 0; i < reply.Len(); i += 5 {
+			job := DeadJob{
+				ID: reply.Text(i), Payload: []byte(reply.Text(i + 1)), Attempts: int(reply.Int(i + 2)),
+				Reason: reply.Text(i + 3), DiedAt: time.UnixMicro(reply.Int(i + 4)),
+			}
+			dead, diedAt, last = append(dead, job), reply.Int(i+4), job.ID
+			bytesLeft -= len(job.ID) + len(job.Payload) + len(job.Reason)
+		}
+		if reply.Status == "end" {
+			return dead, "", nil
+		}
 	}
 	return dead, tokenAfter(dead[len(dead)-1]), nil
 }

@@ -1,11 +1,12 @@
--- Reads a page of dead jobs, oldest first.
+-- Reads a slice of a page of dead jobs, oldest first.
 -- KEYS: as in queue.lua
--- ARGV: time of death and id of the previous page's last job (or 0 and ''), page size, bytes to stop at
+-- ARGV: time of death and id of the last job that was read (or 0 and ''), how many to read, bytes to stop at
 -- Returns: more | end, then each job's id, payload, attempts, reason and time of death
+local too_large = include('store/allowance.lua')
 local now_us = include('store/clock.lua')
 local int = include('store/numbers.lua')
-local exhausted, load_job, payload_of, time_of, append = include('queue.lua')
-local last_time, last_id, page_size, bytes_left = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+local exhausted, load_job, payload_of, size_of, time_of, append = include('queue.lua')
+local last_time, last_id, count, max_bytes = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
 
 -- If the last job has left since, those that died in the same microsecond are listed again, so that none is missed.
 local rank = redis.call('ZCOUNT', exhausted, '-inf', '(' .. last_time)
@@ -15,17 +16,21 @@ if time and tonumber(time) == tonumber(last_time) then
 end
 
 local dead = redis.call('ZCOUNT', exhausted, '-inf', int(now_us))
-local reply = {'end'}
-for _, id in ipairs(redis.call('ZRANGE', exhausted, rank, rank + page_size - 1)) do
-  if rank >= dead or bytes_left <= 0 then
+local jobs, bytes = {}, 0
+for _, id in ipairs(redis.call('ZRANGE', exhausted, rank, rank + count - 1)) do
+  if rank >= dead or bytes >= max_bytes then
     break
   end
-  local job = load_job(id)
-  local payload = payload_of(job)
-  append(reply, id, payload, job.attempts, job.reason, int(time_of(job)))
-  rank, bytes_left = rank + 1, bytes_left - #payload - #id - #job.reason
+  jobs[#jobs + 1] = load_job(id)
+  rank, bytes = rank + 1, bytes + size_of(jobs[#jobs])
 end
-if rank < dead then
-  reply[1] = 'more'
+local refusal = too_large(bytes)
+if refusal then
+  return refusal
+end
+
+local reply = {rank < dead and 'more' or 'end'}
+for _, job in ipairs(jobs) do
+  append(reply, job.id, payload_of(job), job.attempts, job.reason, int(time_of(job)))
 end
 return reply

@@ -12,7 +12,8 @@
 --   exhausted  jobs that have no attempt left, by when their claim ends or ended. They are dead after that.
 --   awaited    exists while a worker may be waiting for a job, so that a wake-up is published only then
 --
--- Every script that can empty a key has a receipt. Its key is absent, so a Cluster holds it back while the slot moves.
+-- Every script that empties a key and touches it again has a receipt. Its key is absent, so a Cluster holds it back while
+-- the slot moves.
 local now_us = include('store/clock.lua')
 local int, number_at = include('store/numbers.lua')
 local wake = include('store/wake.lua')
@@ -32,6 +33,11 @@ end
 
 local function payload_of(job)
   return redis.call('HGET', records, 'p' .. job.id)
+end
+
+-- What a job adds to a reply, found without reading its payload unless an ACL denies HSTRLEN.
+local function size_of(job)
+  return #job.id + #job.reason + (tonumber(redis.pcall('HSTRLEN', records, 'p' .. job.id)) or #payload_of(job))
 end
 
 -- The sorted set that a job belongs in.
@@ -108,13 +114,11 @@ local function append(list, ...)
   end
 end
 
--- Adds a held job's id, payload, attempt, max attempts, claim and ms left to a reply. Returns the payload's size.
+-- Adds a held job's id, payload, attempt, max attempts, claim and ms left to a reply.
 local function deliver(reply, job, ends)
-  local payload = payload_of(job)
-  append(reply, job.id, payload, job.attempts, job.max_attempts, job.claim, math.floor((ends - now_us) / 1000))
-  return #payload
+  append(reply, job.id, payload_of(job), job.attempts, job.max_attempts, job.claim, math.floor((ends - now_us) / 1000))
 end
 
 export(records, waiting, claimed, exhausted, awaited, NO_CLAIM, AWAITED_MS)
-export(load_job, payload_of, set_of, time_of, state_of, held_job, first_due)
+export(load_job, payload_of, size_of, set_of, time_of, state_of, held_job, first_due)
 export(dequeue, enqueue, create_job, delete_job, append, deliver)

@@ -1,15 +1,26 @@
--- Answers a repeated claim with the jobs that it still holds, and the time that each really has left.
+-- Reads a slice of a large or repeated claim: the jobs that it still holds, and the time that each really has left.
 -- KEYS: as in queue.lua
--- ARGV: claim, job ids...
--- Returns: ok, then each job as deliver writes it
-local held_job, deliver = include('queue.lua')
-local claim, ids = ARGV[1], {unpack(ARGV, 2)}
+-- ARGV: the most bytes to return unless one job has more, claim, job ids...
+-- Returns: ok, how many of the ids it has dealt with, then each job as deliver writes it
+local too_large = include('store/allowance.lua')
+local held_job, size_of, deliver = include('queue.lua')
+local max_bytes, claim, ids = tonumber(ARGV[1]), ARGV[2], {unpack(ARGV, 3)}
 
-local reply = {'ok'}
-for _, id in ipairs(ids) do
+local reply, bytes = {'ok', 0}, 0
+for i, id in ipairs(ids) do
   local job, ends = held_job(id, claim)
   if job then
+    local is_first = bytes == 0
+    bytes = bytes + size_of(job)
+    if bytes > max_bytes and not is_first then
+      break
+    end
+    local refusal = too_large(bytes)
+    if refusal then
+      return refusal
+    end
     deliver(reply, job, ends)
   end
+  reply[2] = i
 end
 return reply

@@ -20,4 +20,8 @@ var (
 	countScript       = store.LoadScript(sources, "count.lua")
 	listDeadScript    = store.LoadScript(sources, "list_dead.lua")
 	requeueScript     = store.LoadScript(sources, "requeue.lua")
+
+	purgeScript         = store.LoadScript(sources, "purge.lua")
+	purgeDeadScript     = store.LoadScript(sources, "purge_dead.lua")
+	purgeDeadRestScript = store.LoadScript(sources, "purge_dead_rest.lua")
 )

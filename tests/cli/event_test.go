@@ -92,3 +92,21 @@ func TestDeadEventsAreListedRequeuedAndDeleted(t *testing.T) {
 	d.ok("event", "delete-dead", "orders", "mail", ids[0])
 	require.Equal(t, "Requeued 0.\n", d.ok("event", "requeue", "orders", "mail", "--all"))
 }
+
+func TestEventTrimSaysWhatKeepsEventsAndPurgeDropsDeadLetters(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	d.publish("a", 0)
+	d.publish("b", 0)
+	require.Contains(t, d.ok("event", "trim", "orders"), "needs --force")
+	d.buryEvents("mail", "c", "d")
+	for range 3 {
+		d.publish("unread", 0)
+	}
+	require.Regexp(t, `^Trimmed 4, which leaves 3\. The group "mail" still needs`, d.ok("event", "trim", "orders"))
+	require.JSONEq(t, `{"trimmed": 1, "length": 2, "held_by": ""}`, d.ok("event", "trim", "orders", "--keep", "2", "--force", "--json"))
+	d.exits(2, "event", "trim", "orders", "--keep", "0")
+
+	require.Equal(t, "Purged 2.\n", d.ok("event", "purge-dead", "orders", "mail"))
+	d.exits(66, "event", "purge-dead", "orders", "unknown")
+}

@@ -74,3 +74,14 @@ func TestQueueRequeueAndCancel(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, client.JobQueue{Due: 2, OldestDue: queue.OldestDue}, queue)
 }
+
+func TestQueuePurgeTakesLiveJobsOnlyWithForce(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	d.bury("bounced", "a", "b")
+	_, _, err := d.sdk.ScheduleJob(t.Context(), "mail", nil, client.JobOptions{})
+	require.NoError(t, err)
+	assert.Contains(t, d.exits(2, "queue", "purge", "mail").Stderr(), "--force")
+	assert.Equal(t, "Purged 2.\n", d.ok("queue", "purge-dead", "mail"))
+	assert.JSONEq(t, `{"purged": 1}`, d.ok("queue", "purge", "mail", "--force", "--json"))
+}

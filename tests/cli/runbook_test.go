@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tenure-dev/tenure/client"
 	"github.com/tenure-dev/tenure/tests/rig"
+	"github.com/tenure-dev/tenure/tests/storetest"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
@@ -69,10 +71,13 @@ func TestRunbook(t *testing.T) {
 	freeAStuckLock(t, o, app)
 	rerunAnOperation(t, o, app)
 	lockOutAnAccount(t, o, app)
+	emptyAFullRedis(t, o, app, s.redis)
 
 	assert.Empty(t, o.blocks, "the page has steps that were not run")
 	assert.Contains(t, s.WaitLine("stuck since 03:10"), "oncall")
-	assert.Contains(t, s.WaitLine("charge/1042"), "oncall")
+	for _, change := range []string{"charge/1042", "dead events purged", "event stream trimmed", "dead jobs purged", "job queue purged"} {
+		assert.Contains(t, s.WaitLine(change), "oncall")
+	}
 }
 
 func freeAStuckLock(t *testing.T, o *onCall, app *client.Client) {
@@ -123,4 +128,42 @@ func lockOutAnAccount(t *testing.T, o *onCall, app *client.Client) {
 	assert.ErrorIs(t, err, client.ErrSessionNotFound)
 	_, err = app.ConsumeToken(t.Context(), "password-reset", link)
 	assert.ErrorIs(t, err, client.ErrTokenNotFound)
+}
+
+func emptyAFullRedis(t *testing.T, o *onCall, app *client.Client, redis *rig.Redis) {
+	ctx, poison := t.Context(), client.Final(errors.New("poison"))
+	publish := func(count int) {
+		for range count {
+			_, err := app.PublishEvent(ctx, "orders", make([]byte, 64<<10), client.PublishEventOptions{})
+			require.NoError(t, err)
+		}
+	}
+	schedule := func() error {
+		_, _, err := app.ScheduleJob(ctx, "mail", make([]byte, 1<<20), client.JobOptions{})
+		return err
+	}
+	_, err := app.SetEventGroup(ctx, "orders", "mailer", client.EventGroupOptions{})
+	require.NoError(t, err)
+	publish(1)
+	require.NoError(t, schedule())
+	once, stop := context.WithCancel(ctx)
+	_ = app.ConsumeEvents(once, "orders", "mailer", client.ConsumeEventsOptions{}, func(context.Context, client.Event) error { stop(); return poison })
+	once, stop = context.WithCancel(ctx)
+	_ = app.RunWorker(once, "mail", client.WorkerOptions{}, func(context.Context, client.Job) error { stop(); return poison })
+	publish(40)
+	for range 8 {
+		require.NoError(t, schedule())
+	}
+	storetest.FillTo(t, redis, 105)
+	_, err = app.TryLock(ctx, "no room", client.LockOptions{})
+	require.ErrorIs(t, err, client.ErrStoreFull)
+
+	assert.Regexp(t, `(?s)"lag": "40".*"dead": "1"`, o.run("GetEventStream"))
+	assert.Regexp(t, `(?s)"purged": "1".*"trimmed": "1".*"heldBy": "mailer"`, o.run("PurgeDeadEvents"))
+	assert.Contains(t, o.run(`"force": true`), `"trimmed": "30"`)
+	assert.Regexp(t, `(?s)"due": "8".*"purged": "1"`, o.run("PurgeDeadJobs"))
+	assert.Contains(t, o.run("PurgeJobQueue"), `"purged": "8"`)
+	_, err = app.TryLock(ctx, "no room", client.LockOptions{})
+	require.NoError(t, err)
+	require.NoError(t, schedule())
 }

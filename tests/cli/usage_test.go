@@ -72,6 +72,7 @@ func TestEveryCommandExitsWith69WithoutAServer(t *testing.T) {
 
 // secured is a server behind TLS and API keys, with an operator's key and one for the namespace shop.
 type secured struct {
+	redis *rig.Redis
 	*rig.Server
 	ca                  *rig.CA
 	operatorKey, appKey string
@@ -84,7 +85,8 @@ func secure(t *testing.T, ca *rig.CA, args ...string) secured {
 		return strings.TrimSpace(tenure{t: t}.ok(append([]string{"key", "new", "--keys-file", keys}, args...)...))
 	}
 	s := secured{ca: ca, operatorKey: newKey("oncall", "--operator"), appKey: newKey("app", "--namespace", "shop")}
-	s.Server = suite.StartServer(t, append(args, "--redis", rig.StartRedis(t, rig.RedisOptions{}).URL(),
+	s.redis = rig.StartRedis(t, rig.RedisOptions{})
+	s.Server = suite.StartServer(t, append(args, "--redis", s.redis.URL(),
 		"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--keys-file", keys)...)
 	return s
 }

@@ -102,6 +102,44 @@ func events(f *fixture) func() {
 	}
 }
 
+// eventPurges also has a dead letter that was made on a full Redis, and so has no copy of its event.
+func eventPurges(f *fixture) func() {
+	const name, group = "orders", "billing"
+	c := pb.NewEventServiceClient(f.conn)
+	once(f, c.SetEventGroup, &pb.SetEventGroupRequest{Name: name, Group: group, ClaimTtl: hour})
+	for range 3 {
+		once(f, c.PublishEvent, &pb.PublishEventRequest{Name: name, Payload: data})
+	}
+	claims := strings.Fields(f.keep("ConsumeEvents", func() string {
+		server := f.serve()
+		defer server.Kill()
+		stream, err := pb.NewEventServiceClient(suite.Dial(f, server.Addr, "").Conn).ConsumeEvents(f.Context(),
+			&pb.ConsumeEventsRequest{Name: name, Group: group, MaxInFlight: 2})
+		require.NoError(f, err)
+		message, err := stream.Recv()
+		require.NoError(f, err)
+		return message.Deliveries[0].ClaimId + " " + message.Deliveries[1].ClaimId
+	}))
+	once(f, c.FailEvent, &pb.FailEventRequest{Name: name, Group: group, ClaimId: claims[0], Dead: true})
+	repeated(f, c.PurgeDeadEvents, &pb.PurgeDeadEventsRequest{Name: name, Group: group})
+	repeated(f, c.TrimEventStream, &pb.TrimEventStreamRequest{Name: name})
+	if f.writing {
+		require.NoError(f, f.redis.Client.ConfigSet(f.Context(), "maxmemory", "1").Err())
+		_, err := c.FailEvent(f.Context(), &pb.FailEventRequest{Name: name, Group: group, ClaimId: claims[1], Dead: true})
+		require.NoError(f, err)
+		require.NoError(f, f.redis.Client.ConfigSet(f.Context(), "maxmemory", "0").Err())
+	}
+
+	return func() {
+		for _, length := range []int64{3, 1} { // The first publish has the copy made, and the second can trim.
+			require.Equal(f, data, call(f, c.ListDeadEvents, &pb.ListDeadEventsRequest{Name: name, Group: group}).Events[0].Event.Payload)
+			call(f, c.PublishEvent, &pb.PublishEventRequest{Name: name, MaxLength: 1})
+			require.Equal(f, length, call(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: name}).Length)
+		}
+		require.Equal(f, data, call(f, c.ListDeadEvents, &pb.ListDeadEventsRequest{Name: name, Group: group}).Events[0].Event.Payload)
+	}
+}
+
 func uniques(f *fixture) func() {
 	c, days := pb.NewUniqueServiceClient(f.conn), []string{"2100-01-01"}
 	for _, name := range []string{"kept", "deleted"} {

@@ -62,3 +62,19 @@ func jobWaiter(f *fixture) func() {
 		require.NoError(f, err, "a hint for the waiter")
 	}
 }
+
+func jobPurges(f *fixture) func() {
+	c := pb.NewJobServiceClient(f.conn)
+	bury := func(id string) {
+		once(f, c.ScheduleJob, &pb.ScheduleJobRequest{Name: "mail", JobId: id})
+		claim := once(f, c.ClaimJobs, &pb.ClaimJobsRequest{Name: "mail", ClaimTtl: hour}).Jobs[0].ClaimId
+		once(f, c.FailJob, &pb.FailJobRequest{Name: "mail", JobId: id, ClaimId: claim, Dead: true})
+	}
+	bury("purged as dead")
+	repeated(f, c.PurgeDeadJobs, &pb.PurgeDeadJobsRequest{Name: "mail"})
+	bury("purged with its queue")
+	repeated(f, c.PurgeJobQueue, &pb.PurgeJobQueueRequest{Name: "mail"})
+	bury("spared by the repeats")
+
+	return func() { require.EqualValues(f, 1, call(f, c.GetJobQueue, &pb.GetJobQueueRequest{Name: "mail"}).Dead) }
+}

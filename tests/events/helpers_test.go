@@ -25,6 +25,7 @@ func TestServices(t *testing.T) {
 		stalledConsumerIsCutOff, failedEventWaitsOutItsBackoff, lapsedLastAttemptIsADeadLetter, leavingCostsNoAttempt,
 		deadLettersArePagedRequeuedAndDeleted,
 		consumerIsToldOfUnreadEventsThatWereTrimmed, consumerIsToldOfClaimedEventsThatWereTrimmed, deadLetterOutlivesTrimming,
+		trimStopsAtWhatAGroupStillNeedsUnlessItIsForced, purgeDropsDeadLettersAndARepeatSparesLaterOnes,
 		everyEventIsAccountedFor, badEventFieldsAreNamed,
 		sdkRetriesAndDeadLetters, sdkExtendsClaims, sdkStopsCleanly, sdkReportsMissedEvents,
 		memberCountsOnceAcrossNamesAndDays, dayEndsWithItsRetention, uniquesWorkAtTheirLimits, badUniqueFieldsAreNamed)

@@ -49,6 +49,7 @@ func badEventFieldsAreNamed(t *testing.T, env *suite.Env) {
 			suite.ErrorOf(a.LeaveEventGroup(ctx, &pb.LeaveEventGroupRequest{Name: name, Group: group, ConsumeRequestId: suite.RequestID()})),
 			suite.ErrorOf(a.AcknowledgeMissedEvents(ctx, &pb.AcknowledgeMissedEventsRequest{Name: name, Group: group, MissedTotal: 1})),
 			suite.ErrorOf(a.ListDeadEvents(ctx, &pb.ListDeadEventsRequest{Name: name, Group: group})),
+			suite.ErrorOf(a.PurgeDeadEvents(ctx, &pb.PurgeDeadEventsRequest{Name: name, Group: group})),
 		})
 	}
 	set := func(r *pb.SetEventGroupRequest) error {

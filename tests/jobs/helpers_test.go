@@ -21,7 +21,7 @@ func TestService(t *testing.T) {
 		jobGoesFromScheduledToAcknowledged, claimOf100LeavesTheOther400, jobIsNotClaimedBeforeItsTime, idKeepsOutDuplicates,
 		cancelWorksInEveryState, concurrentClaimsShareNoJob, waitingClaimGetsANewJob, lapsedClaimIsRedeliveredAndItsHolderRefused,
 		extendingNeverShortens, failureBacksOff, lastAttemptMakesADeadLetter, deadLettersComeInPages, largePayloadsEndAResponseEarly,
-		repeatedClaimGetsWhatItStillHolds, lateRepeatChangesNothing, badFieldsAreNamed,
+		repeatedClaimGetsWhatItStillHolds, lateRepeatChangesNothing, purgesRemoveWhatWasThereAndARepeatSparesTheRest, badFieldsAreNamed,
 		workerRetriesAndBuries, workerKeepsToItsConcurrency)
 }
 

@@ -43,6 +43,8 @@ func badFieldsAreNamed(t *testing.T, env *suite.Env) {
 	for _, bad := range []string{"", long} {
 		refused("name", "512", scheduling(&schedule{Name: bad}), claiming(&claim{Name: bad}),
 			suite.ErrorOf(a.GetJobQueue(ctx, &pb.GetJobQueueRequest{Name: bad})),
+			suite.ErrorOf(a.PurgeDeadJobs(ctx, &pb.PurgeDeadJobsRequest{Name: bad})),
+			suite.ErrorOf(a.PurgeJobQueue(ctx, &pb.PurgeJobQueueRequest{Name: bad})),
 			suite.ErrorOf(a.ListDeadJobs(ctx, &pb.ListDeadJobsRequest{Name: bad})))
 		refused("name", "512", append(withClaim(bad, "held", job.ClaimId), byID(bad, "held", nil)...)...)
 		refused("job_id", "512", append(withClaim(name, bad, job.ClaimId), byID(name, bad, nil)...)...)

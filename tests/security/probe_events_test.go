@@ -59,6 +59,8 @@ func (r eventRecords) request(m rpc) proto.Message {
 		"ListDeadEvents":          &pb.ListDeadEventsRequest{Name: "a", Group: "a"},
 		"RequeueDeadEvent":        &pb.RequeueDeadEventRequest{Name: "a", Group: "a", EventId: r.deadID},
 		"DeleteDeadEvent":         &pb.DeleteDeadEventRequest{Name: "a", Group: "a", EventId: r.deadID},
+		"PurgeDeadEvents":         &pb.PurgeDeadEventsRequest{Name: "a", Group: "a"},
+		"TrimEventStream":         &pb.TrimEventStreamRequest{Name: "a", Force: true},
 		"AddUniques":              &pb.AddUniquesRequest{Name: "a", Members: []string{"b"}},
 		"GetUniqueCount":          &pb.GetUniqueCountRequest{Names: names, Days: days},
 		"DeleteUniques":           &pb.DeleteUniquesRequest{Names: names, Days: days},

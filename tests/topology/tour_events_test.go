@@ -18,6 +18,11 @@ func (s *service) eventTour() tour {
 	for range n {
 		must(s, events.PublishEvent, &pb.PublishEventRequest{Name: name, RequestId: id()})
 	}
+	purged := unique()
+	must(s, events.SetEventGroup, &pb.SetEventGroupRequest{Name: purged, Group: group, RequestId: id()})
+	for range 2 {
+		must(s, events.PublishEvent, &pb.PublishEventRequest{Name: purged, RequestId: id()})
+	}
 	var held []*pb.EventDelivery
 	require.NoError(s.t, s.persist(func(ctx context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
@@ -50,6 +55,8 @@ func (s *service) eventTour() tour {
 		&pb.ListDeadEventsRequest{Name: name, Group: group},
 		&pb.RequeueDeadEventRequest{Name: name, Group: group, EventId: held[3].Event.EventId, RequestId: id()},
 		&pb.DeleteDeadEventRequest{Name: name, Group: group, EventId: held[4].Event.EventId, RequestId: id()},
+		&pb.PurgeDeadEventsRequest{Name: purged, Group: group, RequestId: id()},
+		&pb.TrimEventStreamRequest{Name: purged, Force: true, RequestId: id()},
 	}
 }
 

@@ -11,6 +11,8 @@ func (s *service) jobTour() tour {
 	}
 	must(s, jobs.FailJob, &pb.FailJobRequest{Name: name, JobId: "requeue", ClaimId: claims["requeue"], Dead: true})
 	must(s, jobs.ScheduleJob, &pb.ScheduleJobRequest{Name: due, RequestId: id()})
+	purged := unique()
+	must(s, jobs.ScheduleJob, &pb.ScheduleJobRequest{Name: purged, RequestId: id()})
 	return tour{
 		&pb.ScheduleJobRequest{Name: name, RequestId: id()},
 		&pb.CancelJobRequest{Name: name, JobId: "cancel", RequestId: id()},
@@ -21,6 +23,8 @@ func (s *service) jobTour() tour {
 		&pb.GetJobQueueRequest{Name: name},
 		&pb.ListDeadJobsRequest{Name: name},
 		&pb.RequeueDeadJobRequest{Name: name, JobId: "requeue", RequestId: id()},
+		&pb.PurgeDeadJobsRequest{Name: purged, RequestId: id()},
+		&pb.PurgeJobQueueRequest{Name: purged, RequestId: id()},
 	}
 }
 

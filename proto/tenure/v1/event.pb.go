@@ -2128,6 +2128,255 @@ func (x *DeleteDeadEventResponse) GetDeleted() bool {
 	return false
 }
 
+// The request of PurgeDeadEvents.
+type PurgeDeadEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The stream.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The consumer group.
+	Group string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	// 16 to 128 random bytes, the same on every retry.
+	RequestId     []byte `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeDeadEventsRequest) Reset() {
+	*x = PurgeDeadEventsRequest{}
+	mi := &file_tenure_v1_event_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeDeadEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeDeadEventsRequest) ProtoMessage() {}
+
+func (x *PurgeDeadEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_event_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeDeadEventsRequest.ProtoReflect.Descriptor instead.
+func (*PurgeDeadEventsRequest) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_event_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *PurgeDeadEventsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PurgeDeadEventsRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *PurgeDeadEventsRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+// The response of PurgeDeadEvents.
+type PurgeDeadEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many dead letters were dropped.
+	Purged        int64 `protobuf:"varint,1,opt,name=purged,proto3" json:"purged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeDeadEventsResponse) Reset() {
+	*x = PurgeDeadEventsResponse{}
+	mi := &file_tenure_v1_event_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeDeadEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeDeadEventsResponse) ProtoMessage() {}
+
+func (x *PurgeDeadEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_event_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeDeadEventsResponse.ProtoReflect.Descriptor instead.
+func (*PurgeDeadEventsResponse) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_event_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *PurgeDeadEventsResponse) GetPurged() int64 {
+	if x != nil {
+		return x.Purged
+	}
+	return 0
+}
+
+// The request of TrimEventStream.
+type TrimEventStreamRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The stream.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How many of the newest events stay in any case: 1 to 10,000,000. Unset is 1.
+	Keep int64 `protobuf:"varint,2,opt,name=keep,proto3" json:"keep,omitempty"`
+	// Also removes events that a group has not finished with, which it is told that it missed. A stream without groups is
+	// trimmed only with this, since nothing shows what its readers have seen.
+	Force bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
+	// 16 to 128 random bytes, the same on every retry.
+	RequestId     []byte `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrimEventStreamRequest) Reset() {
+	*x = TrimEventStreamRequest{}
+	mi := &file_tenure_v1_event_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrimEventStreamRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrimEventStreamRequest) ProtoMessage() {}
+
+func (x *TrimEventStreamRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_event_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrimEventStreamRequest.ProtoReflect.Descriptor instead.
+func (*TrimEventStreamRequest) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_event_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *TrimEventStreamRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TrimEventStreamRequest) GetKeep() int64 {
+	if x != nil {
+		return x.Keep
+	}
+	return 0
+}
+
+func (x *TrimEventStreamRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *TrimEventStreamRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+// The response of TrimEventStream.
+type TrimEventStreamResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many events were removed.
+	Trimmed int64 `protobuf:"varint,1,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
+	// How many the stream has left.
+	Length int64 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	// The group that kept the trim from going further, if one did. It has not finished with the oldest event. Or it made
+	// a dead letter of it while Redis had no room for a copy, and then force does not remove it either.
+	HeldBy        string `protobuf:"bytes,3,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrimEventStreamResponse) Reset() {
+	*x = TrimEventStreamResponse{}
+	mi := &file_tenure_v1_event_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrimEventStreamResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrimEventStreamResponse) ProtoMessage() {}
+
+func (x *TrimEventStreamResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_event_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrimEventStreamResponse.ProtoReflect.Descriptor instead.
+func (*TrimEventStreamResponse) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_event_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *TrimEventStreamResponse) GetTrimmed() int64 {
+	if x != nil {
+		return x.Trimmed
+	}
+	return 0
+}
+
+func (x *TrimEventStreamResponse) GetLength() int64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *TrimEventStreamResponse) GetHeldBy() string {
+	if x != nil {
+		return x.HeldBy
+	}
+	return ""
+}
+
 var File_tenure_v1_event_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_event_proto_rawDesc = "" +
@@ -2274,7 +2523,24 @@ const file_tenure_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x04 \x01(\fR\trequestId\"3\n" +
 	"\x17DeleteDeadEventResponse\x12\x18\n" +
-	"\adeleted\x18\x01 \x01(\bR\adeleted2\xdf\f\n" +
+	"\adeleted\x18\x01 \x01(\bR\adeleted\"a\n" +
+	"\x16PurgeDeadEventsRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\fR\trequestId\"1\n" +
+	"\x17PurgeDeadEventsResponse\x12\x16\n" +
+	"\x06purged\x18\x01 \x01(\x03R\x06purged\"u\n" +
+	"\x16TrimEventStreamRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04keep\x18\x02 \x01(\x03R\x04keep\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\fR\trequestId\"d\n" +
+	"\x17TrimEventStreamResponse\x12\x18\n" +
+	"\atrimmed\x18\x01 \x01(\x03R\atrimmed\x12\x16\n" +
+	"\x06length\x18\x02 \x01(\x03R\x06length\x12\x17\n" +
+	"\aheld_by\x18\x03 \x01(\tR\x06heldBy2\xb7\x0e\n" +
 	"\fEventService\x12a\n" +
 	"\fPublishEvent\x12\x1e.tenure.v1.PublishEventRequest\x1a\x1f.tenure.v1.PublishEventResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12[\n" +
 	"\n" +
@@ -2291,7 +2557,9 @@ const file_tenure_v1_event_proto_rawDesc = "" +
 	"\x17AcknowledgeMissedEvents\x12).tenure.v1.AcknowledgeMissedEventsRequest\x1a*.tenure.v1.AcknowledgeMissedEventsResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
 	"\x0eListDeadEvents\x12 .tenure.v1.ListDeadEventsRequest\x1a!.tenure.v1.ListDeadEventsResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12m\n" +
 	"\x10RequeueDeadEvent\x12\".tenure.v1.RequeueDeadEventRequest\x1a#.tenure.v1.RequeueDeadEventResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12j\n" +
-	"\x0fDeleteDeadEvent\x12!.tenure.v1.DeleteDeadEventRequest\x1a\".tenure.v1.DeleteDeadEventResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\n" +
+	"\x0fDeleteDeadEvent\x12!.tenure.v1.DeleteDeadEventRequest\x1a\".tenure.v1.DeleteDeadEventResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12j\n" +
+	"\x0fPurgeDeadEvents\x12!.tenure.v1.PurgeDeadEventsRequest\x1a\".tenure.v1.PurgeDeadEventsResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12j\n" +
+	"\x0fTrimEventStream\x12!.tenure.v1.TrimEventStreamRequest\x1a\".tenure.v1.TrimEventStreamResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\n" +
 	"\u0083\x1c\x06eventsB`\n" +
 	"\rdev.tenure.v1B\n" +
 	"EventProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
@@ -2308,7 +2576,7 @@ func file_tenure_v1_event_proto_rawDescGZIP() []byte {
 	return file_tenure_v1_event_proto_rawDescData
 }
 
-var file_tenure_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_tenure_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_tenure_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                           // 0: tenure.v1.Event
 	(*EventDelivery)(nil),                   // 1: tenure.v1.EventDelivery
@@ -2344,22 +2612,26 @@ var file_tenure_v1_event_proto_goTypes = []any{
 	(*RequeueDeadEventResponse)(nil),        // 31: tenure.v1.RequeueDeadEventResponse
 	(*DeleteDeadEventRequest)(nil),          // 32: tenure.v1.DeleteDeadEventRequest
 	(*DeleteDeadEventResponse)(nil),         // 33: tenure.v1.DeleteDeadEventResponse
-	(*timestamppb.Timestamp)(nil),           // 34: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),             // 35: google.protobuf.Duration
+	(*PurgeDeadEventsRequest)(nil),          // 34: tenure.v1.PurgeDeadEventsRequest
+	(*PurgeDeadEventsResponse)(nil),         // 35: tenure.v1.PurgeDeadEventsResponse
+	(*TrimEventStreamRequest)(nil),          // 36: tenure.v1.TrimEventStreamRequest
+	(*TrimEventStreamResponse)(nil),         // 37: tenure.v1.TrimEventStreamResponse
+	(*timestamppb.Timestamp)(nil),           // 38: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),             // 39: google.protobuf.Duration
 }
 var file_tenure_v1_event_proto_depIdxs = []int32{
-	34, // 0: tenure.v1.Event.published_at:type_name -> google.protobuf.Timestamp
+	38, // 0: tenure.v1.Event.published_at:type_name -> google.protobuf.Timestamp
 	0,  // 1: tenure.v1.EventDelivery.event:type_name -> tenure.v1.Event
 	0,  // 2: tenure.v1.DeadEvent.event:type_name -> tenure.v1.Event
-	34, // 3: tenure.v1.DeadEvent.died_at:type_name -> google.protobuf.Timestamp
-	35, // 4: tenure.v1.EventGroup.claim_ttl:type_name -> google.protobuf.Duration
+	38, // 3: tenure.v1.DeadEvent.died_at:type_name -> google.protobuf.Timestamp
+	39, // 4: tenure.v1.EventGroup.claim_ttl:type_name -> google.protobuf.Duration
 	0,  // 5: tenure.v1.ListEventsResponse.events:type_name -> tenure.v1.Event
 	3,  // 6: tenure.v1.GetEventStreamResponse.groups:type_name -> tenure.v1.EventGroup
-	35, // 7: tenure.v1.SetEventGroupRequest.claim_ttl:type_name -> google.protobuf.Duration
+	39, // 7: tenure.v1.SetEventGroupRequest.claim_ttl:type_name -> google.protobuf.Duration
 	1,  // 8: tenure.v1.ConsumeEventsResponse.deliveries:type_name -> tenure.v1.EventDelivery
-	35, // 9: tenure.v1.ConsumeEventsResponse.claim_ttl:type_name -> google.protobuf.Duration
-	35, // 10: tenure.v1.ExtendEventClaimResponse.ttl:type_name -> google.protobuf.Duration
-	35, // 11: tenure.v1.FailEventRequest.backoff:type_name -> google.protobuf.Duration
+	39, // 9: tenure.v1.ConsumeEventsResponse.claim_ttl:type_name -> google.protobuf.Duration
+	39, // 10: tenure.v1.ExtendEventClaimResponse.ttl:type_name -> google.protobuf.Duration
+	39, // 11: tenure.v1.FailEventRequest.backoff:type_name -> google.protobuf.Duration
 	2,  // 12: tenure.v1.ListDeadEventsResponse.events:type_name -> tenure.v1.DeadEvent
 	4,  // 13: tenure.v1.EventService.PublishEvent:input_type -> tenure.v1.PublishEventRequest
 	6,  // 14: tenure.v1.EventService.ListEvents:input_type -> tenure.v1.ListEventsRequest
@@ -2376,23 +2648,27 @@ var file_tenure_v1_event_proto_depIdxs = []int32{
 	28, // 25: tenure.v1.EventService.ListDeadEvents:input_type -> tenure.v1.ListDeadEventsRequest
 	30, // 26: tenure.v1.EventService.RequeueDeadEvent:input_type -> tenure.v1.RequeueDeadEventRequest
 	32, // 27: tenure.v1.EventService.DeleteDeadEvent:input_type -> tenure.v1.DeleteDeadEventRequest
-	5,  // 28: tenure.v1.EventService.PublishEvent:output_type -> tenure.v1.PublishEventResponse
-	7,  // 29: tenure.v1.EventService.ListEvents:output_type -> tenure.v1.ListEventsResponse
-	9,  // 30: tenure.v1.EventService.GetEventStream:output_type -> tenure.v1.GetEventStreamResponse
-	11, // 31: tenure.v1.EventService.DeleteEventStream:output_type -> tenure.v1.DeleteEventStreamResponse
-	13, // 32: tenure.v1.EventService.SetEventGroup:output_type -> tenure.v1.SetEventGroupResponse
-	15, // 33: tenure.v1.EventService.DeleteEventGroup:output_type -> tenure.v1.DeleteEventGroupResponse
-	17, // 34: tenure.v1.EventService.ConsumeEvents:output_type -> tenure.v1.ConsumeEventsResponse
-	19, // 35: tenure.v1.EventService.LeaveEventGroup:output_type -> tenure.v1.LeaveEventGroupResponse
-	21, // 36: tenure.v1.EventService.ExtendEventClaim:output_type -> tenure.v1.ExtendEventClaimResponse
-	23, // 37: tenure.v1.EventService.AcknowledgeEvent:output_type -> tenure.v1.AcknowledgeEventResponse
-	25, // 38: tenure.v1.EventService.FailEvent:output_type -> tenure.v1.FailEventResponse
-	27, // 39: tenure.v1.EventService.AcknowledgeMissedEvents:output_type -> tenure.v1.AcknowledgeMissedEventsResponse
-	29, // 40: tenure.v1.EventService.ListDeadEvents:output_type -> tenure.v1.ListDeadEventsResponse
-	31, // 41: tenure.v1.EventService.RequeueDeadEvent:output_type -> tenure.v1.RequeueDeadEventResponse
-	33, // 42: tenure.v1.EventService.DeleteDeadEvent:output_type -> tenure.v1.DeleteDeadEventResponse
-	28, // [28:43] is the sub-list for method output_type
-	13, // [13:28] is the sub-list for method input_type
+	34, // 28: tenure.v1.EventService.PurgeDeadEvents:input_type -> tenure.v1.PurgeDeadEventsRequest
+	36, // 29: tenure.v1.EventService.TrimEventStream:input_type -> tenure.v1.TrimEventStreamRequest
+	5,  // 30: tenure.v1.EventService.PublishEvent:output_type -> tenure.v1.PublishEventResponse
+	7,  // 31: tenure.v1.EventService.ListEvents:output_type -> tenure.v1.ListEventsResponse
+	9,  // 32: tenure.v1.EventService.GetEventStream:output_type -> tenure.v1.GetEventStreamResponse
+	11, // 33: tenure.v1.EventService.DeleteEventStream:output_type -> tenure.v1.DeleteEventStreamResponse
+	13, // 34: tenure.v1.EventService.SetEventGroup:output_type -> tenure.v1.SetEventGroupResponse
+	15, // 35: tenure.v1.EventService.DeleteEventGroup:output_type -> tenure.v1.DeleteEventGroupResponse
+	17, // 36: tenure.v1.EventService.ConsumeEvents:output_type -> tenure.v1.ConsumeEventsResponse
+	19, // 37: tenure.v1.EventService.LeaveEventGroup:output_type -> tenure.v1.LeaveEventGroupResponse
+	21, // 38: tenure.v1.EventService.ExtendEventClaim:output_type -> tenure.v1.ExtendEventClaimResponse
+	23, // 39: tenure.v1.EventService.AcknowledgeEvent:output_type -> tenure.v1.AcknowledgeEventResponse
+	25, // 40: tenure.v1.EventService.FailEvent:output_type -> tenure.v1.FailEventResponse
+	27, // 41: tenure.v1.EventService.AcknowledgeMissedEvents:output_type -> tenure.v1.AcknowledgeMissedEventsResponse
+	29, // 42: tenure.v1.EventService.ListDeadEvents:output_type -> tenure.v1.ListDeadEventsResponse
+	31, // 43: tenure.v1.EventService.RequeueDeadEvent:output_type -> tenure.v1.RequeueDeadEventResponse
+	33, // 44: tenure.v1.EventService.DeleteDeadEvent:output_type -> tenure.v1.DeleteDeadEventResponse
+	35, // 45: tenure.v1.EventService.PurgeDeadEvents:output_type -> tenure.v1.PurgeDeadEventsResponse
+	37, // 46: tenure.v1.EventService.TrimEventStream:output_type -> tenure.v1.TrimEventStreamResponse
+	30, // [30:47] is the sub-list for method output_type
+	13, // [13:30] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name
@@ -2410,7 +2686,7 @@ func file_tenure_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tenure_v1_event_proto_rawDesc), len(file_tenure_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,6 +34,8 @@ const (
 	EventService_ListDeadEvents_FullMethodName          = "/tenure.v1.EventService/ListDeadEvents"
 	EventService_RequeueDeadEvent_FullMethodName        = "/tenure.v1.EventService/RequeueDeadEvent"
 	EventService_DeleteDeadEvent_FullMethodName         = "/tenure.v1.EventService/DeleteDeadEvent"
+	EventService_PurgeDeadEvents_FullMethodName         = "/tenure.v1.EventService/PurgeDeadEvents"
+	EventService_TrimEventStream_FullMethodName         = "/tenure.v1.EventService/TrimEventStream"
 )
 
 // EventServiceClient is the client API for EventService service.
@@ -104,6 +106,15 @@ type EventServiceClient interface {
 	//
 	// Retry: Without a request_id, a repeat says that there was none.
 	DeleteDeadEvent(ctx context.Context, in *DeleteDeadEventRequest, opts ...grpc.CallOption) (*DeleteDeadEventResponse, error)
+	// PurgeDeadEvents drops all of a group's dead letters, at one moment. It works when Redis is full.
+	//
+	// Retry: Without a request_id, a repeat also drops those that have died in between.
+	PurgeDeadEvents(ctx context.Context, in *PurgeDeadEventsRequest, opts ...grpc.CallOption) (*PurgeDeadEventsResponse, error)
+	// TrimEventStream removes the oldest events, as far as every group has finished with them. It leaves the stream's cap as
+	// it is, and works when Redis is full. A call that fails may have removed some, and its retry removes the rest.
+	//
+	// Retry: Without a request_id, a repeat also trims events that were published in between.
+	TrimEventStream(ctx context.Context, in *TrimEventStreamRequest, opts ...grpc.CallOption) (*TrimEventStreamResponse, error)
 }
 
 type eventServiceClient struct {
@@ -273,6 +284,26 @@ func (c *eventServiceClient) DeleteDeadEvent(ctx context.Context, in *DeleteDead
 	return out, nil
 }
 
+func (c *eventServiceClient) PurgeDeadEvents(ctx context.Context, in *PurgeDeadEventsRequest, opts ...grpc.CallOption) (*PurgeDeadEventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PurgeDeadEventsResponse)
+	err := c.cc.Invoke(ctx, EventService_PurgeDeadEvents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *eventServiceClient) TrimEventStream(ctx context.Context, in *TrimEventStreamRequest, opts ...grpc.CallOption) (*TrimEventStreamResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TrimEventStreamResponse)
+	err := c.cc.Invoke(ctx, EventService_TrimEventStream_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // EventServiceServer is the server API for EventService service.
 // All implementations must embed UnimplementedEventServiceServer
 // for forward compatibility.
@@ -341,6 +372,15 @@ type EventServiceServer interface {
 	//
 	// Retry: Without a request_id, a repeat says that there was none.
 	DeleteDeadEvent(context.Context, *DeleteDeadEventRequest) (*DeleteDeadEventResponse, error)
+	// PurgeDeadEvents drops all of a group's dead letters, at one moment. It works when Redis is full.
+	//
+	// Retry: Without a request_id, a repeat also drops those that have died in between.
+	PurgeDeadEvents(context.Context, *PurgeDeadEventsRequest) (*PurgeDeadEventsResponse, error)
+	// TrimEventStream removes the oldest events, as far as every group has finished with them. It leaves the stream's cap as
+	// it is, and works when Redis is full. A call that fails may have removed some, and its retry removes the rest.
+	//
+	// Retry: Without a request_id, a repeat also trims events that were published in between.
+	TrimEventStream(context.Context, *TrimEventStreamRequest) (*TrimEventStreamResponse, error)
 	mustEmbedUnimplementedEventServiceServer()
 }
 
@@ -395,6 +435,12 @@ func (UnimplementedEventServiceServer) RequeueDeadEvent(context.Context, *Requeu
 }
 func (UnimplementedEventServiceServer) DeleteDeadEvent(context.Context, *DeleteDeadEventRequest) (*DeleteDeadEventResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteDeadEvent not implemented")
+}
+func (UnimplementedEventServiceServer) PurgeDeadEvents(context.Context, *PurgeDeadEventsRequest) (*PurgeDeadEventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PurgeDeadEvents not implemented")
+}
+func (UnimplementedEventServiceServer) TrimEventStream(context.Context, *TrimEventStreamRequest) (*TrimEventStreamResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TrimEventStream not implemented")
 }
 func (UnimplementedEventServiceServer) mustEmbedUnimplementedEventServiceServer() {}
 func (UnimplementedEventServiceServer) testEmbeddedByValue()                      {}
@@ -680,6 +726,42 @@ func _EventService_DeleteDeadEvent_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EventService_PurgeDeadEvents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PurgeDeadEventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EventServiceServer).PurgeDeadEvents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EventService_PurgeDeadEvents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EventServiceServer).PurgeDeadEvents(ctx, req.(*PurgeDeadEventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _EventService_TrimEventStream_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TrimEventStreamRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EventServiceServer).TrimEventStream(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EventService_TrimEventStream_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EventServiceServer).TrimEventStream(ctx, req.(*TrimEventStreamRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // EventService_ServiceDesc is the grpc.ServiceDesc for EventService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -742,6 +824,14 @@ var EventService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteDeadEvent",
 			Handler:    _EventService_DeleteDeadEvent_Handler,
+		},
+		{
+			MethodName: "PurgeDeadEvents",
+			Handler:    _EventService_PurgeDeadEvents_Handler,
+		},
+		{
+			MethodName: "TrimEventStream",
+			Handler:    _EventService_TrimEventStream_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -35,7 +35,7 @@ const (
 	JobState_JOB_STATE_DUE JobState = 2
 	// A worker holds it.
 	JobState_JOB_STATE_CLAIMED JobState = 3
-	// It has no attempt left, and stays until it is requeued or cancelled.
+	// It has no attempt left, and stays until it is requeued, cancelled or purged.
 	JobState_JOB_STATE_DEAD JobState = 4
 )
 
@@ -888,7 +888,7 @@ type FailJobRequest struct {
 	JobId string `protobuf:"bytes,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	// From ClaimJobs.
 	ClaimId string `protobuf:"bytes,3,opt,name=claim_id,json=claimId,proto3" json:"claim_id,omitempty"`
-	// Up to 512 bytes of UTF-8. It is kept only if this failure makes the job dead.
+	// Up to 512 bytes of UTF-8. It is kept only if this failure makes the job dead, and is cut short if Redis is full.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// 0 to 365 days. Unset is 1 s after the first attempt, and doubles with each up to 1 h.
 	Backoff *durationpb.Duration `protobuf:"bytes,5,opt,name=backoff,proto3" json:"backoff,omitempty"`
@@ -1373,6 +1373,208 @@ func (x *RequeueDeadJobResponse) GetRequeued() bool {
 	return false
 }
 
+// The request of PurgeDeadJobs.
+type PurgeDeadJobsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The queue.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// 16 to 128 random bytes, the same on every retry.
+	RequestId     []byte `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeDeadJobsRequest) Reset() {
+	*x = PurgeDeadJobsRequest{}
+	mi := &file_tenure_v1_job_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeDeadJobsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeDeadJobsRequest) ProtoMessage() {}
+
+func (x *PurgeDeadJobsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_job_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeDeadJobsRequest.ProtoReflect.Descriptor instead.
+func (*PurgeDeadJobsRequest) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_job_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *PurgeDeadJobsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PurgeDeadJobsRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+// The response of PurgeDeadJobs.
+type PurgeDeadJobsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many jobs were removed.
+	Purged        int64 `protobuf:"varint,1,opt,name=purged,proto3" json:"purged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeDeadJobsResponse) Reset() {
+	*x = PurgeDeadJobsResponse{}
+	mi := &file_tenure_v1_job_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeDeadJobsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeDeadJobsResponse) ProtoMessage() {}
+
+func (x *PurgeDeadJobsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_job_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeDeadJobsResponse.ProtoReflect.Descriptor instead.
+func (*PurgeDeadJobsResponse) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_job_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *PurgeDeadJobsResponse) GetPurged() int64 {
+	if x != nil {
+		return x.Purged
+	}
+	return 0
+}
+
+// The request of PurgeJobQueue.
+type PurgeJobQueueRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The queue.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// 16 to 128 random bytes, the same on every retry.
+	RequestId     []byte `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeJobQueueRequest) Reset() {
+	*x = PurgeJobQueueRequest{}
+	mi := &file_tenure_v1_job_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeJobQueueRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeJobQueueRequest) ProtoMessage() {}
+
+func (x *PurgeJobQueueRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_job_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeJobQueueRequest.ProtoReflect.Descriptor instead.
+func (*PurgeJobQueueRequest) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_job_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *PurgeJobQueueRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PurgeJobQueueRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+// The response of PurgeJobQueue.
+type PurgeJobQueueResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many jobs were removed.
+	Purged        int64 `protobuf:"varint,1,opt,name=purged,proto3" json:"purged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PurgeJobQueueResponse) Reset() {
+	*x = PurgeJobQueueResponse{}
+	mi := &file_tenure_v1_job_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PurgeJobQueueResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PurgeJobQueueResponse) ProtoMessage() {}
+
+func (x *PurgeJobQueueResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tenure_v1_job_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PurgeJobQueueResponse.ProtoReflect.Descriptor instead.
+func (*PurgeJobQueueResponse) Descriptor() ([]byte, []int) {
+	return file_tenure_v1_job_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *PurgeJobQueueResponse) GetPurged() int64 {
+	if x != nil {
+		return x.Purged
+	}
+	return 0
+}
+
 var File_tenure_v1_job_proto protoreflect.FileDescriptor
 
 const file_tenure_v1_job_proto_rawDesc = "" +
@@ -1465,13 +1667,25 @@ const file_tenure_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\fR\trequestId\"4\n" +
 	"\x16RequeueDeadJobResponse\x12\x1a\n" +
-	"\brequeued\x18\x01 \x01(\bR\brequeued*z\n" +
+	"\brequeued\x18\x01 \x01(\bR\brequeued\"I\n" +
+	"\x14PurgeDeadJobsRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\fR\trequestId\"/\n" +
+	"\x15PurgeDeadJobsResponse\x12\x16\n" +
+	"\x06purged\x18\x01 \x01(\x03R\x06purged\"I\n" +
+	"\x14PurgeJobQueueRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\fR\trequestId\"/\n" +
+	"\x15PurgeJobQueueResponse\x12\x16\n" +
+	"\x06purged\x18\x01 \x01(\x03R\x06purged*z\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_STATE_DELAYED\x10\x01\x12\x11\n" +
 	"\rJOB_STATE_DUE\x10\x02\x12\x15\n" +
 	"\x11JOB_STATE_CLAIMED\x10\x03\x12\x12\n" +
-	"\x0eJOB_STATE_DEAD\x10\x042\xfc\x06\n" +
+	"\x0eJOB_STATE_DEAD\x10\x042\xc8\b\n" +
 	"\n" +
 	"JobService\x12^\n" +
 	"\vScheduleJob\x12\x1d.tenure.v1.ScheduleJobRequest\x1a\x1e.tenure.v1.ScheduleJobResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12X\n" +
@@ -1482,7 +1696,9 @@ const file_tenure_v1_job_proto_rawDesc = "" +
 	"\aFailJob\x12\x19.tenure.v1.FailJobRequest\x1a\x1a.tenure.v1.FailJobResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x02Ѓ\x1c\x01\u0603\x1c\x02\x12^\n" +
 	"\vGetJobQueue\x12\x1d.tenure.v1.GetJobQueueRequest\x1a\x1e.tenure.v1.GetJobQueueResponse\"\x10\xc0\x83\x1c\x02ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12a\n" +
 	"\fListDeadJobs\x12\x1e.tenure.v1.ListDeadJobsRequest\x1a\x1f.tenure.v1.ListDeadJobsResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x01Ѓ\x1c\x01\u0603\x1c\x01\x12g\n" +
-	"\x0eRequeueDeadJob\x12 .tenure.v1.RequeueDeadJobRequest\x1a!.tenure.v1.RequeueDeadJobResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\b\u0083\x1c\x04jobsB^\n" +
+	"\x0eRequeueDeadJob\x12 .tenure.v1.RequeueDeadJobRequest\x1a!.tenure.v1.RequeueDeadJobResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12d\n" +
+	"\rPurgeDeadJobs\x12\x1f.tenure.v1.PurgeDeadJobsRequest\x1a .tenure.v1.PurgeDeadJobsResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x12d\n" +
+	"\rPurgeJobQueue\x12\x1f.tenure.v1.PurgeJobQueueRequest\x1a .tenure.v1.PurgeJobQueueResponse\"\x10\xc0\x83\x1c\x03ȃ\x1c\x02Ѓ\x1c\x02\u0603\x1c\x01\x1a\b\u0083\x1c\x04jobsB^\n" +
 	"\rdev.tenure.v1B\bJobProtoP\x01Z5github.com/tenure-dev/tenure/proto/tenure/v1;tenurev1\xaa\x02\tTenure.V1b\x06proto3"
 
 var (
@@ -1498,7 +1714,7 @@ func file_tenure_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_tenure_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_tenure_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_tenure_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_tenure_v1_job_proto_goTypes = []any{
 	(JobState)(0),                  // 0: tenure.v1.JobState
 	(*ClaimedJob)(nil),             // 1: tenure.v1.ClaimedJob
@@ -1521,23 +1737,27 @@ var file_tenure_v1_job_proto_goTypes = []any{
 	(*ListDeadJobsResponse)(nil),   // 18: tenure.v1.ListDeadJobsResponse
 	(*RequeueDeadJobRequest)(nil),  // 19: tenure.v1.RequeueDeadJobRequest
 	(*RequeueDeadJobResponse)(nil), // 20: tenure.v1.RequeueDeadJobResponse
-	(*durationpb.Duration)(nil),    // 21: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),  // 22: google.protobuf.Timestamp
+	(*PurgeDeadJobsRequest)(nil),   // 21: tenure.v1.PurgeDeadJobsRequest
+	(*PurgeDeadJobsResponse)(nil),  // 22: tenure.v1.PurgeDeadJobsResponse
+	(*PurgeJobQueueRequest)(nil),   // 23: tenure.v1.PurgeJobQueueRequest
+	(*PurgeJobQueueResponse)(nil),  // 24: tenure.v1.PurgeJobQueueResponse
+	(*durationpb.Duration)(nil),    // 25: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
 }
 var file_tenure_v1_job_proto_depIdxs = []int32{
-	21, // 0: tenure.v1.ClaimedJob.ttl:type_name -> google.protobuf.Duration
-	22, // 1: tenure.v1.DeadJob.died_at:type_name -> google.protobuf.Timestamp
-	21, // 2: tenure.v1.ScheduleJobRequest.delay:type_name -> google.protobuf.Duration
-	22, // 3: tenure.v1.ScheduleJobRequest.due_at:type_name -> google.protobuf.Timestamp
+	25, // 0: tenure.v1.ClaimedJob.ttl:type_name -> google.protobuf.Duration
+	26, // 1: tenure.v1.DeadJob.died_at:type_name -> google.protobuf.Timestamp
+	25, // 2: tenure.v1.ScheduleJobRequest.delay:type_name -> google.protobuf.Duration
+	26, // 3: tenure.v1.ScheduleJobRequest.due_at:type_name -> google.protobuf.Timestamp
 	0,  // 4: tenure.v1.CancelJobResponse.state:type_name -> tenure.v1.JobState
-	21, // 5: tenure.v1.ClaimJobsRequest.claim_ttl:type_name -> google.protobuf.Duration
-	21, // 6: tenure.v1.ClaimJobsRequest.wait:type_name -> google.protobuf.Duration
+	25, // 5: tenure.v1.ClaimJobsRequest.claim_ttl:type_name -> google.protobuf.Duration
+	25, // 6: tenure.v1.ClaimJobsRequest.wait:type_name -> google.protobuf.Duration
 	1,  // 7: tenure.v1.ClaimJobsResponse.jobs:type_name -> tenure.v1.ClaimedJob
-	21, // 8: tenure.v1.ClaimJobsResponse.waited:type_name -> google.protobuf.Duration
-	21, // 9: tenure.v1.ExtendJobClaimRequest.claim_ttl:type_name -> google.protobuf.Duration
-	21, // 10: tenure.v1.ExtendJobClaimResponse.ttl:type_name -> google.protobuf.Duration
-	21, // 11: tenure.v1.FailJobRequest.backoff:type_name -> google.protobuf.Duration
-	21, // 12: tenure.v1.GetJobQueueResponse.oldest_due:type_name -> google.protobuf.Duration
+	25, // 8: tenure.v1.ClaimJobsResponse.waited:type_name -> google.protobuf.Duration
+	25, // 9: tenure.v1.ExtendJobClaimRequest.claim_ttl:type_name -> google.protobuf.Duration
+	25, // 10: tenure.v1.ExtendJobClaimResponse.ttl:type_name -> google.protobuf.Duration
+	25, // 11: tenure.v1.FailJobRequest.backoff:type_name -> google.protobuf.Duration
+	25, // 12: tenure.v1.GetJobQueueResponse.oldest_due:type_name -> google.protobuf.Duration
 	2,  // 13: tenure.v1.ListDeadJobsResponse.jobs:type_name -> tenure.v1.DeadJob
 	3,  // 14: tenure.v1.JobService.ScheduleJob:input_type -> tenure.v1.ScheduleJobRequest
 	5,  // 15: tenure.v1.JobService.CancelJob:input_type -> tenure.v1.CancelJobRequest
@@ -1548,17 +1768,21 @@ var file_tenure_v1_job_proto_depIdxs = []int32{
 	15, // 20: tenure.v1.JobService.GetJobQueue:input_type -> tenure.v1.GetJobQueueRequest
 	17, // 21: tenure.v1.JobService.ListDeadJobs:input_type -> tenure.v1.ListDeadJobsRequest
 	19, // 22: tenure.v1.JobService.RequeueDeadJob:input_type -> tenure.v1.RequeueDeadJobRequest
-	4,  // 23: tenure.v1.JobService.ScheduleJob:output_type -> tenure.v1.ScheduleJobResponse
-	6,  // 24: tenure.v1.JobService.CancelJob:output_type -> tenure.v1.CancelJobResponse
-	8,  // 25: tenure.v1.JobService.ClaimJobs:output_type -> tenure.v1.ClaimJobsResponse
-	10, // 26: tenure.v1.JobService.ExtendJobClaim:output_type -> tenure.v1.ExtendJobClaimResponse
-	12, // 27: tenure.v1.JobService.AcknowledgeJob:output_type -> tenure.v1.AcknowledgeJobResponse
-	14, // 28: tenure.v1.JobService.FailJob:output_type -> tenure.v1.FailJobResponse
-	16, // 29: tenure.v1.JobService.GetJobQueue:output_type -> tenure.v1.GetJobQueueResponse
-	18, // 30: tenure.v1.JobService.ListDeadJobs:output_type -> tenure.v1.ListDeadJobsResponse
-	20, // 31: tenure.v1.JobService.RequeueDeadJob:output_type -> tenure.v1.RequeueDeadJobResponse
-	23, // [23:32] is the sub-list for method output_type
-	14, // [14:23] is the sub-list for method input_type
+	21, // 23: tenure.v1.JobService.PurgeDeadJobs:input_type -> tenure.v1.PurgeDeadJobsRequest
+	23, // 24: tenure.v1.JobService.PurgeJobQueue:input_type -> tenure.v1.PurgeJobQueueRequest
+	4,  // 25: tenure.v1.JobService.ScheduleJob:output_type -> tenure.v1.ScheduleJobResponse
+	6,  // 26: tenure.v1.JobService.CancelJob:output_type -> tenure.v1.CancelJobResponse
+	8,  // 27: tenure.v1.JobService.ClaimJobs:output_type -> tenure.v1.ClaimJobsResponse
+	10, // 28: tenure.v1.JobService.ExtendJobClaim:output_type -> tenure.v1.ExtendJobClaimResponse
+	12, // 29: tenure.v1.JobService.AcknowledgeJob:output_type -> tenure.v1.AcknowledgeJobResponse
+	14, // 30: tenure.v1.JobService.FailJob:output_type -> tenure.v1.FailJobResponse
+	16, // 31: tenure.v1.JobService.GetJobQueue:output_type -> tenure.v1.GetJobQueueResponse
+	18, // 32: tenure.v1.JobService.ListDeadJobs:output_type -> tenure.v1.ListDeadJobsResponse
+	20, // 33: tenure.v1.JobService.RequeueDeadJob:output_type -> tenure.v1.RequeueDeadJobResponse
+	22, // 34: tenure.v1.JobService.PurgeDeadJobs:output_type -> tenure.v1.PurgeDeadJobsResponse
+	24, // 35: tenure.v1.JobService.PurgeJobQueue:output_type -> tenure.v1.PurgeJobQueueResponse
+	25, // [25:36] is the sub-list for method output_type
+	14, // [14:25] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name
@@ -1576,7 +1800,7 @@ func file_tenure_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tenure_v1_job_proto_rawDesc), len(file_tenure_v1_job_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,8 @@ const (
 	JobService_GetJobQueue_FullMethodName    = "/tenure.v1.JobService/GetJobQueue"
 	JobService_ListDeadJobs_FullMethodName   = "/tenure.v1.JobService/ListDeadJobs"
 	JobService_RequeueDeadJob_FullMethodName = "/tenure.v1.JobService/RequeueDeadJob"
+	JobService_PurgeDeadJobs_FullMethodName  = "/tenure.v1.JobService/PurgeDeadJobs"
+	JobService_PurgeJobQueue_FullMethodName  = "/tenure.v1.JobService/PurgeJobQueue"
 )
 
 // JobServiceClient is the client API for JobService service.
@@ -74,6 +76,16 @@ type JobServiceClient interface {
 	//
 	// Retry: Without a request_id, a repeat also requeues the job if it has died again.
 	RequeueDeadJob(ctx context.Context, in *RequeueDeadJobRequest, opts ...grpc.CallOption) (*RequeueDeadJobResponse, error)
+	// PurgeDeadJobs removes every job that is dead when the call begins. It works when Redis is full. A call that fails
+	// may have removed some, and its retry removes the rest.
+	//
+	// Retry: Without a request_id, a repeat also removes the jobs that have died in between.
+	PurgeDeadJobs(ctx context.Context, in *PurgeDeadJobsRequest, opts ...grpc.CallOption) (*PurgeDeadJobsResponse, error)
+	// PurgeJobQueue removes all of a queue's jobs, in every state, at one moment. Workers lose their claims. It works when
+	// Redis is full.
+	//
+	// Retry: Without a request_id, a repeat also removes the jobs that were scheduled in between.
+	PurgeJobQueue(ctx context.Context, in *PurgeJobQueueRequest, opts ...grpc.CallOption) (*PurgeJobQueueResponse, error)
 }
 
 type jobServiceClient struct {
@@ -174,6 +186,26 @@ func (c *jobServiceClient) RequeueDeadJob(ctx context.Context, in *RequeueDeadJo
 	return out, nil
 }
 
+func (c *jobServiceClient) PurgeDeadJobs(ctx context.Context, in *PurgeDeadJobsRequest, opts ...grpc.CallOption) (*PurgeDeadJobsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PurgeDeadJobsResponse)
+	err := c.cc.Invoke(ctx, JobService_PurgeDeadJobs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *jobServiceClient) PurgeJobQueue(ctx context.Context, in *PurgeJobQueueRequest, opts ...grpc.CallOption) (*PurgeJobQueueResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PurgeJobQueueResponse)
+	err := c.cc.Invoke(ctx, JobService_PurgeJobQueue_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // JobServiceServer is the server API for JobService service.
 // All implementations must embed UnimplementedJobServiceServer
 // for forward compatibility.
@@ -218,6 +250,16 @@ type JobServiceServer interface {
 	//
 	// Retry: Without a request_id, a repeat also requeues the job if it has died again.
 	RequeueDeadJob(context.Context, *RequeueDeadJobRequest) (*RequeueDeadJobResponse, error)
+	// PurgeDeadJobs removes every job that is dead when the call begins. It works when Redis is full. A call that fails
+	// may have removed some, and its retry removes the rest.
+	//
+	// Retry: Without a request_id, a repeat also removes the jobs that have died in between.
+	PurgeDeadJobs(context.Context, *PurgeDeadJobsRequest) (*PurgeDeadJobsResponse, error)
+	// PurgeJobQueue removes all of a queue's jobs, in every state, at one moment. Workers lose their claims. It works when
+	// Redis is full.
+	//
+	// Retry: Without a request_id, a repeat also removes the jobs that were scheduled in between.
+	PurgeJobQueue(context.Context, *PurgeJobQueueRequest) (*PurgeJobQueueResponse, error)
 	mustEmbedUnimplementedJobServiceServer()
 }
 
@@ -254,6 +296,12 @@ func (UnimplementedJobServiceServer) ListDeadJobs(context.Context, *ListDeadJobs
 }
 func (UnimplementedJobServiceServer) RequeueDeadJob(context.Context, *RequeueDeadJobRequest) (*RequeueDeadJobResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RequeueDeadJob not implemented")
+}
+func (UnimplementedJobServiceServer) PurgeDeadJobs(context.Context, *PurgeDeadJobsRequest) (*PurgeDeadJobsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PurgeDeadJobs not implemented")
+}
+func (UnimplementedJobServiceServer) PurgeJobQueue(context.Context, *PurgeJobQueueRequest) (*PurgeJobQueueResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PurgeJobQueue not implemented")
 }
 func (UnimplementedJobServiceServer) mustEmbedUnimplementedJobServiceServer() {}
 func (UnimplementedJobServiceServer) testEmbeddedByValue()                    {}
@@ -438,6 +486,42 @@ func _JobService_RequeueDeadJob_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _JobService_PurgeDeadJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PurgeDeadJobsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).PurgeDeadJobs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_PurgeDeadJobs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).PurgeDeadJobs(ctx, req.(*PurgeDeadJobsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _JobService_PurgeJobQueue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PurgeJobQueueRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(JobServiceServer).PurgeJobQueue(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: JobService_PurgeJobQueue_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(JobServiceServer).PurgeJobQueue(ctx, req.(*PurgeJobQueueRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // JobService_ServiceDesc is the grpc.ServiceDesc for JobService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -480,6 +564,14 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RequeueDeadJob",
 			Handler:    _JobService_RequeueDeadJob_Handler,
+		},
+		{
+			MethodName: "PurgeDeadJobs",
+			Handler:    _JobService_PurgeDeadJobs_Handler,
+		},
+		{
+			MethodName: "PurgeJobQueue",
+			Handler:    _JobService_PurgeJobQueue_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -331,3 +331,41 @@ class DeleteDeadEventResponse(_message.Message):
     DELETED_FIELD_NUMBER: _ClassVar[int]
     deleted: bool
     def __init__(self, deleted: bool = ...) -> None: ...
+
+class PurgeDeadEventsRequest(_message.Message):
+    __slots__ = ("name", "group", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    group: str
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., group: _Optional[str] = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class PurgeDeadEventsResponse(_message.Message):
+    __slots__ = ("purged",)
+    PURGED_FIELD_NUMBER: _ClassVar[int]
+    purged: int
+    def __init__(self, purged: _Optional[int] = ...) -> None: ...
+
+class TrimEventStreamRequest(_message.Message):
+    __slots__ = ("name", "keep", "force", "request_id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    keep: int
+    force: bool
+    request_id: bytes
+    def __init__(self, name: _Optional[str] = ..., keep: _Optional[int] = ..., force: bool = ..., request_id: _Optional[bytes] = ...) -> None: ...
+
+class TrimEventStreamResponse(_message.Message):
+    __slots__ = ("trimmed", "length", "held_by")
+    TRIMMED_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    HELD_BY_FIELD_NUMBER: _ClassVar[int]
+    trimmed: int
+    length: int
+    held_by: str
+    def __init__(self, trimmed: _Optional[int] = ..., length: _Optional[int] = ..., held_by: _Optional[str] = ...) -> None: ...

@@ -92,6 +92,16 @@ class EventServiceStub(object):
                 request_serializer=tenure_dot_v1_dot_event__pb2.DeleteDeadEventRequest.SerializeToString,
                 response_deserializer=tenure_dot_v1_dot_event__pb2.DeleteDeadEventResponse.FromString,
                 _registered_method=True)
+        self.PurgeDeadEvents = channel.unary_unary(
+                '/tenure.v1.EventService/PurgeDeadEvents',
+                request_serializer=tenure_dot_v1_dot_event__pb2.PurgeDeadEventsRequest.SerializeToString,
+                response_deserializer=tenure_dot_v1_dot_event__pb2.PurgeDeadEventsResponse.FromString,
+                _registered_method=True)
+        self.TrimEventStream = channel.unary_unary(
+                '/tenure.v1.EventService/TrimEventStream',
+                request_serializer=tenure_dot_v1_dot_event__pb2.TrimEventStreamRequest.SerializeToString,
+                response_deserializer=tenure_dot_v1_dot_event__pb2.TrimEventStreamResponse.FromString,
+                _registered_method=True)
 
 
 class EventServiceServicer(object):
@@ -235,6 +245,25 @@ class EventServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PurgeDeadEvents(self, request, context):
+        """PurgeDeadEvents drops all of a group's dead letters, at one moment. It works when Redis is full.
+
+        Retry: Without a request_id, a repeat also drops those that have died in between.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TrimEventStream(self, request, context):
+        """TrimEventStream removes the oldest events, as far as every group has finished with them. It leaves the stream's cap as
+        it is, and works when Redis is full. A call that fails may have removed some, and its retry removes the rest.
+
+        Retry: Without a request_id, a repeat also trims events that were published in between.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_EventServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -312,6 +341,16 @@ def add_EventServiceServicer_to_server(servicer, server):
                     servicer.DeleteDeadEvent,
                     request_deserializer=tenure_dot_v1_dot_event__pb2.DeleteDeadEventRequest.FromString,
                     response_serializer=tenure_dot_v1_dot_event__pb2.DeleteDeadEventResponse.SerializeToString,
+            ),
+            'PurgeDeadEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.PurgeDeadEvents,
+                    request_deserializer=tenure_dot_v1_dot_event__pb2.PurgeDeadEventsRequest.FromString,
+                    response_serializer=tenure_dot_v1_dot_event__pb2.PurgeDeadEventsResponse.SerializeToString,
+            ),
+            'TrimEventStream': grpc.unary_unary_rpc_method_handler(
+                    servicer.TrimEventStream,
+                    request_deserializer=tenure_dot_v1_dot_event__pb2.TrimEventStreamRequest.FromString,
+                    response_serializer=tenure_dot_v1_dot_event__pb2.TrimEventStreamResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -722,6 +761,60 @@ class EventService(object):
             '/tenure.v1.EventService/DeleteDeadEvent',
             tenure_dot_v1_dot_event__pb2.DeleteDeadEventRequest.SerializeToString,
             tenure_dot_v1_dot_event__pb2.DeleteDeadEventResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PurgeDeadEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tenure.v1.EventService/PurgeDeadEvents',
+            tenure_dot_v1_dot_event__pb2.PurgeDeadEventsRequest.SerializeToString,
+            tenure_dot_v1_dot_event__pb2.PurgeDeadEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TrimEventStream(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tenure.v1.EventService/TrimEventStream',
+            tenure_dot_v1_dot_event__pb2.TrimEventStreamRequest.SerializeToString,
+            tenure_dot_v1_dot_event__pb2.TrimEventStreamResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -140,6 +140,23 @@ class EventServiceStub:
 
     Retry: Without a request_id, a repeat says that there was none.
     """
+    PurgeDeadEvents: grpc.UnaryUnaryMultiCallable[
+        tenure.v1.event_pb2.PurgeDeadEventsRequest,
+        tenure.v1.event_pb2.PurgeDeadEventsResponse,
+    ]
+    """PurgeDeadEvents drops all of a group's dead letters, at one moment. It works when Redis is full.
+
+    Retry: Without a request_id, a repeat also drops those that have died in between.
+    """
+    TrimEventStream: grpc.UnaryUnaryMultiCallable[
+        tenure.v1.event_pb2.TrimEventStreamRequest,
+        tenure.v1.event_pb2.TrimEventStreamResponse,
+    ]
+    """TrimEventStream removes the oldest events, as far as every group has finished with them. It leaves the stream's cap as
+    it is, and works when Redis is full. A call that fails may have removed some, and its retry removes the rest.
+
+    Retry: Without a request_id, a repeat also trims events that were published in between.
+    """
 
 class EventServiceAsyncStub:
     """EventService keeps capped streams of events, and delivers each event at least once to each consumer group. The name of
@@ -262,6 +279,23 @@ class EventServiceAsyncStub:
     """DeleteDeadEvent drops a dead letter.
 
     Retry: Without a request_id, a repeat says that there was none.
+    """
+    PurgeDeadEvents: grpc.aio.UnaryUnaryMultiCallable[
+        tenure.v1.event_pb2.PurgeDeadEventsRequest,
+        tenure.v1.event_pb2.PurgeDeadEventsResponse,
+    ]
+    """PurgeDeadEvents drops all of a group's dead letters, at one moment. It works when Redis is full.
+
+    Retry: Without a request_id, a repeat also drops those that have died in between.
+    """
+    TrimEventStream: grpc.aio.UnaryUnaryMultiCallable[
+        tenure.v1.event_pb2.TrimEventStreamRequest,
+        tenure.v1.event_pb2.TrimEventStreamResponse,
+    ]
+    """TrimEventStream removes the oldest events, as far as every group has finished with them. It leaves the stream's cap as
+    it is, and works when Redis is full. A call that fails may have removed some, and its retry removes the rest.
+
+    Retry: Without a request_id, a repeat also trims events that were published in between.
     """
 
 class EventServiceServicer(metaclass=abc.ABCMeta):
@@ -415,6 +449,27 @@ class EventServiceServicer(metaclass=abc.ABCMeta):
         """DeleteDeadEvent drops a dead letter.
 
         Retry: Without a request_id, a repeat says that there was none.
+        """
+    @abc.abstractmethod
+    def PurgeDeadEvents(
+        self,
+        request: tenure.v1.event_pb2.PurgeDeadEventsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tenure.v1.event_pb2.PurgeDeadEventsResponse, collections.abc.Awaitable[tenure.v1.event_pb2.PurgeDeadEventsResponse]]:
+        """PurgeDeadEvents drops all of a group's dead letters, at one moment. It works when Redis is full.
+
+        Retry: Without a request_id, a repeat also drops those that have died in between.
+        """
+    @abc.abstractmethod
+    def TrimEventStream(
+        self,
+        request: tenure.v1.event_pb2.TrimEventStreamRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tenure.v1.event_pb2.TrimEventStreamResponse, collections.abc.Awaitable[tenure.v1.event_pb2.TrimEventStreamResponse]]:
+        """TrimEventStream removes the oldest events, as far as every group has finished with them. It leaves the stream's cap as
+        it is, and works when Redis is full. A call that fails may have removed some, and its retry removes the rest.
+
+        Retry: Without a request_id, a repeat also trims events that were published in between.
         """
 
 def add_EventServiceServicer_to_server(servicer: EventServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -62,6 +62,16 @@ class JobServiceStub(object):
                 request_serializer=tenure_dot_v1_dot_job__pb2.RequeueDeadJobRequest.SerializeToString,
                 response_deserializer=tenure_dot_v1_dot_job__pb2.RequeueDeadJobResponse.FromString,
                 _registered_method=True)
+        self.PurgeDeadJobs = channel.unary_unary(
+                '/tenure.v1.JobService/PurgeDeadJobs',
+                request_serializer=tenure_dot_v1_dot_job__pb2.PurgeDeadJobsRequest.SerializeToString,
+                response_deserializer=tenure_dot_v1_dot_job__pb2.PurgeDeadJobsResponse.FromString,
+                _registered_method=True)
+        self.PurgeJobQueue = channel.unary_unary(
+                '/tenure.v1.JobService/PurgeJobQueue',
+                request_serializer=tenure_dot_v1_dot_job__pb2.PurgeJobQueueRequest.SerializeToString,
+                response_deserializer=tenure_dot_v1_dot_job__pb2.PurgeJobQueueResponse.FromString,
+                _registered_method=True)
 
 
 class JobServiceServicer(object):
@@ -151,6 +161,26 @@ class JobServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PurgeDeadJobs(self, request, context):
+        """PurgeDeadJobs removes every job that is dead when the call begins. It works when Redis is full. A call that fails
+        may have removed some, and its retry removes the rest.
+
+        Retry: Without a request_id, a repeat also removes the jobs that have died in between.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PurgeJobQueue(self, request, context):
+        """PurgeJobQueue removes all of a queue's jobs, in every state, at one moment. Workers lose their claims. It works when
+        Redis is full.
+
+        Retry: Without a request_id, a repeat also removes the jobs that were scheduled in between.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_JobServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -198,6 +228,16 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.RequeueDeadJob,
                     request_deserializer=tenure_dot_v1_dot_job__pb2.RequeueDeadJobRequest.FromString,
                     response_serializer=tenure_dot_v1_dot_job__pb2.RequeueDeadJobResponse.SerializeToString,
+            ),
+            'PurgeDeadJobs': grpc.unary_unary_rpc_method_handler(
+                    servicer.PurgeDeadJobs,
+                    request_deserializer=tenure_dot_v1_dot_job__pb2.PurgeDeadJobsRequest.FromString,
+                    response_serializer=tenure_dot_v1_dot_job__pb2.PurgeDeadJobsResponse.SerializeToString,
+            ),
+            'PurgeJobQueue': grpc.unary_unary_rpc_method_handler(
+                    servicer.PurgeJobQueue,
+                    request_deserializer=tenure_dot_v1_dot_job__pb2.PurgeJobQueueRequest.FromString,
+                    response_serializer=tenure_dot_v1_dot_job__pb2.PurgeJobQueueResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -446,6 +486,60 @@ class JobService(object):
             '/tenure.v1.JobService/RequeueDeadJob',
             tenure_dot_v1_dot_job__pb2.RequeueDeadJobRequest.SerializeToString,
             tenure_dot_v1_dot_job__pb2.RequeueDeadJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PurgeDeadJobs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tenure.v1.JobService/PurgeDeadJobs',
+            tenure_dot_v1_dot_job__pb2.PurgeDeadJobsRequest.SerializeToString,
+            tenure_dot_v1_dot_job__pb2.PurgeDeadJobsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PurgeJobQueue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tenure.v1.JobService/PurgeJobQueue',
+            tenure_dot_v1_dot_job__pb2.PurgeJobQueueRequest.SerializeToString,
+            tenure_dot_v1_dot_job__pb2.PurgeJobQueueResponse.FromString,
             options,
             channel_credentials,
             insecure,

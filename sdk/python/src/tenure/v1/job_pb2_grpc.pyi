@@ -94,6 +94,24 @@ class JobServiceStub:
 
     Retry: Without a request_id, a repeat also requeues the job if it has died again.
     """
+    PurgeDeadJobs: grpc.UnaryUnaryMultiCallable[
+        tenure.v1.job_pb2.PurgeDeadJobsRequest,
+        tenure.v1.job_pb2.PurgeDeadJobsResponse,
+    ]
+    """PurgeDeadJobs removes every job that is dead when the call begins. It works when Redis is full. A call that fails
+    may have removed some, and its retry removes the rest.
+
+    Retry: Without a request_id, a repeat also removes the jobs that have died in between.
+    """
+    PurgeJobQueue: grpc.UnaryUnaryMultiCallable[
+        tenure.v1.job_pb2.PurgeJobQueueRequest,
+        tenure.v1.job_pb2.PurgeJobQueueResponse,
+    ]
+    """PurgeJobQueue removes all of a queue's jobs, in every state, at one moment. Workers lose their claims. It works when
+    Redis is full.
+
+    Retry: Without a request_id, a repeat also removes the jobs that were scheduled in between.
+    """
 
 class JobServiceAsyncStub:
     """JobService keeps jobs until they are due, and gives each to one worker at a time, at least once. A job stays until it
@@ -170,6 +188,24 @@ class JobServiceAsyncStub:
     """RequeueDeadJob makes a dead job due now, with all its attempts.
 
     Retry: Without a request_id, a repeat also requeues the job if it has died again.
+    """
+    PurgeDeadJobs: grpc.aio.UnaryUnaryMultiCallable[
+        tenure.v1.job_pb2.PurgeDeadJobsRequest,
+        tenure.v1.job_pb2.PurgeDeadJobsResponse,
+    ]
+    """PurgeDeadJobs removes every job that is dead when the call begins. It works when Redis is full. A call that fails
+    may have removed some, and its retry removes the rest.
+
+    Retry: Without a request_id, a repeat also removes the jobs that have died in between.
+    """
+    PurgeJobQueue: grpc.aio.UnaryUnaryMultiCallable[
+        tenure.v1.job_pb2.PurgeJobQueueRequest,
+        tenure.v1.job_pb2.PurgeJobQueueResponse,
+    ]
+    """PurgeJobQueue removes all of a queue's jobs, in every state, at one moment. Workers lose their claims. It works when
+    Redis is full.
+
+    Retry: Without a request_id, a repeat also removes the jobs that were scheduled in between.
     """
 
 class JobServiceServicer(metaclass=abc.ABCMeta):
@@ -265,6 +301,28 @@ class JobServiceServicer(metaclass=abc.ABCMeta):
         """RequeueDeadJob makes a dead job due now, with all its attempts.
 
         Retry: Without a request_id, a repeat also requeues the job if it has died again.
+        """
+    @abc.abstractmethod
+    def PurgeDeadJobs(
+        self,
+        request: tenure.v1.job_pb2.PurgeDeadJobsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tenure.v1.job_pb2.PurgeDeadJobsResponse, collections.abc.Awaitable[tenure.v1.job_pb2.PurgeDeadJobsResponse]]:
+        """PurgeDeadJobs removes every job that is dead when the call begins. It works when Redis is full. A call that fails
+        may have removed some, and its retry removes the rest.
+
+        Retry: Without a request_id, a repeat also removes the jobs that have died in between.
+        """
+    @abc.abstractmethod
+    def PurgeJobQueue(
+        self,
+        request: tenure.v1.job_pb2.PurgeJobQueueRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[tenure.v1.job_pb2.PurgeJobQueueResponse, collections.abc.Awaitable[tenure.v1.job_pb2.PurgeJobQueueResponse]]:
+        """PurgeJobQueue removes all of a queue's jobs, in every state, at one moment. Workers lose their claims. It works when
+        Redis is full.
+
+        Retry: Without a request_id, a repeat also removes the jobs that were scheduled in between.
         """
 
 def add_JobServiceServicer_to_server(servicer: JobServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

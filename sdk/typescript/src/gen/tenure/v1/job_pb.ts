@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file tenure/v1/job.proto.
  */
 export const file_tenure_v1_job: GenFile = /*@__PURE__*/
-  fileDesc("ChN0ZW51cmUvdjEvam9iLnByb3RvEgl0ZW51cmUudjEijgEKCkNsYWltZWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSDwoHYXR0ZW1wdBgDIAEoAxIUCgxtYXhfYXR0ZW1wdHMYBCABKAMSEAoIY2xhaW1faWQYBSABKAkSJgoDdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uInkKB0RlYWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSEAoIYXR0ZW1wdHMYAyABKAMSDgoGcmVhc29uGAQgASgJEisKB2RpZWRfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIsMBChJTY2hlZHVsZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSDwoHcGF5bG9hZBgDIAEoDBIoCgVkZWxheRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIqCgZkdWVfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhQKDG1heF9hdHRlbXB0cxgGIAEoAxISCgpyZXF1ZXN0X2lkGAcgASgMIjgKE1NjaGVkdWxlSm9iUmVzcG9uc2USDgoGam9iX2lkGAEgASgJEhEKCWR1cGxpY2F0ZRgCIAEoCCJEChBDYW5jZWxKb2JSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiNwoRQ2FuY2VsSm9iUmVzcG9uc2USIgoFc3RhdGUYASABKA4yEy50ZW51cmUudjEuSm9iU3RhdGUinQEKEENsYWltSm9ic1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghtYXhfam9icxgCIAEoBRIsCgljbGFpbV90dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SJwoEd2FpdBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAUgASgMImMKEUNsYWltSm9ic1Jlc3BvbnNlEiMKBGpvYnMYASADKAsyFS50ZW51cmUudjEuQ2xhaW1lZEpvYhIpCgZ3YWl0ZWQYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24idQoVRXh0ZW5kSm9iQ2xhaW1SZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhAKCGNsYWltX2lkGAMgASgJEiwKCWNsYWltX3R0bBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJAChZFeHRlbmRKb2JDbGFpbVJlc3BvbnNlEiYKA3R0bBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJHChVBY2tub3dsZWRnZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkiGAoWQWNrbm93bGVkZ2VKb2JSZXNwb25zZSKKAQoORmFpbEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkSDgoGcmVhc29uGAQgASgJEioKB2JhY2tvZmYYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDAoEZGVhZBgGIAEoCCIfCg9GYWlsSm9iUmVzcG9uc2USDAoEZGVhZBgBIAEoCCIiChJHZXRKb2JRdWV1ZVJlcXVlc3QSDAoEbmFtZRgBIAEoCSKBAQoTR2V0Sm9iUXVldWVSZXNwb25zZRIPCgdkZWxheWVkGAEgASgDEgsKA2R1ZRgCIAEoAxIPCgdjbGFpbWVkGAMgASgDEgwKBGRlYWQYBCABKAMSLQoKb2xkZXN0X2R1ZRgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJKChNMaXN0RGVhZEpvYnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiUQoUTGlzdERlYWRKb2JzUmVzcG9uc2USIAoEam9icxgBIAMoCzISLnRlbnVyZS52MS5EZWFkSm9iEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJJChVSZXF1ZXVlRGVhZEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIqChZSZXF1ZXVlRGVhZEpvYlJlc3BvbnNlEhAKCHJlcXVldWVkGAEgASgIKnoKCEpvYlN0YXRlEhkKFUpPQl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEUpPQl9TVEFURV9ERUxBWUVEEAESEQoNSk9CX1NUQVRFX0RVRRACEhUKEUpPQl9TVEFURV9DTEFJTUVEEAMSEgoOSk9CX1NUQVRFX0RFQUQQBDL8BgoKSm9iU2VydmljZRJeCgtTY2hlZHVsZUpvYhIdLnRlbnVyZS52MS5TY2hlZHVsZUpvYlJlcXVlc3QaHi50ZW51cmUudjEuU2NoZWR1bGVKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJYCglDYW5jZWxKb2ISGy50ZW51cmUudjEuQ2FuY2VsSm9iUmVxdWVzdBocLnRlbnVyZS52MS5DYW5jZWxKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJYCglDbGFpbUpvYnMSGy50ZW51cmUudjEuQ2xhaW1Kb2JzUmVxdWVzdBocLnRlbnVyZS52MS5DbGFpbUpvYnNSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJnCg5FeHRlbmRKb2JDbGFpbRIgLnRlbnVyZS52MS5FeHRlbmRKb2JDbGFpbVJlcXVlc3QaIS50ZW51cmUudjEuRXh0ZW5kSm9iQ2xhaW1SZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJnCg5BY2tub3dsZWRnZUpvYhIgLnRlbnVyZS52MS5BY2tub3dsZWRnZUpvYlJlcXVlc3QaIS50ZW51cmUudjEuQWNrbm93bGVkZ2VKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJSCgdGYWlsSm9iEhkudGVudXJlLnYxLkZhaWxKb2JSZXF1ZXN0GhoudGVudXJlLnYxLkZhaWxKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJeCgtHZXRKb2JRdWV1ZRIdLnRlbnVyZS52MS5HZXRKb2JRdWV1ZVJlcXVlc3QaHi50ZW51cmUudjEuR2V0Sm9iUXVldWVSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJhCgxMaXN0RGVhZEpvYnMSHi50ZW51cmUudjEuTGlzdERlYWRKb2JzUmVxdWVzdBofLnRlbnVyZS52MS5MaXN0RGVhZEpvYnNSZXNwb25zZSIQwIMcA8iDHAHQgxwB2IMcARJnCg5SZXF1ZXVlRGVhZEpvYhIgLnRlbnVyZS52MS5SZXF1ZXVlRGVhZEpvYlJlcXVlc3QaIS50ZW51cmUudjEuUmVxdWV1ZURlYWRKb2JSZXNwb25zZSIQwIMcA8iDHALQgxwC2IMcARoIwoMcBGpvYnNCXgoNZGV2LnRlbnVyZS52MUIISm9iUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_tenure_v1_options]);
+  fileDesc("ChN0ZW51cmUvdjEvam9iLnByb3RvEgl0ZW51cmUudjEijgEKCkNsYWltZWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSDwoHYXR0ZW1wdBgDIAEoAxIUCgxtYXhfYXR0ZW1wdHMYBCABKAMSEAoIY2xhaW1faWQYBSABKAkSJgoDdHRsGAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uInkKB0RlYWRKb2ISDgoGam9iX2lkGAEgASgJEg8KB3BheWxvYWQYAiABKAwSEAoIYXR0ZW1wdHMYAyABKAMSDgoGcmVhc29uGAQgASgJEisKB2RpZWRfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIsMBChJTY2hlZHVsZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSDwoHcGF5bG9hZBgDIAEoDBIoCgVkZWxheRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIqCgZkdWVfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhQKDG1heF9hdHRlbXB0cxgGIAEoAxISCgpyZXF1ZXN0X2lkGAcgASgMIjgKE1NjaGVkdWxlSm9iUmVzcG9uc2USDgoGam9iX2lkGAEgASgJEhEKCWR1cGxpY2F0ZRgCIAEoCCJEChBDYW5jZWxKb2JSZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAwiNwoRQ2FuY2VsSm9iUmVzcG9uc2USIgoFc3RhdGUYASABKA4yEy50ZW51cmUudjEuSm9iU3RhdGUinQEKEENsYWltSm9ic1JlcXVlc3QSDAoEbmFtZRgBIAEoCRIQCghtYXhfam9icxgCIAEoBRIsCgljbGFpbV90dGwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SJwoEd2FpdBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhISCgpyZXF1ZXN0X2lkGAUgASgMImMKEUNsYWltSm9ic1Jlc3BvbnNlEiMKBGpvYnMYASADKAsyFS50ZW51cmUudjEuQ2xhaW1lZEpvYhIpCgZ3YWl0ZWQYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24idQoVRXh0ZW5kSm9iQ2xhaW1SZXF1ZXN0EgwKBG5hbWUYASABKAkSDgoGam9iX2lkGAIgASgJEhAKCGNsYWltX2lkGAMgASgJEiwKCWNsYWltX3R0bBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJAChZFeHRlbmRKb2JDbGFpbVJlc3BvbnNlEiYKA3R0bBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJHChVBY2tub3dsZWRnZUpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkiGAoWQWNrbm93bGVkZ2VKb2JSZXNwb25zZSKKAQoORmFpbEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEAoIY2xhaW1faWQYAyABKAkSDgoGcmVhc29uGAQgASgJEioKB2JhY2tvZmYYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDAoEZGVhZBgGIAEoCCIfCg9GYWlsSm9iUmVzcG9uc2USDAoEZGVhZBgBIAEoCCIiChJHZXRKb2JRdWV1ZVJlcXVlc3QSDAoEbmFtZRgBIAEoCSKBAQoTR2V0Sm9iUXVldWVSZXNwb25zZRIPCgdkZWxheWVkGAEgASgDEgsKA2R1ZRgCIAEoAxIPCgdjbGFpbWVkGAMgASgDEgwKBGRlYWQYBCABKAMSLQoKb2xkZXN0X2R1ZRgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJKChNMaXN0RGVhZEpvYnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkiUQoUTGlzdERlYWRKb2JzUmVzcG9uc2USIAoEam9icxgBIAMoCzISLnRlbnVyZS52MS5EZWFkSm9iEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJJChVSZXF1ZXVlRGVhZEpvYlJlcXVlc3QSDAoEbmFtZRgBIAEoCRIOCgZqb2JfaWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoDCIqChZSZXF1ZXVlRGVhZEpvYlJlc3BvbnNlEhAKCHJlcXVldWVkGAEgASgIIjgKFFB1cmdlRGVhZEpvYnNSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCInChVQdXJnZURlYWRKb2JzUmVzcG9uc2USDgoGcHVyZ2VkGAEgASgDIjgKFFB1cmdlSm9iUXVldWVSZXF1ZXN0EgwKBG5hbWUYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoDCInChVQdXJnZUpvYlF1ZXVlUmVzcG9uc2USDgoGcHVyZ2VkGAEgASgDKnoKCEpvYlN0YXRlEhkKFUpPQl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEUpPQl9TVEFURV9ERUxBWUVEEAESEQoNSk9CX1NUQVRFX0RVRRACEhUKEUpPQl9TVEFURV9DTEFJTUVEEAMSEgoOSk9CX1NUQVRFX0RFQUQQBDLICAoKSm9iU2VydmljZRJeCgtTY2hlZHVsZUpvYhIdLnRlbnVyZS52MS5TY2hlZHVsZUpvYlJlcXVlc3QaHi50ZW51cmUudjEuU2NoZWR1bGVKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJYCglDYW5jZWxKb2ISGy50ZW51cmUudjEuQ2FuY2VsSm9iUmVxdWVzdBocLnRlbnVyZS52MS5DYW5jZWxKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJYCglDbGFpbUpvYnMSGy50ZW51cmUudjEuQ2xhaW1Kb2JzUmVxdWVzdBocLnRlbnVyZS52MS5DbGFpbUpvYnNSZXNwb25zZSIQwIMcAsiDHALQgxwC2IMcARJnCg5FeHRlbmRKb2JDbGFpbRIgLnRlbnVyZS52MS5FeHRlbmRKb2JDbGFpbVJlcXVlc3QaIS50ZW51cmUudjEuRXh0ZW5kSm9iQ2xhaW1SZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJnCg5BY2tub3dsZWRnZUpvYhIgLnRlbnVyZS52MS5BY2tub3dsZWRnZUpvYlJlcXVlc3QaIS50ZW51cmUudjEuQWNrbm93bGVkZ2VKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJSCgdGYWlsSm9iEhkudGVudXJlLnYxLkZhaWxKb2JSZXF1ZXN0GhoudGVudXJlLnYxLkZhaWxKb2JSZXNwb25zZSIQwIMcAsiDHALQgxwB2IMcAhJeCgtHZXRKb2JRdWV1ZRIdLnRlbnVyZS52MS5HZXRKb2JRdWV1ZVJlcXVlc3QaHi50ZW51cmUudjEuR2V0Sm9iUXVldWVSZXNwb25zZSIQwIMcAsiDHAHQgxwB2IMcARJhCgxMaXN0RGVhZEpvYnMSHi50ZW51cmUudjEuTGlzdERlYWRKb2JzUmVxdWVzdBofLnRlbnVyZS52MS5MaXN0RGVhZEpvYnNSZXNwb25zZSIQwIMcA8iDHAHQgxwB2IMcARJnCg5SZXF1ZXVlRGVhZEpvYhIgLnRlbnVyZS52MS5SZXF1ZXVlRGVhZEpvYlJlcXVlc3QaIS50ZW51cmUudjEuUmVxdWV1ZURlYWRKb2JSZXNwb25zZSIQwIMcA8iDHALQgxwC2IMcARJkCg1QdXJnZURlYWRKb2JzEh8udGVudXJlLnYxLlB1cmdlRGVhZEpvYnNSZXF1ZXN0GiAudGVudXJlLnYxLlB1cmdlRGVhZEpvYnNSZXNwb25zZSIQwIMcA8iDHALQgxwC2IMcARJkCg1QdXJnZUpvYlF1ZXVlEh8udGVudXJlLnYxLlB1cmdlSm9iUXVldWVSZXF1ZXN0GiAudGVudXJlLnYxLlB1cmdlSm9iUXVldWVSZXNwb25zZSIQwIMcA8iDHALQgxwC2IMcARoIwoMcBGpvYnNCXgoNZGV2LnRlbnVyZS52MUIISm9iUHJvdG9QAVo1Z2l0aHViLmNvbS90ZW51cmUtZGV2L3RlbnVyZS9wcm90by90ZW51cmUvdjE7dGVudXJldjGqAglUZW51cmUuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_tenure_v1_options]);
 
 /**
  * ClaimedJob is a job that the caller holds.
@@ -485,7 +485,7 @@ export type FailJobRequest = Message<"tenure.v1.FailJobRequest"> & {
   claimId: string;
 
   /**
-   * Up to 512 bytes of UTF-8. It is kept only if this failure makes the job dead.
+   * Up to 512 bytes of UTF-8. It is kept only if this failure makes the job dead, and is cut short if Redis is full.
    *
    * @generated from field: string reason = 4;
    */
@@ -724,6 +724,104 @@ export const RequeueDeadJobResponseSchema: GenMessage<RequeueDeadJobResponse> = 
   messageDesc(file_tenure_v1_job, 19);
 
 /**
+ * The request of PurgeDeadJobs.
+ *
+ * @generated from message tenure.v1.PurgeDeadJobsRequest
+ */
+export type PurgeDeadJobsRequest = Message<"tenure.v1.PurgeDeadJobsRequest"> & {
+  /**
+   * The queue.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * 16 to 128 random bytes, the same on every retry.
+   *
+   * @generated from field: bytes request_id = 2;
+   */
+  requestId: Uint8Array;
+};
+
+/**
+ * Describes the message tenure.v1.PurgeDeadJobsRequest.
+ * Use `create(PurgeDeadJobsRequestSchema)` to create a new message.
+ */
+export const PurgeDeadJobsRequestSchema: GenMessage<PurgeDeadJobsRequest> = /*@__PURE__*/
+  messageDesc(file_tenure_v1_job, 20);
+
+/**
+ * The response of PurgeDeadJobs.
+ *
+ * @generated from message tenure.v1.PurgeDeadJobsResponse
+ */
+export type PurgeDeadJobsResponse = Message<"tenure.v1.PurgeDeadJobsResponse"> & {
+  /**
+   * How many jobs were removed.
+   *
+   * @generated from field: int64 purged = 1;
+   */
+  purged: bigint;
+};
+
+/**
+ * Describes the message tenure.v1.PurgeDeadJobsResponse.
+ * Use `create(PurgeDeadJobsResponseSchema)` to create a new message.
+ */
+export const PurgeDeadJobsResponseSchema: GenMessage<PurgeDeadJobsResponse> = /*@__PURE__*/
+  messageDesc(file_tenure_v1_job, 21);
+
+/**
+ * The request of PurgeJobQueue.
+ *
+ * @generated from message tenure.v1.PurgeJobQueueRequest
+ */
+export type PurgeJobQueueRequest = Message<"tenure.v1.PurgeJobQueueRequest"> & {
+  /**
+   * The queue.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * 16 to 128 random bytes, the same on every retry.
+   *
+   * @generated from field: bytes request_id = 2;
+   */
+  requestId: Uint8Array;
+};
+
+/**
+ * Describes the message tenure.v1.PurgeJobQueueRequest.
+ * Use `create(PurgeJobQueueRequestSchema)` to create a new message.
+ */
+export const PurgeJobQueueRequestSchema: GenMessage<PurgeJobQueueRequest> = /*@__PURE__*/
+  messageDesc(file_tenure_v1_job, 22);
+
+/**
+ * The response of PurgeJobQueue.
+ *
+ * @generated from message tenure.v1.PurgeJobQueueResponse
+ */
+export type PurgeJobQueueResponse = Message<"tenure.v1.PurgeJobQueueResponse"> & {
+  /**
+   * How many jobs were removed.
+   *
+   * @generated from field: int64 purged = 1;
+   */
+  purged: bigint;
+};
+
+/**
+ * Describes the message tenure.v1.PurgeJobQueueResponse.
+ * Use `create(PurgeJobQueueResponseSchema)` to create a new message.
+ */
+export const PurgeJobQueueResponseSchema: GenMessage<PurgeJobQueueResponse> = /*@__PURE__*/
+  messageDesc(file_tenure_v1_job, 23);
+
+/**
  * JobState says where a job is.
  *
  * @generated from enum tenure.v1.JobState
@@ -758,7 +856,7 @@ export enum JobState {
   CLAIMED = 3,
 
   /**
-   * It has no attempt left, and stays until it is requeued or cancelled.
+   * It has no attempt left, and stays until it is requeued, cancelled or purged.
    *
    * @generated from enum value: JOB_STATE_DEAD = 4;
    */
@@ -886,6 +984,32 @@ export const JobService: GenService<{
     methodKind: "unary";
     input: typeof RequeueDeadJobRequestSchema;
     output: typeof RequeueDeadJobResponseSchema;
+  },
+  /**
+   * PurgeDeadJobs removes every job that is dead when the call begins. It works when Redis is full. A call that fails
+   * may have removed some, and its retry removes the rest.
+   *
+   * Retry: Without a request_id, a repeat also removes the jobs that have died in between.
+   *
+   * @generated from rpc tenure.v1.JobService.PurgeDeadJobs
+   */
+  purgeDeadJobs: {
+    methodKind: "unary";
+    input: typeof PurgeDeadJobsRequestSchema;
+    output: typeof PurgeDeadJobsResponseSchema;
+  },
+  /**
+   * PurgeJobQueue removes all of a queue's jobs, in every state, at one moment. Workers lose their claims. It works when
+   * Redis is full.
+   *
+   * Retry: Without a request_id, a repeat also removes the jobs that were scheduled in between.
+   *
+   * @generated from rpc tenure.v1.JobService.PurgeJobQueue
+   */
+  purgeJobQueue: {
+    methodKind: "unary";
+    input: typeof PurgeJobQueueRequestSchema;
+    output: typeof PurgeJobQueueResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_tenure_v1_job, 0);

@@ -1,0 +1,20 @@
+-- Deletes dead jobs, a slice at a time.
+local records, exhausted, append = include('queue.lua')
+
+local JOBS_PER_SLICE = 200
+
+-- Deletes the oldest of the jobs that were dead at a time. Returns more or done, and how many there were.
+local function purge_slice(time)
+  local dead = redis.call('ZCOUNT', exhausted, '-inf', time)
+  if dead > 0 then
+    local ids, fields = redis.call('ZRANGE', exhausted, 0, math.min(dead, JOBS_PER_SLICE) - 1), {}
+    for _, id in ipairs(ids) do
+      append(fields, 'h' .. id, 'p' .. id)
+    end
+    redis.call('HDEL', records, unpack(fields))
+    redis.call('ZREM', exhausted, unpack(ids))
+  end
+  return dead > JOBS_PER_SLICE and 'more' or 'done', dead
+end
+
+export(purge_slice)
