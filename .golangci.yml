@@ -5,6 +5,7 @@ run:
   allow-parallel-runners: true
   build-tags:
     - install
+    - isolation
     - lualint
 
 linters:

@@ -15,7 +15,7 @@ ARGS :=
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: test test-full test-sdks test-install faults bench lint lint-main lint-rest vulncheck generate check-generated \
+.PHONY: test test-full test-sdks test-install faults isolation bench lint lint-main lint-rest vulncheck generate check-generated \
 	check-compat baselines dist prebuilt-tools
 
 # The tests to run after each change, on one real Redis and the embedded store. scripts/test.sh lists what they leave out.
@@ -46,6 +46,13 @@ FAULTS_fixed   := -parallel 4 -run TestPromisesHoldUnderFaults ./tests/faults
 faults:
 	TENURE_FAULTS_LONG=$(LONG) TENURE_FAULTS_SEED=$(SEED) go test -count=1 -v -p 1 -timeout 0 \
 		$(or $(FAULTS_$(ONLY)),$(error ONLY must be default or fixed))
+
+# Floods every method, and measures what that costs others. It needs Linux and a quiet machine. ONLY picks methods, as in:
+# make isolation ONLY='GetLock|ListLocks'. WRITE=1 puts the figures of a whole run into docs/isolation.md.
+isolation:
+	@scripts/install-redis.sh redis
+	go test -C tests/isolation -count=1 -vet=off -timeout 20m -tags isolation -skip FewCommands \
+		$(if $(ONLY),-run 'TestNoMethodCostsALease/^($(ONLY))$$',$(if $(WRITE),-write ../../docs/isolation.md)) $(ARGS)
 
 # About ten minutes, on a quiet machine. BENCH takes flags, as in: make bench BENCH='-only spread -runs 1'
 # REDIS names a Redis program, in place of the one that is installed into .tools.

@@ -38,7 +38,7 @@ packages= race=false timeout=30m
 if [[ $mode == quick ]]; then
   timeout=10m
   if (($# == 0)); then
-    all=$(go list ./tests/sdk ./tests/security ./tests/cli ./internal/engine ./tests/limits ./...)
+    all=$(go list ./tests/sdk ./tests/isolation ./tests/security ./tests/cli ./internal/engine ./tests/limits ./...)
     packages=$(grep -Ev "/tests/($full_only)(/|$)" <<<"$all")
   fi
   # Back ends that the caller names may need the other builds.
