@@ -36,6 +36,7 @@ var mildFaults = slices.Concat([]fault{
 	{"client paused", func(d *deployment) { d.pause(pick(d, d.drivers).Process) }},
 	{"scripts flushed", func(d *deployment) { d.pester("SCRIPT", "FLUSH") }},
 	{"memory full", fillMemory},
+	{"flooded", flood},
 }, clientHop.faults())
 
 // hop is one of the two places where a reply can be lost.
