@@ -2,7 +2,6 @@ package lockmgr
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -25,17 +24,28 @@ func (m *Manager) Bridge(ctx context.Context, keyLocks store.KeyLocks, prefixes 
 		return err
 	}
 	m.bridges, m.keyLocks = bridges, keyLocks
-	m.announce(ctx)
-	m.background.Go(func() {
-		for {
-			select {
-			case <-m.lifetime.Done():
-				return
-			case <-time.After(announceEvery):
-				m.announce(m.lifetime)
-			}
+	var announced sync.WaitGroup
+	for ns := range bridges {
+		// Each partition has its own loop, so that one whose node is slow or down delays no other.
+		for p := range store.Partition(store.Partitions) {
+			announced.Add(1)
+			m.background.Go(func() {
+				ticker := time.NewTicker(announceEvery)
+				defer ticker.Stop()
+				m.announce(ctx, ns, p)
+				announced.Done()
+				for {
+					select {
+					case <-m.lifetime.Done():
+						return
+					case <-ticker.C:
+						m.announce(m.lifetime, ns, p)
+					}
+				}
+			})
 		}
-	})
+	}
+	announced.Wait()
 	return nil
 }
 
@@ -64,27 +74,12 @@ func parseBridges(prefixes map[string]string) (map[store.Namespace]string, error
 
 func overlap(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
 
-// announce tells every partition of this instance's bridges, so that the script that grants can itself refuse an
-// instance that disagrees. A partition that misses a round is told in the next.
-//
-// The announcements have a share of their own beside their namespace's. So they take no room from its calls, and its calls
-// cannot crowd them out.
-func (m *Manager) announce(ctx context.Context) {
-	var rounds sync.WaitGroup
-	for ns, prefix := range m.bridges {
-		rounds.Go(func() {
-			_ = store.ReadEach(store.OnBehalfOf(ctx, ns+":bridge"), store.Partitions, func(ctx context.Context, i int) error {
-				p := store.Partition(i)
-				_, err := m.store.Run(ctx, store.Call{
-					Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key(bridgesKind, "")},
-					Args: []any{prefix, announceFor.Milliseconds()}, Essential: true,
-				})
-				if errors.Is(err, store.ErrOverloaded) {
-					return err // ReadEach goes on with fewer at once.
-				}
-				return nil
-			})
-		})
-	}
-	rounds.Wait()
+// announce tells a partition of a namespace's bridge, so that the script that grants can itself refuse an instance that
+// disagrees. An announcement that lapsed would allow two holders. So it is never refused for overload, and takes its turns
+// beside its namespace's calls, not behind them. One that fails is made again at the next tick.
+func (m *Manager) announce(ctx context.Context, ns store.Namespace, p store.Partition) {
+	_, _ = m.store.Run(store.OnBehalfOf(ctx, ns+":bridge"), store.Call{
+		Script: announceScript, Partition: p, Keys: []string{ns.In(p).Key(bridgesKind, "")},
+		Args: []any{m.bridges[ns], announceFor.Milliseconds()}, Exempt: true,
+	})
 }

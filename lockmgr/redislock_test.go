@@ -11,7 +11,6 @@ import (
 	"github.com/tenure-dev/tenure/internal/engine"
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
-	"github.com/tenure-dev/tenure/tests/storetest"
 )
 
 func TestBridgedKeyGoesWithItsLeaseEvenIfTheCallerGivesUp(t *testing.T) {
@@ -35,31 +34,43 @@ func TestBridgedKeyGoesWithItsLeaseEvenIfTheCallerGivesUp(t *testing.T) {
 	}
 }
 
-func TestAnnouncementsReachEveryPartitionWithOneCallInFlight(t *testing.T) {
+// halfDown carries calls to Redis, except that those for every other partition hang.
+type halfDown struct {
+	store.Backend
+	outcomes chan error
+}
+
+func (h halfDown) Send(ctx context.Context, call store.Call) (store.Result, error) {
+	if call.Partition%2 == 0 {
+		<-ctx.Done()
+		return store.Result{}, ctx.Err()
+	}
+	result, err := h.Backend.Send(ctx, call)
+	select {
+	case h.outcomes <- err:
+	case <-ctx.Done():
+	}
+	return result, err
+}
+
+func TestAnnouncementsAreNeitherRefusedNorHeldUpByOtherPartitions(t *testing.T) {
 	t.Parallel()
 	node := rig.StartRedis(t, rig.RedisOptions{})
 	e, err := engine.New(engine.Config{URL: node.URL(), MaxInFlight: 1, Timeout: rig.Patience, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(e.Close)
-	f := fixture{New(e.Store()), t, node}
-	t.Cleanup(f.Close)
-	require.NoError(t, f.Bridge(t.Context(), bridge.New(f.store), map[string]string{string(ns): "app:"}))
-	require.GreaterOrEqual(t, storetest.Calls(t, node, "zadd"), store.Partitions)
+	backend := halfDown{e, make(chan error, store.Partitions)}
+	m, bridged := New(store.New(backend, store.Config{})), make(chan error, 1)
+	t.Cleanup(func() {
+		require.NoError(t, <-bridged)
+		m.Close()
+	})
+	go func() { bridged <- m.Bridge(t.Context(), bridge.New(m.store), map[string]string{string(ns): "app:"}) }()
 
-	ctx, announced := store.OnBehalfOf(t.Context(), ns), make(chan struct{})
-	go func() {
-		defer close(announced)
-		f.announce(ctx)
-	}()
-	for done := false; !done; {
-		lease, err := f.Acquire(ctx, ns, exclusive())
-		require.NoError(t, err)
-		_, err = f.Release(ctx, ns, name, lease.ID, nil)
-		require.NoError(t, err)
-		select {
-		case <-announced:
-			done = true
-		default:
-		}
+	const twoRounds = 2 * (store.Partitions / 2)
+	rig.Eventually(t, "two rounds of announcements", func() bool { return len(backend.outcomes) == twoRounds })
+	for range twoRounds {
+		require.NoError(t, <-backend.outcomes)
 	}
+	require.Len(t, node.Client.Keys(t.Context(), "*:"+bridgesKind.String()+":*").Val(), store.Partitions/2)
 }

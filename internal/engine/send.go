@@ -37,11 +37,13 @@ func (e *Engine) Send(ctx context.Context, call store.Call) (store.Result, error
 	if call.Essential {
 		room = n.lane(call.LeaseLane).essential
 	}
-	places := e.placesFor(&call)
-	if !room.Take(string(caller.Namespace), places) {
-		return store.Result{}, errNoPlace
+	if !call.Exempt {
+		places := e.placesFor(&call)
+		if !room.Take(string(caller.Namespace), places) {
+			return store.Result{}, errNoPlace
+		}
+		defer room.Return(string(caller.Namespace), places)
 	}
-	defer room.Return(string(caller.Namespace), places)
 	d := delivery{engine: e, call: call, namespace: caller.Namespace, node: n, start: time.Now()}
 	return d.run(ctx)
 }

@@ -20,6 +20,8 @@ type Call struct {
 	// Essential marks work that keeps or frees something already granted, or that goes on with a change which has begun.
 	// It has room of its own under overload.
 	Essential bool
+	// Exempt calls are never refused for overload. It is only for those whose number the server itself bounds.
+	Exempt bool
 	// LeaseLane sends the call by that lane, whichever its Caller has. It is for a call that has to follow a release.
 	LeaseLane bool
 	// WakeWhenQueued names a topic. Its listeners on this instance are woken as soon as the script is queued for Redis,
@@ -79,7 +81,9 @@ func (s *Store) Run(ctx context.Context, call Call) (Reply, error) {
 func (s *Store) send(ctx context.Context, call Call) (reply Reply, err error) {
 	if setAside := call.Work.Bytes; setAside > Allowance {
 		caller := CallerOf(ctx)
-		if !caller.Memory.Take(setAside) {
+		if call.Exempt {
+			caller.Memory.Force(setAside)
+		} else if !caller.Memory.Take(setAside) {
 			return Reply{}, ErrNoMemory
 		}
 		defer func() { caller.keepReply(setAside, sizeOf(reply.fields)+len(reply.packed)) }()

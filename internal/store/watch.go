@@ -35,6 +35,9 @@ type Watch[T any] struct {
 	Send func(*Snapshot[T]) error
 	// Confirm, which may be nil, is called about once each Recheck in which a read has found no change.
 	Confirm func() error
+	// Exempt says that the state is kept even if the namespace has used up its memory. It is only for a record of bounded
+	// size, of which a namespace has one.
+	Exempt bool
 }
 
 // Finding is the result of one read.
@@ -125,7 +128,7 @@ func (ws *Watches[T]) join(ctx context.Context, w Watch[T]) (*reader[T], chan st
 		own := &Caller{Namespace: first.Namespace}
 		own.Context, r.stop = context.WithCancel(context.Background())
 		own.Memory.OpenBeside(&first.Memory)
-		go ws.run(own, r, w.Partition, w.Topic, w.Read, w.Confirm != nil)
+		go ws.run(own, r, w.Partition, w.Topic, w.Read, w.Confirm != nil, w.Exempt)
 	}
 	r.watchers++
 	select {
@@ -153,7 +156,7 @@ func (ws *Watches[T]) retire(topic string, r *reader[T]) {
 // run reads a record when a watcher joins, on a wake-up, and otherwise each Recheck. Whatever comes during a read is
 // served by the next one, so however much happens, a record has one read in flight.
 func (ws *Watches[T]) run(ctx *Caller, r *reader[T], p Partition, topic string,
-	read func(context.Context, *T) (Finding[T], error), confirms bool,
+	read func(context.Context, *T) (Finding[T], error), confirms, exempt bool,
 ) {
 	defer ctx.Memory.Close()
 	listeners := ws.store.listeners.add(p, []string{topic})
@@ -176,8 +179,8 @@ func (ws *Watches[T]) run(ctx *Caller, r *reader[T], p Partition, topic string,
 		if ctx.ForgetReplies(); err == nil && found.State != nil {
 			// A state is held decoded, and once more as a message.
 			size := 2 * found.Size
-			if size <= held {
-				ctx.Memory.Return(held - size)
+			if size <= held || exempt {
+				ctx.Memory.Force(size - held)
 			} else if !ctx.Memory.Take(size - held) {
 				err = ErrNoMemory
 			}

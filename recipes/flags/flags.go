@@ -139,7 +139,7 @@ type Flags struct {
 func (m *Manager) Watch(ctx context.Context, ns store.Namespace, send func(*store.Snapshot[Flags]) error, confirm func() error) error {
 	list := flagsCall(listScript, ns, "")
 	// A kill switch matters most under overload, and a namespace has only one of these reads in flight.
-	list.Essential = true
+	list.Exempt = true
 	read := func(ctx context.Context, last *Flags) (store.Finding[Flags], error) {
 		call := list
 		if last != nil {
@@ -155,7 +155,9 @@ func (m *Manager) Watch(ctx context.Context, ns store.Namespace, send func(*stor
 		}
 		return found, nil
 	}
-	return m.watches.Follow(ctx, store.Watch[Flags]{Partition: list.Partition, Topic: list.Keys[0], Read: read, Send: send, Confirm: confirm})
+	return m.watches.Follow(ctx, store.Watch[Flags]{
+		Partition: list.Partition, Topic: list.Keys[0], Read: read, Send: send, Confirm: confirm, Exempt: true,
+	})
 }
 
 // count runs a script that answers with one number.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure-dev/tenure/internal/fair"
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/storetest"
@@ -153,4 +154,23 @@ func TestOneChangeIsReadOnceForTwoThousandWatchers(t *testing.T) {
 		require.Equal(t, want, (<-snapshots).State.All)
 	}
 	require.Equal(t, 2, storetest.Calls(t, node, "hgetall"))
+}
+
+func TestAChangeReachesTheWatchersOfANamespaceThatHasUsedUpItsMemory(t *testing.T) {
+	m, _ := start(t)
+	const share, many = 1 << 20, 100 // So many flags make a large reply.
+	memory, caller := fair.NewBudget(share), &store.Caller{Context: t.Context(), Namespace: ns}
+	caller.Memory.Open(memory, string(ns))
+	for i := range many {
+		set(t, m, strconv.Itoa(i), 0, nil)
+	}
+	err := m.Watch(caller, ns, func(flags *store.Snapshot[Flags]) error {
+		if len(flags.State.All) > many {
+			return io.EOF
+		}
+		memory.Force(string(ns), share)
+		set(t, m, "kill switch", 10_000, nil)
+		return nil
+	}, nil)
+	require.ErrorIs(t, err, io.EOF)
 }
