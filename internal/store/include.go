@@ -22,9 +22,9 @@ import (
 // The first such line for a file is replaced by that file's text, and any later one by nothing. So an include costs no
 // table or call at run time, and code above it runs without paying for it. Names are matched by spelling, not by
 // position. Both lines are valid Lua, which lets a linter check each file alone. A path that begins with store/ is one
-// of this package's files.
+// of this package's files. A file that is wanted only for what it does as it runs is included without names.
 var (
-	includeLine = regexp.MustCompile(`^local ([\w, ]+) = include\('([^']+)'\)$`)
+	includeLine = regexp.MustCompile(`^(?:local ([\w, ]+) = )?include\('([^']+)'\)$`)
 	exportLine  = regexp.MustCompile(`^export\(([\w, ]+)\)$`)
 )
 
@@ -64,7 +64,7 @@ func (a *assembly) add(file string) error {
 		if m := exportLine.FindStringSubmatch(line); m != nil {
 			a.exports[file] = append(a.exports[file], strings.Split(m[1], ", ")...)
 		} else if m := includeLine.FindStringSubmatch(line); m != nil {
-			if err := a.include(m[2], strings.Split(m[1], ", ")); err != nil {
+			if err := a.include(m[2], strings.Fields(strings.ReplaceAll(m[1], ",", " "))); err != nil {
 				return fmt.Errorf("%s: %w", file, err)
 			}
 		} else {

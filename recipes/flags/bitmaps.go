@@ -65,7 +65,16 @@ func (m *Manager) SetBits(ctx context.Context, ns store.Namespace, r BitsRequest
 	}
 	set.Receipt = id.Receipt(r.scope(ns), "set-bits:"+r.Name, set.Args...)
 	set.Work.Steps = 2 * len(r.Users)
-	return m.count(ctx, set)
+	reply, err := m.store.Run(ctx, set)
+	set.Args, set.Essential = append(set.Args, true), true
+	for err == nil && reply.Status == "grown" {
+		reply, err = m.store.Run(ctx, set)
+		err = store.Midway(err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return reply.Int(0), nil
 }
 
 // GetBits gives one value for each user.

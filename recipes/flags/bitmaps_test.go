@@ -79,3 +79,25 @@ func TestManyBitsThatAllocateAWholeBitmapAreSetInAScriptOfTheirOwn(t *testing.T)
 	require.Equal(t, 1+maxUsers, storetest.Calls(t, node, "setbit"))
 	require.Positive(t, node.Client.PTTL(t.Context(), r.key(ns)).Val())
 }
+
+func TestSetBitsThatHasGrownItsBitmapNeverReportsThatNothingChanged(t *testing.T) {
+	_, node := start(t)
+	afterGrowth := func(name string, interfere func() error) (int64, error) {
+		r := BitsRequest{Bitmap: Bitmap{Name: name}, Value: true}
+		for i := range int64(maxUsers) {
+			r.Users = append(r.Users, maxUser-i)
+		}
+		return intercepting(t, node, func(store.Call) error {
+			if node.Client.Exists(t.Context(), r.key(ns)).Val() == 0 {
+				return nil
+			}
+			return interfere()
+		}).SetBits(t.Context(), ns, r)
+	}
+	_, err := afterGrowth("a", func() error { return store.ErrOverloaded })
+	require.True(t, store.OutcomeUnknown(err), err)
+
+	changed, err := afterGrowth("b", func() error { return node.Client.ConfigSet(t.Context(), "maxmemory", "1").Err() })
+	require.NoError(t, err)
+	require.EqualValues(t, maxUsers, changed)
+}

@@ -21,23 +21,23 @@ const (
 	bytesPerScript = 3 << 19
 	// These are the Work of allocating the largest bitmap, and of counting or freeing it.
 	allocateSteps, freeSteps = 3000, 1000
-	// draftTTL is how long a draft outlives its last slice if its instance dies.
-	draftTTL = time.Minute
-	// maxLargeStores bounds a namespace's large combinations with a destination on one instance, and so their drafts.
+	// unfinishedTTL is how long a draft and a tally outlive their last slice if their instance dies.
+	unfinishedTTL = time.Minute
+	// maxLargeStores bounds a namespace's drafts on one instance.
 	maxLargeStores = 16
 )
 
 var (
-	combineScript       = store.LoadScript(sources, "combine.lua")
-	combineIntoScript   = store.LoadScript(sources, "combine_into.lua")
-	combineBeginScript  = store.LoadScript(sources, "combine_begin.lua")
-	combineSliceScript  = store.LoadScript(sources, "combine_slice.lua")
-	combineFinishScript = store.LoadScript(sources, "combine_finish.lua")
-	dropDraftScript     = store.LoadScript(sources, "drop_draft.lua")
+	combineScript        = store.LoadScript(sources, "combine.lua")
+	combineIntoScript    = store.LoadScript(sources, "combine_into.lua")
+	combineBeginScript   = store.LoadScript(sources, "combine_begin.lua")
+	combineSliceScript   = store.LoadScript(sources, "combine_slice.lua")
+	combineFinishScript  = store.LoadScript(sources, "combine_finish.lua")
+	combineAbandonScript = store.LoadScript(sources, "combine_abandon.lua")
 )
 
 var (
-	errDraftGone   = store.Unavailable("Redis lost the unfinished result, and the destination is as it was", nil)
+	errSlicesGone  = store.Unavailable("part of the unfinished result was lost, and a retry makes it again", nil)
 	errLargeStores = fmt.Errorf("%w: this namespace is storing %d large combinations", store.ErrOverloaded, maxLargeStores)
 )
 
@@ -95,7 +95,7 @@ func (m *Manager) Combine(ctx context.Context, ns store.Namespace, r Combination
 		return c.countOnly(ctx)
 	}
 	into := c.sliceCall(combineIntoScript, 0, c.destination)
-	into.Args, into.Receipt = append(into.Args, ttl.Milliseconds()), c.receipt("")
+	into.Args, into.Receipt = append(into.Args, ttl.Milliseconds()), c.receipt()
 	reply, err := m.store.Run(ctx, into)
 	switch {
 	case err != nil:
@@ -115,73 +115,103 @@ func (c *combining) countOnly(ctx context.Context) (int64, error) {
 	return first.Int(0) + rest, err
 }
 
-// storeLarge builds the result in a draft, which then replaces the destination in one step. If the destination is a
-// source, that would lose the bits that others set in it meanwhile. So there, each slice is written in place.
-func (c *combining) storeLarge(ctx context.Context, length int) (int64, error) {
-	if !c.countLargeStore(c.ns, 1) {
-		return 0, errLargeStores
+// inPlace reports whether the slices go straight to the destination. Otherwise they go to a draft, which then replaces the
+// destination in one step. Where the result keeps users of the destination, a draft would lose those that others add
+// meanwhile. Those are also just the combinations of which a slice can be applied twice, so a retry can start afresh.
+func (c *combining) inPlace() bool {
+	if c.operation == AndNot {
+		return c.sources[0] == c.destination
 	}
-	defer c.countLargeStore(c.ns, -1)
-	if slices.Contains(c.sources, c.destination) {
-		count, err := c.storeThrough(ctx, c.destination, 0, length)
-		return count, store.Midway(err)
-	}
-	draft := c.scope.Key(scratchKind, store.NewSecret())
-	count, err := c.storeThrough(ctx, draft, draftTTL, length)
-	if err != nil {
-		// This only saves memory, since the draft expires.
-		drop := store.Call{Script: dropDraftScript, Partition: c.scope.Partition, Keys: []string{draft}, Essential: true}
-		drop.Work.Steps = freeSteps
-		_, _ = c.store.Run(context.WithoutCancel(ctx), drop)
-	}
-	return count, err
+	return slices.Contains(c.sources, c.destination)
 }
 
-// storeThrough writes all slices to a target, which is a draft if it is given a TTL.
-func (c *combining) storeThrough(ctx context.Context, target string, targetTTL time.Duration, length int) (int64, error) {
-	if _, err := c.store.Run(ctx, store.Call{
-		Script: combineBeginScript, Partition: c.scope.Partition, Keys: []string{target},
-		Args: []any{length, targetTTL.Milliseconds()}, Work: store.Work{Steps: length / (maxBitmap / allocateSteps)},
-	}); err != nil {
-		return 0, err
+// target is as in target.lua.
+type target struct {
+	key, tally string
+	length     int
+	ttl        time.Duration // during the call
+}
+
+func (t target) addTo(call store.Call) store.Call {
+	call.Keys = append(call.Keys, t.key, t.tally)
+	call.Args = append(call.Args, t.length, t.ttl.Milliseconds(), unfinishedTTL.Milliseconds())
+	return call
+}
+
+func (c *combining) storeLarge(ctx context.Context, length int) (int64, error) {
+	t := target{key: c.destination, tally: c.scope.Key(scratchKind, store.NewSecret()), length: length}
+	abandon := store.Call{Script: combineAbandonScript, Partition: c.scope.Partition, Keys: []string{t.tally}, Essential: true}
+	if !c.inPlace() {
+		if !c.countLargeStore(c.ns, 1) {
+			return 0, errLargeStores
+		}
+		defer c.countLargeStore(c.ns, -1)
+		t.key, t.ttl = c.scope.Key(scratchKind, store.NewSecret()), unfinishedTTL
+		abandon.Keys, abandon.Work.Steps = append(abandon.Keys, t.key), freeSteps
+	} else if c.ttl != 0 {
+		// The destination must outlast the call, and must still expire if the call never ends.
+		t.ttl = max(c.ttl, unfinishedTTL)
 	}
-	count, err := c.sumSlices(ctx, 0, length, func(offset int) store.Call {
-		slice := c.sliceCall(combineSliceScript, offset, target)
-		slice.Args, slice.Receipt = append(slice.Args, targetTTL.Milliseconds()), c.receipt(fmt.Sprintf("%s-%d-", target, offset))
-		slice.Essential = target == c.destination
-		return slice
-	})
+	reply, err := c.storeThrough(ctx, t)
+	if err != nil || reply.Replayed {
+		_, _ = c.store.Run(context.WithoutCancel(ctx), abandon) // This only saves memory, since those keys expire.
+	}
 	if err != nil {
 		return 0, err
 	}
-	return c.runStep(ctx, store.Call{
-		Script: combineFinishScript, Partition: c.scope.Partition, Keys: []string{target, c.destination},
-		Args: []any{count, c.ttl.Milliseconds()}, Receipt: c.receipt(""), Work: store.Work{Steps: freeSteps}, Essential: true,
-	})
+	return reply.Int(0), nil
 }
+
+// storeThrough returns the reply that has the count.
+func (c *combining) storeThrough(ctx context.Context, t target) (reply store.Reply, err error) {
+	reply, err = c.store.Run(ctx, t.addTo(store.Call{
+		Script: combineBeginScript, Partition: c.scope.Partition, Receipt: c.receipt(),
+		Work: store.Work{Steps: t.length / (maxBitmap / allocateSteps)},
+	}))
+	if err != nil || reply.Replayed {
+		return reply, err
+	}
+	count, err := c.sumSlices(ctx, 0, t.length, func(offset int) store.Call {
+		slice := t.addTo(c.sliceCall(combineSliceScript, offset))
+		slice.Essential = c.inPlace()
+		return slice
+	})
+	if err == nil {
+		reply, err = c.runStep(ctx, t.addTo(store.Call{
+			Script: combineFinishScript, Partition: c.scope.Partition, Keys: []string{c.destination},
+			Args:    []any{c.slicesIn(t.length), count, c.ttl.Milliseconds()},
+			Receipt: c.receipt(), Work: store.Work{Steps: freeSteps}, Essential: true,
+		}))
+	}
+	if c.inPlace() {
+		err = store.Midway(err)
+	}
+	return reply, err
+}
+
+func (c *combining) slicesIn(length int) int { return max(length+c.sliceLength-1, 0) / c.sliceLength }
 
 // sumSlices runs a call for each slice between two offsets, and adds up their counts.
 func (c *combining) sumSlices(ctx context.Context, from, to int, callFor func(offset int) store.Call) (int64, error) {
 	var total atomic.Int64
-	err := store.ReadEach(ctx, max(to-from+c.sliceLength-1, 0)/c.sliceLength, func(ctx context.Context, i int) error {
+	err := store.ReadEach(ctx, c.slicesIn(to-from), func(ctx context.Context, i int) error {
 		call := callFor(from + i*c.sliceLength)
 		call.Work.Steps = 4*len(c.sources) + bytesPerScript>>10
-		count, err := c.runStep(ctx, call)
-		total.Add(count)
+		reply, err := c.runStep(ctx, call)
+		if err == nil {
+			total.Add(reply.Int(0))
+		}
 		return err
 	})
 	return total.Load(), err
 }
 
-func (c *combining) runStep(ctx context.Context, call store.Call) (int64, error) {
+func (c *combining) runStep(ctx context.Context, call store.Call) (store.Reply, error) {
 	reply, err := c.store.Run(ctx, call)
-	switch {
-	case err != nil:
-		return 0, err
-	case reply.Status == "gone":
-		return 0, errDraftGone
+	if reply.Status == "gone" {
+		err = errSlicesGone
 	}
-	return reply.Int(0), nil
+	return reply, err
 }
 
 // sliceCall makes a call with the keys and arguments that combination.lua expects, and then any other keys.
@@ -193,13 +223,12 @@ func (c *combining) sliceCall(script *store.Script, offset int, others ...string
 	}
 }
 
-// receipt is for a part of the request, or with "" for all of it.
-func (c *combining) receipt(part string) store.Receipt {
+func (c *combining) receipt() store.Receipt {
 	keys := slices.Concat([]string{c.scope.Key(scratchKind, "")}, c.sources, []string{c.destination})
-	return c.id.Receipt(c.scope, part+"combine-bitmaps:"+c.name, c.operation, keys, c.ttl)
+	return c.id.Receipt(c.scope, "combine-bitmaps:"+c.name, c.operation, keys, c.ttl)
 }
 
-// countLargeStore changes the count of a namespace's large combinations, unless that would pass the limit.
+// countLargeStore changes the count of a namespace's drafts, unless that would pass the limit.
 func (m *Manager) countLargeStore(ns store.Namespace, change int) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -1,20 +1,22 @@
--- Gives the target of a large combination its full length, so that no slice has to make it grow. The target is the
--- destination itself, or else a draft, which expires in case its call never ends.
--- KEYS: target
--- ARGV: length, the TTL of a draft in ms or 0
--- Returns: ok
+-- Begins a large combination. Its target gets its full length, so that no slice has to make it grow.
+-- KEYS: as in target.lua
+-- ARGV: as in target.lua
+-- Returns: begun | the answer of a call that has finished
+include('store/receipt.lua')
 local int = include('store/numbers.lua')
 local recipe_has_room = include('store/room.lua')
-local target, length, draft_ttl = KEYS[1], tonumber(ARGV[1]), ARGV[2]
+local allow_writes_when_full = include('store/memory.lua')
+local open_target = include('target.lua')
+local target = open_target(1, 1)
 
-local growth = length - redis.call('STRLEN', target)
-if growth > 0 then
-  if not recipe_has_room(growth) then
-    return {'no room'}
-  end
-  redis.call('SETRANGE', target, int(length - 1), '\0')
+local growth = target.length - redis.call('STRLEN', target.key)
+if growth <= 0 then
+  -- This may be the retry of a call that has changed some slices, so it is not refused for a lack of room.
+  allow_writes_when_full(target.key)
+elseif recipe_has_room(growth) then
+  redis.call('SETRANGE', target.key, int(target.length - 1), '\0')
+else
+  return {'no room'}
 end
-if draft_ttl ~= '0' then
-  redis.call('PEXPIRE', target, draft_ttl)
-end
-return {'ok'}
+target.record('begin')
+return {'begun'}

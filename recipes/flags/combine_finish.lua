@@ -1,27 +1,27 @@
--- Ends a large combination whose slices have all been written. A draft replaces the destination in this one step.
--- KEYS: target (see combine_begin.lua), destination
--- ARGV: how many users the slices had, the destination's TTL in ms or 0
--- Returns: ok, that count | gone
-local remember = include('store/receipt.lua')
+-- Ends a large combination if its target has all slices. A draft replaces the destination in this one step.
+-- KEYS: destination, then as in target.lua
+-- ARGV: how many slices there are, how many users they had, the destination's TTL in ms or 0, then as in target.lua
+-- Returns: ok, that many users | gone
+local remember, remember_if_room = include('store/receipt.lua')
 local allow_writes_when_full = include('store/memory.lua')
-local target, destination, count, ttl_ms = KEYS[1], KEYS[2], tonumber(ARGV[1]), ARGV[2]
+local expire_in, open_target = include('target.lua')
+local destination, slices, count, ttl_ms = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3]
+local target = open_target(2, 4)
 
-local is_draft = target ~= destination
-if is_draft and redis.call('EXISTS', target) == 0 then
+if target.steps() ~= 1 + slices then -- The first step is the beginning.
   return {'gone'}
 end
-allow_writes_when_full(target)
+allow_writes_when_full(target.key)
+redis.call('DEL', target.tally)
+local is_draft = target.key ~= destination
 -- Somebody may have set a bit in the destination after its slice was written.
 if count == 0 and (is_draft or redis.call('BITCOUNT', destination) == 0) then
-  redis.call('DEL', destination, target)
-  return remember({'ok', 0})
-end
-if ttl_ms == '0' then
-  redis.call('PERSIST', target)
+  redis.call('DEL', destination, target.key)
 else
-  redis.call('PEXPIRE', target, ttl_ms)
+  expire_in(target.key, ttl_ms)
+  if is_draft then
+    redis.call('RENAME', target.key, destination)
+  end
 end
-if is_draft then
-  redis.call('RENAME', target, destination)
-end
-return remember({'ok', count})
+-- A combination in place can begin on a full Redis, so its receipt must not fill that further.
+return (is_draft and remember or remember_if_room)({'ok', count})

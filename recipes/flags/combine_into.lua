@@ -7,10 +7,10 @@ local recipe_has_room = include('store/room.lua')
 local longest, slice_length, too_long_to_combine, combine = include('combination.lua')
 local destination, ttl_ms = KEYS[#KEYS - 1], ARGV[5] -- The last key is the receipt's.
 
-if not recipe_has_room(longest) then
-  return {'no room'}
-elseif longest > slice_length then
+if longest > slice_length then
   return {'large', longest}
+elseif not recipe_has_room(longest) then
+  return {'no room'}
 end
 local refusal = too_long_to_combine()
 if refusal then

@@ -1,19 +1,21 @@
--- Writes one slice of a large combination to its target: see combine_begin.lua. The target can be a source, so a slice
--- must not be applied twice, and has a receipt of its own.
--- KEYS: as in combination.lua, then the target
--- ARGV: as in combination.lua, then the TTL of a draft in ms or 0
+-- Writes one slice of a large combination to its target. A repeat does no harm: see inPlace in combine.go.
+-- KEYS: as in combination.lua, then as in target.lua
+-- ARGV: as in combination.lua, then as in target.lua
 -- Returns: ok, how many users the slice has | gone
-local remember = include('store/receipt.lua')
 local int = include('store/numbers.lua')
+local allow_writes_when_full = include('store/memory.lua')
 local offset, combine = include('combination.lua')
-local target, draft_ttl = KEYS[#KEYS - 1], ARGV[5] -- The last key is the receipt's.
+local open_target = include('target.lua')
+local target = open_target(#KEYS - 1, 5)
 
-if draft_ttl ~= '0' and redis.call('PEXPIRE', target, draft_ttl) == 0 then
+if target.steps() == 0 then
   return {'gone'}
 end
+allow_writes_when_full(target.key)
 local count, bytes = combine(true)
--- Where the target is all zeros, or has been deleted, an empty slice need not be written.
-if count > 0 or redis.call('BITCOUNT', target, int(offset), int(offset + math.max(#bytes - 1, 0))) > 0 then
-  redis.call('SETRANGE', target, int(offset), bytes)
+-- Where the target is all zeros, an empty slice need not be written.
+if count > 0 or redis.call('BITCOUNT', target.key, int(offset), int(offset + math.max(#bytes - 1, 0))) > 0 then
+  redis.call('SETRANGE', target.key, int(offset), bytes)
 end
-return remember({'ok', count})
+target.record(int(offset))
+return {'ok', count}

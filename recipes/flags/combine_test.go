@@ -125,31 +125,39 @@ func TestCountingACombinationWritesNothingToReplicasOrDisk(t *testing.T) {
 	require.Less(t, sent, large/10)
 }
 
-// faulty carries calls to a store, but first asks a test about each slice, one at a time.
+// faulty carries calls to a store one at a time, but first asks a test about each.
 type faulty struct {
 	store.Backend
-	before chan func(offset int) error // holds the function
+	before chan func(store.Call) error // holds the function
 }
 
 func (f faulty) Send(ctx context.Context, call store.Call) (store.Result, error) {
-	if call.Script == combineSliceScript {
-		before := <-f.before
-		defer func() { f.before <- before }()
-		if err := before(call.Args[3].(int)); err != nil {
-			return store.Result{}, err
-		}
+	before := <-f.before
+	defer func() { f.before <- before }()
+	if err := before(call); err != nil {
+		return store.Result{}, err
 	}
 	return f.Backend.Send(ctx, call)
 }
 
-// interfering makes a Manager that calls before ahead of each slice that it stores.
-func interfering(t *testing.T, node *rig.Redis, before func(offset int) error) *Manager {
+// intercepting makes a Manager that calls before ahead of each script.
+func intercepting(t *testing.T, node *rig.Redis, before func(store.Call) error) *Manager {
 	e, err := engine.New(engine.Config{URL: node.URL(), Timeout: rig.Patience, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(e.Close)
-	backend := faulty{e, make(chan func(int) error, 1)}
+	backend := faulty{e, make(chan func(store.Call) error, 1)}
 	backend.before <- before
 	return New(store.New(backend, store.Config{}))
+}
+
+// interfering makes a Manager that calls before ahead of each slice that it stores.
+func interfering(t *testing.T, node *rig.Redis, before func(offset int) error) *Manager {
+	return intercepting(t, node, func(call store.Call) error {
+		if call.Script != combineSliceScript {
+			return nil
+		}
+		return before(call.Args[3].(int))
+	})
 }
 
 func refuseSecondSlice(offset int) error {
@@ -173,22 +181,84 @@ func TestLargeCombinationThatFailsLeavesItsDestinationAsItWas(t *testing.T) {
 		}
 		return nil
 	}).Combine(t.Context(), ns, c)
-	require.ErrorIs(t, err, errDraftGone)
+	require.ErrorIs(t, err, errSlicesGone)
 	requireStored(t, node, "b", old)
 }
 
-func TestRetryFinishesALargeCombinationIntoASourceAndRepeatsNoSlice(t *testing.T) {
+func TestInterruptedCombinationIntoASourceCanBeStartedAfresh(t *testing.T) {
 	m, node := start(t)
-	want, wantCount := model(AndNot, randomBitmap(t, node, "a", large), randomBitmap(t, node, "b", large))
-	c := Combination{Operation: AndNot, Sources: []string{"a", "b"}, Destination: "b", RequestID: requestID}
+	for _, operation := range []Operation{And, Or, AndNot} {
+		for _, destination := range []string{"a", "b"} {
+			want, wantCount := model(operation, randomBitmap(t, node, "a", large), randomBitmap(t, node, "b", large))
+			c := Combination{Operation: operation, Sources: []string{"a", "b"}, Destination: destination}
+			_, err := interfering(t, node, refuseSecondSlice).Combine(t.Context(), ns, c)
+			require.Equal(t, operation != AndNot || destination == "a", store.OutcomeUnknown(err), err)
+			// The retry has another id, so it finds nothing that the first attempt has left.
+			c.RequestID = []byte(store.NewSecret())
+			for range 2 {
+				count, err := m.Combine(t.Context(), ns, c)
+				require.NoError(t, err)
+				require.Equal(t, wantCount, count)
+				requireStored(t, node, destination, want)
+			}
+		}
+	}
+	requireNoScratch(t, node)
+}
+
+func TestLargeCombinationFailsIfRedisLosesASliceThatItAcknowledged(t *testing.T) {
+	_, node := start(t)
+	for _, destination := range []string{"other", "b"} {
+		randomBitmap(t, node, "a", large)
+		old, saved, slices := randomBitmap(t, node, destination, large), map[string]string{}, 0
+		_, err := intercepting(t, node, func(call store.Call) error {
+			// Redis goes back to how it was before the last slice, as it does when a replica that lags takes over.
+			switch call.Script {
+			case combineSliceScript:
+				if slices++; slices == 3 {
+					for _, key := range call.Keys[len(call.Keys)-2:] {
+						saved[key] = node.Client.Dump(t.Context(), key).Val()
+					}
+				}
+			case combineFinishScript:
+				for key, value := range saved {
+					require.NoError(t, node.Client.RestoreReplace(t.Context(), key, time.Hour, value).Err())
+				}
+			}
+			return nil
+		}).Combine(t.Context(), ns, Combination{Operation: Or, Sources: []string{"a", "b"}, Destination: destination})
+		require.ErrorIs(t, err, errSlicesGone)
+		if destination == "other" {
+			requireStored(t, node, destination, old)
+		}
+	}
+}
+
+func TestCombinationInPlaceReplacesTheTTLBeforeItsFirstSlice(t *testing.T) {
+	_, node := start(t)
+	for ttl, want := range map[*time.Duration]time.Duration{nil: -1, new(time.Second): unfinishedTTL, new(24 * time.Hour): 24 * time.Hour} {
+		randomBitmap(t, node, "a", large)
+		_, err := interfering(t, node, func(int) error { return store.ErrOverloaded }).
+			Combine(t.Context(), ns, Combination{Operation: Or, Sources: []string{"a", "b"}, Destination: "a", TTL: ttl})
+		require.True(t, store.OutcomeUnknown(err), err)
+		require.InEpsilon(t, want, node.Client.PTTL(t.Context(), keyOf("a")).Val(), 0.9)
+	}
+}
+
+func TestRetryInPlaceIsNotRefusedForRoom(t *testing.T) {
+	m, node := start(t)
+	want, _ := model(Or, randomBitmap(t, node, "a", large), randomBitmap(t, node, "b", large/2))
+	c := Combination{Operation: Or, Sources: []string{"a", "b"}, Destination: "b", RequestID: requestID}
 	_, err := interfering(t, node, refuseSecondSlice).Combine(t.Context(), ns, c)
 	require.True(t, store.OutcomeUnknown(err), err)
-	for range 2 {
-		count, err := m.Combine(t.Context(), ns, c)
-		require.NoError(t, err)
-		require.Equal(t, wantCount, count)
-		requireStored(t, node, "b", want)
-	}
+
+	require.NoError(t, node.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	require.True(t, m.countLargeStore(ns, maxLargeStores))
+	before := node.Records()
+	_, err = m.Combine(t.Context(), ns, c)
+	require.NoError(t, err)
+	requireStored(t, node, "b", want)
+	require.ElementsMatch(t, before, node.Records())
 }
 
 func TestLargeCombinationIntoASourceKeepsTheBitsThatAreSetMeanwhile(t *testing.T) {

@@ -13,6 +13,7 @@ if refusal then
 end
 allow_writes_when_full(bitmap)
 if redis.call('DEL', bitmap) == 0 then
+  -- Nothing was freed. Without a receipt, a late repeat deletes a bitmap that has been made since.
   return remember_if_room({'ok', 0})
 end
 return remember({'ok', 1})

@@ -1,0 +1,5 @@
+-- Deletes what a large combination has left that did not finish.
+-- KEYS: its tally, and its draft if it has one
+-- Returns: ok
+redis.call('DEL', unpack(KEYS))
+return {'ok'}
