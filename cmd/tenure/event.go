@@ -148,10 +148,8 @@ func newEventTrimCommand() *cobra.Command {
 // explainUntrimmed says why a trim left more than it was asked to, and what would remove those.
 func explainUntrimmed(trimmed client.TrimmedEvents, options client.TrimEventStreamOptions) string {
 	switch {
-	case trimmed.HeldBy != "" && options.Force:
-		return fmt.Sprintf(" Dead letters of the group %q have no copy of the oldest: requeue or purge those first.", trimmed.HeldBy)
 	case trimmed.HeldBy != "":
-		return fmt.Sprintf(" The group %q still needs the oldest: it has not handled it, or has a dead letter without a copy.", trimmed.HeldBy)
+		return fmt.Sprintf(" The group %q still needs the oldest.", trimmed.HeldBy)
 	case trimmed.Count == 0 && trimmed.Length > options.Keep && !options.Force:
 		return " The stream has no groups to show what has been read, so trimming it needs --force."
 	}

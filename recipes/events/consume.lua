@@ -17,12 +17,12 @@ local stream, state, first_sequence, last_sequence = include('stream.lua')
 local sequence_of, entry_payload, is_trimmed, save_group = include('stream.lua')
 local cost_of_groups, backlogs = include('backlogs.lua')
 local group, MAX_PENDING, find_claims, delete_consumer_if_idle, drop_as_missed, payload_of = include('group.lua')
-local assign, move_to_dead_letters = include('attempts.lua')
+local DYING, assign, move_to_dead_letters = include('attempts.lua')
 local tombstone = KEYS[4]
 local consumer, room, sent_labels, search = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5] == '1'
 local bytes_left = tonumber(ARGV[6])
 local MAX_EVENTS = 32
--- Pending events and dead letters take memory in every group. On a full Redis, a group may add only this many.
+-- Pending events take memory in every group. On a full Redis, a group gets new ones only while it has fewer than this.
 local MAX_WITHOUT_ROOM = 32
 
 if redis.call('EXISTS', tombstone) == 1 then
@@ -31,9 +31,8 @@ end
 
 -- How many more events may become pending, where `wanted` are about to.
 local function places_left(wanted)
-  local taken = group.pending + group.dead_without_room
-  if taken + wanted > MAX_WITHOUT_ROOM and not receipt_has_room() then
-    return MAX_WITHOUT_ROOM - taken
+  if group.pending + wanted > MAX_WITHOUT_ROOM and not receipt_has_room() then
+    return MAX_WITHOUT_ROOM - group.pending
   end
   return MAX_PENDING - group.pending
 end
@@ -86,6 +85,8 @@ local function take_over(claim)
   if is_trimmed(claim.id) then
     drop_as_missed(claim)
     spend(0)
+  elseif claim.consumer == DYING then
+    spend(move_to_dead_letters(claim, 'Redis was too full to keep the reason'))
   elseif claim.attempt >= group.max_attempts then
     spend(move_to_dead_letters(claim, 'the claim lapsed'))
   else

@@ -91,12 +91,3 @@ func (m *Manager) PurgeDead(ctx context.Context, g Group, requestID []byte) (int
 	}
 	return reply.Int(0), nil
 }
-
-// copyDead follows a publish that could not trim, because dead letters without a copy rely on the oldest events. If it
-// fails, the stream stays above its cap, and the next publish tries again.
-func (m *Manager) copyDead(ctx context.Context, g Group) {
-	const letters, bytes = eventsPerSlice / 2, bytesPerSlice / 2 // Each is written as well as read.
-	call := g.call(copyDeadScript, letters, bytes)
-	call.Work = sliceWork(eventsPerSlice, bytesPerSlice)
-	_, _ = m.store.Run(ctx, call)
-}

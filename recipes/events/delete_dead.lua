@@ -2,12 +2,12 @@
 -- KEYS: as in group.lua
 -- ARGV: group, event id
 -- Returns: done | absent | no group
-local remember, remember_if_room = include('store/receipt.lua')
+local remember = include('store/receipt.lua')
 local has_dead_letter, delete_dead_letter = include('letters.lua')
 local id = ARGV[2]
 
 if not has_dead_letter(id) then
-  return remember_if_room({'absent'})
+  return remember({'absent'})
 end
 delete_dead_letter(id)
 return remember({'done'})

@@ -75,9 +75,6 @@ func (m *Manager) Publish(ctx context.Context, ns store.Namespace, name string, 
 	if err != nil {
 		return "", err
 	}
-	if reply.Len() > 1 {
-		m.copyDead(ctx, Group{ns, name, reply.Text(1)})
-	}
 	return reply.Text(0), nil
 }
 

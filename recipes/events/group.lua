@@ -6,8 +6,7 @@
 -- lapses once it has been idle for the claim TTL.
 --
 -- Dead letters are a sorted set, scored by sequence number. A member is "ID ATTEMPTS TIME LENGTH-OF-REASON ", then the
--- reason and the payload. When Redis has no room for that copy, the letter ends after the reason and relies on the
--- stream, which keeps the event until copy_dead.lua has made the copy.
+-- reason and the payload.
 local allow_writes_when_full = include('store/memory.lua')
 local wake = include('store/wake.lua')
 local stream, state, entry_payload, load_group, save_group = include('stream.lua')

@@ -12,12 +12,8 @@ local BRIEF_MS = 2000
 
 local claims = find_claims('-', '+', max_claims, consumer)
 -- The consumer's Consume call may still be running. Without the tombstone, it would claim the same events again. On a
--- full Redis the tombstone lasts only until that call has looked, and is only for a consumer that had claims.
-if receipt_has_room() then
-  redis.call('SET', tombstone, '', 'PX', tombstone_ms)
-elseif #claims > 0 then
-  redis.call('SET', tombstone, '', 'PX', BRIEF_MS)
-end
+-- full Redis the tombstone lasts only until that call has looked.
+redis.call('SET', tombstone, '', 'PX', receipt_has_room() and tombstone_ms or BRIEF_MS)
 for _, claim in ipairs(claims) do
   if is_trimmed(claim.id) then
     drop_as_missed(claim)

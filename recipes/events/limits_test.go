@@ -1,7 +1,6 @@
 package events
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -191,65 +190,31 @@ func TestLeavingGivesBackManyClaimsInSlices(t *testing.T) {
 	}
 }
 
-func TestDeadLettersOfFiveGroupsLeaveTheReserveAndLoseNoPayload(t *testing.T) {
-	s, groups := newStream(t), []Group{group}
-	for i := range 4 {
-		groups = append(groups, Group{ns, "s", fmt.Sprint(i)})
-		s.setGroup(groups[i+1], Settings{ClaimTTL: new(time.Hour)})
-	}
-	const count = 200
-	payload := bytes.Repeat([]byte("x"), 16<<10)
-	s.publishMany(count, payload)
-	storetest.FillTo(t, s.node, 70)
-	limit := storetest.UsedMemory(t, s.node) * 100 / 70
-	for _, g := range groups {
-		s.bury(g, count)
-	}
-	require.Less(t, storetest.UsedMemory(t, s.node), limit*9/10)
-	requireWholeLetters := func() {
-		for _, g := range groups {
-			listed := 0
-			for page, more := (store.Page{}), true; more; more = page.Token != "" {
-				letters, next, err := s.ListDead(t.Context(), g, page)
-				require.NoError(t, err)
-				for _, letter := range letters {
-					require.True(t, letter.Reason == "poison" && bytes.Equal(payload, letter.Payload))
-				}
-				listed, page.Token = listed+len(letters), next
-			}
-			require.Equal(t, count, listed)
-		}
-	}
-	requireWholeLetters()
-	trimmed, err := s.Trim(t.Context(), ns, TrimRequest{Stream: "s", Force: true})
-	require.NoError(t, err)
-	require.Zero(t, trimmed.Count)
-	require.NotEmpty(t, trimmed.HeldBy)
-
-	// With room again, publishes make the copies, and the cap holds once more.
-	require.NoError(t, s.node.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
-	for i := 0; s.state().Length > 1; i++ {
-		require.Less(t, i, count)
-		s.publish(1, "later")
-	}
-	requireWholeLetters()
-	require.False(t, s.node.Client.HExists(t.Context(), key(stateKind), "pin").Val())
-}
-
-func TestDeletingALetterWithoutACopyFreesItsEvent(t *testing.T) {
+func TestAnEventThatDiesOnAFullRedisWaitsForRoomAndKeepsItsPayload(t *testing.T) {
 	s := newStream(t)
-	first := s.publish(0, "a")
-	s.publish(0, "b", "c")
-	storetest.FillTo(t, s.node, 85)
-	s.bury(group, 3)
-	_, err := s.DeleteDead(t.Context(), group, first, nil)
+	s.publish(0, "a", "b")
+	held := s.take(group, ada, 1)
+	storetest.FillTo(t, s.node, 95)
+	dead, err := s.Fail(t.Context(), group, Failure{ClaimID: held[0].ClaimID, Reason: "poison", Dead: true})
 	require.NoError(t, err)
+	require.True(t, dead)
+	require.NoError(t, s.Acknowledge(t.Context(), group, s.take(group, bob, 1)[0].ClaimID))
+	state := s.state().Groups[0]
+	require.Equal(t, []int64{1, 0}, []int64{state.Pending, state.Dead})
 	trimmed, err := s.Trim(t.Context(), ns, TrimRequest{Stream: "s"})
 	require.NoError(t, err)
-	require.Equal(t, Trimmed{Count: 1, Length: 2, HeldBy: "g"}, trimmed)
+	require.Equal(t, Trimmed{Length: 2, HeldBy: "g"}, trimmed)
+
+	require.NoError(t, s.node.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	s.setGroup(group, Settings{ClaimTTL: new(time.Second)}) // That ends the wait.
+	require.Empty(t, s.consume(group, bob).Deliveries)
+	letters, _, err := s.ListDead(t.Context(), group, store.Page{})
+	require.NoError(t, err)
+	require.Len(t, letters, 1)
+	require.Equal(t, []string{"a", "Redis was too full to keep the reason"}, []string{string(letters[0].Payload), letters[0].Reason})
 }
 
-func TestOnAFullRedisAGroupThatFailsEverythingStopsUntilItsLettersArePurged(t *testing.T) {
+func TestOnAFullRedisAGroupThatFailsEverythingStopsAndStoresNothing(t *testing.T) {
 	s := newStream(t)
 	s.publishMany(100, nil)
 	storetest.FillTo(t, s.node, 95)
@@ -260,20 +225,29 @@ func TestOnAFullRedisAGroupThatFailsEverythingStopsUntilItsLettersArePurged(t *t
 	s.bury(group, 32)
 	require.Empty(t, s.consume(group, bob).Deliveries)
 
-	require.NoError(t, s.Leave(t.Context(), group, bob))
 	_, setErr := s.SetGroup(t.Context(), group, Settings{ClaimTTL: new(time.Hour)}, nil)
 	_, deleteErr := s.Delete(t.Context(), ns, "none", nil)
 	_, groupErr := s.DeleteGroup(t.Context(), Group{ns, "s", "none"}, nil)
-	_, letterErr := s.DeleteDead(t.Context(), group, "1-1", nil)
-	_, requeueErr := s.Requeue(t.Context(), group, "1-1", nil)
-	_, trimErr := s.Trim(t.Context(), ns, TrimRequest{Stream: "none"})
-	require.Equal(t, make([]error, 6), []error{setErr, deleteErr, groupErr, letterErr, requeueErr, trimErr})
-	require.LessOrEqual(t, s.node.Client.DBSize(t.Context()).Val(), keys+1, "only the dead letters are new")
+	require.Equal(t, make([]error, 3), []error{setErr, deleteErr, groupErr})
+	require.Equal(t, keys, s.node.Client.DBSize(t.Context()).Val())
+}
 
-	purged, err := s.PurgeDead(t.Context(), group, nil)
-	require.NoError(t, err)
-	require.EqualValues(t, 32, purged)
-	s.take(group, ada, 32)
+func TestRepeatOfATrimOrPurgeThatFoundNothingOnAFullRedisSparesWhatCameSince(t *testing.T) {
+	s := newStream(t)
+	empty := func() {
+		_, err := s.Trim(t.Context(), ns, TrimRequest{Stream: "s", Force: true, RequestID: bob})
+		require.NoError(t, err)
+		_, err = s.PurgeDead(t.Context(), group, bob)
+		require.NoError(t, err)
+	}
+	storetest.FillTo(t, s.node, 110)
+	empty()
+	require.NoError(t, s.node.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	s.publish(0, "a", "b")
+	s.bury(group, 1)
+	empty()
+	state := s.state()
+	require.Equal(t, []int64{2, 1}, []int64{state.Length, state.Groups[0].Dead})
 }
 
 func TestEventsAndGroupsStopAtTheReserve(t *testing.T) {
@@ -297,9 +271,9 @@ func TestALongTrimTakesSlicesAndARepeatSparesLaterEvents(t *testing.T) {
 		require.NoError(t, err)
 		return trimmed
 	}
-	before := s.calls("xinfo|groups")
+	before := s.calls("xlen")
 	require.Equal(t, Trimmed{Count: count - 2, Length: 2}, trim())
-	require.Greater(t, s.calls("xinfo|groups")-before, 1)
+	require.Greater(t, s.calls("xlen")-before, 1)
 	s.publish(0, "a", "b", "c")
 	require.Equal(t, Trimmed{Count: count - 2, Length: 5}, trim())
 

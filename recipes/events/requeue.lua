@@ -2,7 +2,7 @@
 -- KEYS: as in group.lua
 -- ARGV: group, event id
 -- Returns: done | absent | trimmed | no group | limit, the most events that may be pending
-local remember, remember_if_room = include('store/receipt.lua')
+local remember = include('store/receipt.lua')
 local too_large = include('store/allowance.lua')
 local is_trimmed = include('stream.lua')
 local cost_of_groups, backlogs = include('backlogs.lua')
@@ -15,7 +15,7 @@ local refusal = too_large(cost_of_groups())
 if refusal then
   return refusal
 elseif not has_dead_letter(id) then
-  return remember_if_room({'absent'})
+  return remember({'absent'})
 elseif is_trimmed(id) then
   return {'trimmed'}
 elseif backlogs()[group.name].pending >= MAX_PENDING then

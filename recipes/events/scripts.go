@@ -26,7 +26,6 @@ var (
 	listDeadScript          = store.LoadScript(sources, "list_dead.lua")
 	requeueScript           = store.LoadScript(sources, "requeue.lua")
 	deleteDeadScript        = store.LoadScript(sources, "delete_dead.lua")
-	copyDeadScript          = store.LoadScript(sources, "copy_dead.lua")
 	purgeDeadScript         = store.LoadScript(sources, "purge_dead.lua")
 	trimScript              = store.LoadScript(sources, "trim.lua")
 	trimRestScript          = store.LoadScript(sources, "trim_rest.lua")

@@ -39,10 +39,7 @@ else
     position = string.match(from, '^%d+%-') .. int(sequence_of(from) - 1)
   end
   redis.call('XGROUP', 'CREATE', stream, name, position, 'MKSTREAM')
-  group = {
-    name = name, missed = 0, missed_acknowledged = 0, dead = 0,
-    position = sequence_of(position), pending = 0, dead_without_room = 0, pin_from = 0, pin_to = 0,
-  }
+  group = {name = name, missed = 0, missed_acknowledged = 0, dead = 0, position = sequence_of(position), pending = 0}
 end
 group.ttl, group.max_attempts = ttl_ms, max_attempts
 save_group(group)

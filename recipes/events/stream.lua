@@ -6,13 +6,10 @@
 --             last     the newest id
 --             cap      the length cap
 --             waiting  present while a consumer wants a wake-up
---             pin      no dead letter relies on an event below this sequence number; absent if none relies on any
 --             g:NAME   for each group, these numbers with spaces between:
 --               ttl, max_attempts    its settings
 --               missed, missed_acknowledged, dead    its counts
 --               position, pending    the last sequence number that it was given, and how many events are pending
---               dead_without_room    how many dead letters it has made since Redis last had room for a receipt
---               pin_from, pin_to     the range of sequence numbers that its dead letters without a copy are in, or 0
 --
 -- Redis tells a group's position and pending events only together with those of all other groups, which is too slow
 -- for every read. So the record has a copy. An earlier release reads and acknowledges without updating that, and writes
@@ -55,16 +52,14 @@ local function load_group(name)
     end
     return {
       name = name, ttl = n[1], max_attempts = n[2], missed = n[3], missed_acknowledged = n[4], dead = n[5],
-      position = n[6] or -1, pending = n[7] or 0, dead_without_room = n[8] or 0,
-      pin_from = n[9] or 0, pin_to = n[10] or 0,
+      position = n[6] or -1, pending = n[7] or 0,
     }
   end
 end
 
 local function save_group(g)
-  redis.call('HSET', state, 'g:' .. g.name, string.format('%d %d %d %d %d %d %d %d %d %d',
-    g.ttl, g.max_attempts, g.missed, g.missed_acknowledged, g.dead,
-    g.position, g.pending, g.dead_without_room, g.pin_from, g.pin_to))
+  redis.call('HSET', state, 'g:' .. g.name, string.format('%d %d %d %d %d %d %d',
+    g.ttl, g.max_attempts, g.missed, g.missed_acknowledged, g.dead, g.position, g.pending))
 end
 
 -- Wakes a consumer of every group, if any is waiting for an event.

@@ -2,7 +2,7 @@
 -- KEYS: as in stream.lua
 -- ARGV: how many events to keep (at least 1), 1 to force
 -- Returns: what trim_slice gives, then the first sequence number before, the goal, and the time of the newest event
-local remember, remember_if_room = include('store/receipt.lua')
+local remember = include('store/receipt.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local state, last_id, first_sequence, last_sequence = include('stream.lua')
 local trim_slice = include('trimming.lua')
@@ -10,5 +10,4 @@ local goal, force = last_sequence + 1 - tonumber(ARGV[1]), ARGV[2] == '1'
 
 allow_writes_when_full(state)
 local status, first, left, held_by = trim_slice(goal, force)
-local reply = {status, first, left, held_by, first_sequence, goal, string.match(last_id, '^%d+')}
-return first > first_sequence and remember(reply) or remember_if_room(reply)
+return remember({status, first, left, held_by, first_sequence, goal, string.match(last_id, '^%d+')})

@@ -159,11 +159,8 @@ func TestWorkOnAFullRedisLeavesNoKeysAndShortReasons(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, dead)
 	_, cancelErr := q.Cancel(t.Context(), ns, "q", "none", nil)
-	_, requeueErr := q.Requeue(t.Context(), ns, "q", "none", nil)
-	_, purgeErr := q.Purge(t.Context(), ns, "empty", nil)
-	_, purgeDeadErr := q.PurgeDead(t.Context(), ns, "empty", nil)
 	_, _, claimErr := q.Claim(t.Context(), ns, ClaimRequest{Queue: "q", Wait: new(time.Millisecond)})
-	require.Equal(t, make([]error, 5), []error{cancelErr, requeueErr, purgeErr, purgeDeadErr, claimErr})
+	require.Equal(t, make([]error, 2), []error{cancelErr, claimErr})
 	require.Subset(t, before, receipts())
 	require.Zero(t, q.node.Client.Exists(t.Context(), key(awaitedKind)).Val())
 

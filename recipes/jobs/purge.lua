@@ -1,12 +1,11 @@
 -- Deletes a whole queue. Redis frees a large key in the background, so this takes no longer for a long one.
 -- KEYS: as in queue.lua
 -- Returns: ok, how many jobs there were
-local remember, remember_if_room = include('store/receipt.lua')
+local remember = include('store/receipt.lua')
+local allow_writes_when_full = include('store/memory.lua')
 local records, waiting, claimed, exhausted = include('queue.lua')
 
 local jobs = redis.call('HLEN', records) / 2
-if jobs == 0 then
-  return remember_if_room({'ok', 0})
-end
+allow_writes_when_full(records)
 redis.call('UNLINK', records, waiting, claimed, exhausted)
 return remember({'ok', jobs})

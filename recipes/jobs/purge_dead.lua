@@ -1,7 +1,7 @@
 -- Begins to delete the jobs that are dead now. The receipt keeps the time, so a repeat spares those that die later.
 -- KEYS: as in queue.lua
 -- Returns: done | more (purge_dead_rest.lua goes on), then how many are dead, and the time in microseconds
-local remember, remember_if_room = include('store/receipt.lua')
+local remember = include('store/receipt.lua')
 local now_us = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
@@ -10,5 +10,4 @@ local purge_slice = include('purging.lua')
 
 allow_writes_when_full(records)
 local status, dead = purge_slice(int(now_us))
-local reply = {status, dead, int(now_us)}
-return dead > 0 and remember(reply) or remember_if_room(reply)
+return remember({status, dead, int(now_us)})

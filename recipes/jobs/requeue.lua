@@ -2,7 +2,7 @@
 -- KEYS: as in queue.lua
 -- ARGV: job id
 -- Returns: requeued | alive (also if there is no such job)
-local remember, remember_if_room = include('store/receipt.lua')
+local remember = include('store/receipt.lua')
 local now_us = include('store/clock.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local records, NO_CLAIM, load_job, state_of, dequeue, enqueue = include('queue.lua')
@@ -11,7 +11,7 @@ local id = ARGV[1]
 local job = load_job(id)
 allow_writes_when_full(records)
 if not job or state_of(job) ~= 'dead' then
-  return remember_if_room({'alive'})
+  return remember({'alive'})
 end
 dequeue(job)
 job.attempts, job.claim, job.reason = 0, NO_CLAIM, ''

@@ -102,7 +102,7 @@ func events(f *fixture) func() {
 	}
 }
 
-// eventPurges also has a dead letter that was made on a full Redis, and so has no copy of its event.
+// eventPurges also has a dead letter that was made after the purge, and which its repeat must spare.
 func eventPurges(f *fixture) func() {
 	const name, group = "orders", "billing"
 	c := pb.NewEventServiceClient(f.conn)
@@ -123,19 +123,10 @@ func eventPurges(f *fixture) func() {
 	once(f, c.FailEvent, &pb.FailEventRequest{Name: name, Group: group, ClaimId: claims[0], Dead: true})
 	repeated(f, c.PurgeDeadEvents, &pb.PurgeDeadEventsRequest{Name: name, Group: group})
 	repeated(f, c.TrimEventStream, &pb.TrimEventStreamRequest{Name: name})
-	if f.writing {
-		require.NoError(f, f.redis.Client.ConfigSet(f.Context(), "maxmemory", "1").Err())
-		_, err := c.FailEvent(f.Context(), &pb.FailEventRequest{Name: name, Group: group, ClaimId: claims[1], Dead: true})
-		require.NoError(f, err)
-		require.NoError(f, f.redis.Client.ConfigSet(f.Context(), "maxmemory", "0").Err())
-	}
+	once(f, c.FailEvent, &pb.FailEventRequest{Name: name, Group: group, ClaimId: claims[1], Dead: true, Reason: "later"})
 
 	return func() {
-		for _, length := range []int64{3, 1} { // The first publish has the copy made, and the second can trim.
-			require.Equal(f, data, call(f, c.ListDeadEvents, &pb.ListDeadEventsRequest{Name: name, Group: group}).Events[0].Event.Payload)
-			call(f, c.PublishEvent, &pb.PublishEventRequest{Name: name, MaxLength: 1})
-			require.Equal(f, length, call(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: name}).Length)
-		}
+		require.EqualValues(f, 2, call(f, c.GetEventStream, &pb.GetEventStreamRequest{Name: name}).Length)
 		require.Equal(f, data, call(f, c.ListDeadEvents, &pb.ListDeadEventsRequest{Name: name, Group: group}).Events[0].Event.Payload)
 	}
 }

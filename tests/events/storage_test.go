@@ -185,7 +185,7 @@ func TestBacklogIsWorkedOffWhileMemoryIsFull(t *testing.T) {
 		require.NoError(t, a.acknowledge(held[0]))
 		require.True(t, a.fail(held[1], &pb.FailEventRequest{Dead: true}))
 		c.leave()
-		require.Equal(t, depths{pending: 1, dead: 1}, a.depths())
+		require.Equal(t, depths{pending: 2}, a.depths(), "the dead letter waits for room")
 		require.Equal(t, 1, a.count([]string{name}, day(0)))
 
 		require.NoError(t, suite.ErrorOf(a.DeleteEventGroup(s.Ctx, &pb.DeleteEventGroupRequest{Name: name, Group: group})))

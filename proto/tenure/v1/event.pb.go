@@ -1618,7 +1618,7 @@ func (x *FailEventRequest) GetRequestId() []byte {
 // The response of FailEvent.
 type FailEventResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether it became a dead letter.
+	// Whether it became a dead letter. On a full Redis, it stays pending until there is room for that.
 	Dead          bool `protobuf:"varint,1,opt,name=dead,proto3" json:"dead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2319,8 +2319,7 @@ type TrimEventStreamResponse struct {
 	Trimmed int64 `protobuf:"varint,1,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
 	// How many the stream has left.
 	Length int64 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
-	// The group that kept the trim from going further, if one did. It has not finished with the oldest event. Or it made
-	// a dead letter of it while Redis had no room for a copy, and then force does not remove it either.
+	// The group that kept the trim from going further, if one did. It has not finished with the oldest event.
 	HeldBy        string `protobuf:"bytes,3,opt,name=held_by,json=heldBy,proto3" json:"held_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

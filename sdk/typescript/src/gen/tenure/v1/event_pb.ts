@@ -893,7 +893,7 @@ export const FailEventRequestSchema: GenMessage<FailEventRequest> = /*@__PURE__*
  */
 export type FailEventResponse = Message<"tenure.v1.FailEventResponse"> & {
   /**
-   * Whether it became a dead letter.
+   * Whether it became a dead letter. On a full Redis, it stays pending until there is room for that.
    *
    * @generated from field: bool dead = 1;
    */
@@ -1273,8 +1273,7 @@ export type TrimEventStreamResponse = Message<"tenure.v1.TrimEventStreamResponse
   length: bigint;
 
   /**
-   * The group that kept the trim from going further, if one did. It has not finished with the oldest event. Or it made
-   * a dead letter of it while Redis had no room for a copy, and then force does not remove it either.
+   * The group that kept the trim from going further, if one did. It has not finished with the oldest event.
    *
    * @generated from field: string held_by = 3;
    */
