@@ -14,6 +14,13 @@ import (
 // call, it gives open the context for that.
 type Invoke func(ctx context.Context, path string, open func(context.Context) admission.Exchange) error
 
+// Wire is one Batch RPC, as an admission.Stream carries it.
+type Wire interface {
+	admission.Exchange
+	Context() context.Context
+	Keep(size int) *admission.Parcel
+}
+
 // Service serves the streams.
 type Service struct {
 	invoke  Invoke
@@ -28,7 +35,7 @@ func (s *Service) Close() { s.workers.stop() }
 
 // Serve serves one stream. A cancelled call may still have to clean up in Redis, so Serve returns only when all its
 // calls have, and a server that drains waits for them.
-func (s *Service) Serve(wire *admission.Stream) error {
+func (s *Service) Serve(wire Wire) error {
 	ctx, cancel := context.WithCancel(wire.Context())
 	st := &stream{service: s, wire: wire, ctx: ctx, detached: context.WithoutCancel(ctx), wake: make(chan struct{}, 1)}
 	context.AfterFunc(ctx, st.cancelCalls)

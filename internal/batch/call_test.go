@@ -7,34 +7,34 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/tenure-dev/tenure/internal/admission"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
 )
 
 // fakeWire is a Batch stream whose client sends what the test puts in requests, and never reads.
 type fakeWire struct {
-	grpc.ServerStream
+	Wire
 	ctx      context.Context
 	requests chan *tenurev1.BatchRequest
 }
 
 func (w fakeWire) Context() context.Context { return w.ctx }
 
-func (w fakeWire) Send(*tenurev1.BatchResponse) error {
+func (w fakeWire) SendMsg(any) error {
 	<-w.ctx.Done()
 	return w.ctx.Err()
 }
 
-func (w fakeWire) Recv() (*tenurev1.BatchRequest, error) {
+func (w fakeWire) RecvMsg(into any) error {
 	select {
 	case request := <-w.requests:
-		return request, nil
+		proto.Merge(into.(proto.Message), request)
+		return nil
 	case <-w.ctx.Done():
-		return nil, w.ctx.Err()
+		return w.ctx.Err()
 	}
 }
 
@@ -58,17 +58,16 @@ func TestWhatEndsTheContextOfACall(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				started := make(chan context.Context)
-				s := New(nil)
-				defer s.Close()
-				s.routes["/block"] = route{handler: func(_ any, ctx context.Context, _ func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+				s := New(func(ctx context.Context, _ string, _ func(context.Context) admission.Exchange) error {
 					started <- ctx
 					<-ctx.Done()
-					return nil, status.Error(codes.Canceled, "ended")
-				}}
+					return ctx.Err()
+				})
+				defer s.Close()
 				streamCtx, hangUp := context.WithTimeout(context.WithValue(t.Context(), valueKey{}, "value"), streamTimeout)
 				defer hangUp()
 				wire, begin := fakeWire{ctx: streamCtx, requests: make(chan *tenurev1.BatchRequest)}, time.Now()
-				go func() { _ = s.Batch(wire) }()
+				go func() { _ = s.Serve(wire) }()
 
 				wire.requests <- &tenurev1.BatchRequest{Calls: []*tenurev1.BatchCall{{Method: "/block", Timeout: c.timeout}}}
 				ctx := <-started

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/store"
 	"github.com/tenure-dev/tenure/internal/validate"
 	tenurev1 "github.com/tenure-dev/tenure/proto/tenure/v1"
@@ -24,7 +23,7 @@ const (
 // own, so a slow call holds up no other.
 type stream struct {
 	service  *Service
-	wire     *admission.Stream
+	wire     Wire
 	ctx      context.Context
 	detached context.Context // has the values of ctx, but does not end with it
 	running  sync.WaitGroup

@@ -186,7 +186,7 @@ func TestStreamsTakeTurnsAndABlockedReportHoldsNobodyUp(t *testing.T) {
 				if reports[i]++; i == 0 {
 					<-t.Context().Done()
 				}
-				return nil
+				return t.Context().Err()
 			}
 			go func() {
 				_ = s.Await(t.Context(), Wait{Line: line, Report: report, Timeout: Forever}, func(bool) (Next, error) {
