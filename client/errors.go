@@ -175,7 +175,8 @@ func classify(err error) retry.Failure {
 		failure.Kind = retry.Unknown
 	case errors.Is(e, ErrOverloaded):
 		failure.Kind = retry.Overloaded
-	case errors.Is(e, ErrUnauthenticated), errors.Is(e, ErrPermissionDenied), errors.Is(e, ErrRecipeDisabled):
+	case errors.Is(e, ErrUnauthenticated), errors.Is(e, ErrPermissionDenied), errors.Is(e, ErrRecipeDisabled),
+		errors.Is(e, ErrStoreFull):
 		failure.Kind = retry.Denied
 	}
 	return failure

@@ -2,7 +2,7 @@
 -- KEYS: operation
 -- ARGV: claimant, attempt
 -- Returns: abandoned | lost
-local remember_if_room = include('store/receipt.lua')
+local remember_if_core_room = include('store/receipt.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local operation_key, CLAIMED, ABANDONED, load_operation, is_latest_claim, end_claim = include('record.lua')
 
@@ -16,4 +16,4 @@ allow_writes_when_full(operation_key)
 if op.state == CLAIMED then
   end_claim(op, ABANDONED)
 end
-return remember_if_room({'abandoned'})
+return remember_if_core_room({'abandoned'})

@@ -5,12 +5,12 @@
 -- Returns: completed | dropped (the result) | mismatch | lost
 local int = include('store/numbers.lua')
 local allow_writes_when_full, out_of_memory = include('store/memory.lua')
-local result_has_room = include('store/room.lua')
-local operation_key, HEADER, ABANDONED, DONE, FAILED, DROPPED_NOTE = include('record.lua')
+local core_has_room = include('store/room.lua')
+local operation_key, HEADER, ABANDONED, DONE, FAILED = include('record.lua')
 local load_operation, is_latest_claim, end_claim = include('record.lua')
 
 local claimant, attempt, state = ARGV[1], tonumber(ARGV[2]), ARGV[3] == '1' and FAILED or DONE
-local result, note = ARGV[4], DROPPED_NOTE .. ARGV[5]
+local result, note = ARGV[4], claimant .. ARGV[5] -- The note replaces a result that is dropped.
 
 local op = load_operation()
 if not is_latest_claim(op, claimant, attempt) or op.state == ABANDONED then
@@ -25,7 +25,7 @@ if op.done then
 else
   -- Redis has counted this call's arguments, so if it is not out of memory then the result fits.
   if out_of_memory(operation_key) then
-    op.dropped = #result > #note and not result_has_room(#result)
+    op.dropped = #result > #note and not core_has_room(#result)
     allow_writes_when_full(operation_key)
   end
   end_claim(op, state, op.dropped and note or result)

@@ -33,8 +33,9 @@ func TestAResultThatDoesNotFitIsDroppedAndTheWorkStaysDone(t *testing.T) {
 		op := f.get()
 		require.Equal(t, []any{CompletedWithoutResult, Result{Data: []byte{}}}, []any{op.State, op.Result})
 	}
-	// A release that knows no dropped results reads only the first letter, and then a final failure's text.
-	require.Regexp(t, "^fd.{104}the work ran, but Redis had no memory", f.redis.Client.Get(t.Context(), recordKey).Val())
+	// To a release that knows no dropped results, this is an awaited claim that nobody holds, and that ends with the record.
+	expires := f.redis.Client.PExpireTime(t.Context(), recordKey).Val().Milliseconds()
+	require.Regexp(t, fmt.Sprintf("^c1#{21}d0{12}1%d0{13}", expires), f.redis.Client.Get(t.Context(), recordKey).Val())
 }
 
 func TestAResultMayTakeRedisALittlePastItsLimit(t *testing.T) {

@@ -218,3 +218,12 @@ func TestCallsThatEndNothingLeaveNothingOnAFullRedis(t *testing.T) {
 	require.True(t, released.Ended)
 	f.refuse(held, ErrWithdrawn)
 }
+
+func TestWithdrawalThatOvertakesItsAcquireIsKeptOnARedisAtItsLimit(t *testing.T) {
+	f, late := start(t), exclusive()
+	storetest.FillTo(t, f.redis, 102)
+	_, err := f.Release(t.Context(), ns, name, "", late.RequestID)
+	require.NoError(t, err)
+	storetest.FillTo(t, f.redis, 98)
+	f.refuse(late, ErrWithdrawn)
+}

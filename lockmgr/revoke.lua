@@ -2,7 +2,7 @@
 -- KEYS: lock, queue, alive
 -- ARGV: fence (16 digits), force, reason
 -- Returns: revoked details-if-bridged-and-ended | absent
-local remember, remember_if_room = include('store/receipt.lua')
+local remember, remember_if_core_room = include('store/receipt.lua')
 local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local FENCE, open_lock, find_holder, live_slots, is_revoked, read_details, end_lease = include('record.lua')
@@ -25,7 +25,7 @@ end
 
 allow_writes_when_full(lock_key)
 if is_revoked(holder.slot) then
-  return remember_if_room({'revoked', ''})
+  return remember_if_core_room({'revoked', ''})
 end
 -- The details are written again elsewhere, so that the reason can follow them.
 local location = write_details(lock, survey_details(lock, (live_slots(lock))), read_details(lock, holder.slot) .. reason)

@@ -4,6 +4,7 @@
 -- Returns: released details-if-bridged ms-left | absent
 local now = include('store/clock.lua')
 local allow_writes_when_full = include('store/memory.lua')
+local core_has_room = include('store/room.lua')
 local wake = include('store/wake.lua')
 local ID, open_lock, find_holder, end_lease = include('record.lua')
 local leave_queue, wake_head_and_watchers = include('queue.lua')
@@ -17,12 +18,9 @@ if refusal then
   return refusal
 end
 local queued = redis.call('ZSCORE', queue_key, id)
-if not holder and not queued then
-  -- Such notes could fill Redis without bound, so this one is not written when Redis is out of memory. The acquire
-  -- would be refused then too.
-  local written = redis.pcall('SET', note_key, 'withdrawn', 'PX', replay_window)
-  local failure = type(written) == 'table' and written.err
-  return failure and string.sub(failure, 1, 3) ~= 'OOM' and written or {'absent'}
+-- A note that frees nothing could fill Redis without bound. It is left out where Redis is too full to grant the acquire.
+if not holder and not queued and not core_has_room(0) then
+  return {'absent'}
 end
 
 local reply = {'absent'}

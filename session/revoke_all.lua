@@ -2,7 +2,7 @@
 -- KEYS: index, a session to keep, which need not exist
 -- ARGV: whether the server has read the index's members
 -- Returns: revoked count members... | crowded. The members include that of the kept session.
-local remember, remember_if_room = include('store/receipt.lua')
+local remember, remember_if_core_room = include('store/receipt.lua')
 local add_member, clear_index, append = include('store/index.lua')
 local load_session = include('record.lua')
 
@@ -18,4 +18,4 @@ if kept then
   add_member(index_key, kept.member, kept_expiry)
   count = count - 1
 end
-return append((count > 0 and remember or remember_if_room)({'revoked', count}), members)
+return append((count > 0 and remember or remember_if_core_room)({'revoked', count}), members)

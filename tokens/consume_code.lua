@@ -3,7 +3,7 @@
 -- KEYS: code, wrong guesses
 -- ARGV: hash of the guess
 -- Returns: spent payload | wrong attempts-left | locked ms-to-wait | absent
-local remember, remember_if_room = include('store/receipt.lua')
+local remember, remember_if_core_room = include('store/receipt.lua')
 local read_within_allowance = include('store/allowance.lua')
 local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
@@ -32,4 +32,4 @@ end
 allow_writes_when_full(guesses_key)
 redis.call('SET', guesses_key, int(wrong + 1), 'PX', int(math.max(ttl, redis.call('PTTL', guesses_key))))
 -- With no room for a receipt, a repeat of this guess uses another attempt.
-return remember_if_room({'wrong', max_attempts - wrong - 1})
+return remember_if_core_room({'wrong', max_attempts - wrong - 1})

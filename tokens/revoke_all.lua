@@ -2,7 +2,7 @@
 -- KEYS: index, code
 -- ARGV: whether the server has read the index's members
 -- Returns: revoked count ended-members... | crowded
-local remember, remember_if_room = include('store/receipt.lua')
+local remember, remember_if_core_room = include('store/receipt.lua')
 local clear_index, append = include('store/index.lua')
 
 local index_key, code_key, members_were_read = KEYS[1], KEYS[2], ARGV[1] == '1'
@@ -12,4 +12,4 @@ if not count then
   return {'crowded'}
 end
 count = count + redis.call('DEL', code_key)
-return append((count > 0 and remember or remember_if_room)({'revoked', count}), ended)
+return append((count > 0 and remember or remember_if_core_room)({'revoked', count}), ended)

@@ -6,7 +6,7 @@
 -- ARGV: ..., digest of the request's arguments, replay window in ms, the call's allowance (see allowance.lua)
 --
 -- A receipt is the digest, then the first answer in packed form: each number as #NUMBER: and each text as LENGTH:BYTES.
-local receipt_has_room = include('store/room.lua')
+local receipt_has_room, core_has_room = include('store/room.lua')
 
 local receipt_key = KEYS[#KEYS]
 local receipt_allowance = table.remove(ARGV)
@@ -48,4 +48,10 @@ local function remember_if_room(reply)
   return receipt_has_room() and remember(reply) or reply
 end
 
-export(remember, remember_if_room)
+-- Is remember_if_room for locks, operations, sessions and tokens. A repeat could end what was granted after the first
+-- run, so they keep their receipts for as long as Redis can grant anything.
+local function remember_if_core_room(reply)
+  return core_has_room(0) and remember(reply) or reply
+end
+
+export(remember, remember_if_room, remember_if_core_room)

@@ -13,17 +13,14 @@ local function fits_within(part, bytes)
   return not limit or limit == 0 or not used or used - not_counted + bytes <= part * limit
 end
 
--- Locks, operations, sessions and tokens may use all of Redis's memory.
-local function core_has_room(bytes) return fits_within(1, bytes) end
-
--- Recipes leave the last fifth to them.
+-- Recipes leave the last fifth to the core: locks, operations, sessions and tokens.
 local function recipe_has_room(bytes) return fits_within(0.8, bytes) end
 
--- The receipts that a call can do without leave the last tenth.
+-- Rate limits, dead letters, and the receipts that a recipe can do without, leave the last tenth.
 local function receipt_has_room() return fits_within(0.9, 0) end
 
--- A Redis at its limit grants claims whenever something has expired, and is full again when their work ends. So results
--- may go a little past the limit, or nearly all of them would be dropped.
-local function result_has_room(bytes) return fits_within(1.05, bytes) end
+-- A Redis at its limit grants something new whenever something has expired. So the core's results, receipts and notes go
+-- a little past the limit, and are left out only where Redis is too full to grant anything.
+local function core_has_room(bytes) return fits_within(1.05, bytes) end
 
-export(core_has_room, recipe_has_room, receipt_has_room, result_has_room)
+export(recipe_has_room, receipt_has_room, core_has_room)

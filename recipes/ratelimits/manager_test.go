@@ -119,3 +119,13 @@ func TestASlidingWindowGivesEachCallBackAPeriodAfterIt(t *testing.T) {
 	require.Equal(t, Decision{Remaining: 1, RetryAfter: 5 * time.Hour, ResetAfter: 10 * time.Hour}, l.useAt(script, 24, 2))
 	require.Equal(t, Decision{Allowed: true, ResetAfter: validate.Day}, l.useAt(script, 29, 2))
 }
+
+func TestLimitsWorkUntilATenthOfRedisIsFree(t *testing.T) {
+	forEachAlgorithm(t, func(t *testing.T, l testLimit) {
+		storetest.FillTo(t, l.node, 85)
+		require.True(t, l.use(1, nil).Allowed)
+		storetest.FillTo(t, l.node, 95)
+		_, err := l.Use(t.Context(), ns, l.request, nil)
+		require.ErrorIs(t, err, store.ErrFull)
+	})
+}

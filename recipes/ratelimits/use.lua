@@ -1,6 +1,6 @@
 -- What Use does under every algorithm. It includes the receipt, so a script includes this file first.
 local remember = include('store/receipt.lua')
-local no_room = include('store/reserve.lua')
+local no_room_for_limits = include('store/reserve.lua')
 
 -- Takes what an algorithm's check function returns, with times in microseconds:
 --   retry_after  how long until the cost fits, which is 0 if it does now
@@ -12,7 +12,7 @@ local function use(retry_after, reset_after, used, take)
   if retry_after > 0 then
     return {'refused', retry_after, reset_after, used}
   end
-  return no_room() or remember(string.format('7:allowed#0:#%d:#%d:', take())) -- in the packed form of receipt.lua
+  return no_room_for_limits() or remember(string.format('7:allowed#0:#%d:#%d:', take())) -- packed, as in receipt.lua
 end
 
 export(use)

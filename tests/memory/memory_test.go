@@ -64,9 +64,6 @@ func (s site) recipeWrites() map[string]func(name string) error {
 		},
 		"sequence": func(name string) error { return errorOf(ids.ReserveIds(ctx, &pb.ReserveIdsRequest{Name: name})) },
 		"codes":    func(string) error { return errorOf(ids.TakeShortCodes(ctx, &pb.TakeShortCodesRequest{Name: "codes"})) },
-		"rate limit": func(name string) error {
-			return errorOf(pb.NewRateLimitServiceClient(s.Conn).UseRateLimit(ctx, &pb.UseRateLimitRequest{Name: name, Limit: 1, Period: hour}))
-		},
 		"presence": func(name string) error {
 			return errorOf(pb.NewPresenceServiceClient(s.Conn).SendHeartbeat(ctx, &pb.SendHeartbeatRequest{Name: "group", Member: name, Ttl: hour}))
 		},
@@ -80,7 +77,7 @@ func (s site) recipeWrites() map[string]func(name string) error {
 	}
 }
 
-// removals find nothing under the given name.
+// removals are those of recipes, and find nothing under the given name.
 func (s site) removals(name string) error {
 	ctx, errorOf := s.ctx, func(_ any, err error) error { return err }
 	counters, boards := pb.NewCounterServiceClient(s.Conn), pb.NewLeaderboardServiceClient(s.Conn)
@@ -94,8 +91,6 @@ func (s site) removals(name string) error {
 		errorOf(counters.RemoveCounterMember(ctx, &pb.RemoveCounterMemberRequest{Name: name, Member: name})),
 		errorOf(boards.RemoveScore(ctx, &pb.RemoveScoreRequest{Name: name, Member: name})),
 		errorOf(boards.DeleteLeaderboard(ctx, &pb.DeleteLeaderboardRequest{Name: name})),
-		errorOf(s.Sessions.RevokeAllSessions(ctx, &pb.RevokeAllSessionsRequest{Subject: name})),
-		errorOf(s.Tokens.RevokeAllTokens(ctx, &pb.RevokeAllTokensRequest{Purpose: name, Subject: name})),
 	)
 }
 
@@ -132,23 +127,31 @@ func TestRecipesAndTheirReceiptsLeaveRoomForTheCore(t *testing.T) {
 	s.requireCoreHasRoom()
 }
 
-func TestCallsThatFreeNothingLeaveNoReceiptOnAFullRedis(t *testing.T) {
+func TestTheCoreLeavesOutReceiptsOnlyWellPastTheLimit(t *testing.T) {
 	s := start(t)
 	begun, err := s.Operations.BeginOperation(s.ctx, &pb.BeginOperationRequest{Key: "operation"})
 	require.NoError(t, err)
 	require.NoError(t, suite.ErrorOf(s.Tokens.IssueCode(s.ctx, &pb.IssueCodeRequest{Purpose: "login", Subject: "ada"})))
-	receipts := func() []string { return s.redis.Client.Keys(s.ctx, "*:receipt:*").Val() }
-	before := receipts()
-	s.limitMemory(1)
-	for range 2 {
+	lock, err := s.Locks.AcquireLock(s.ctx, &pb.AcquireLockRequest{Name: "lock", Ttl: hour})
+	require.NoError(t, err)
+	revoke := &pb.RevokeLockRequest{Name: "lock", Fence: lock.GetLease().GetFence()}
+	require.NoError(t, suite.ErrorOf(s.Locks.RevokeLock(s.ctx, revoke)))
+	receipts := func() int { return len(s.redis.Client.Keys(s.ctx, "*:receipt:*").Val()) }
+
+	for percent, want := range map[int]int{95: 6, 102: 6, 110: 0} {
+		storetest.FillTo(t, s.redis, percent)
+		before := receipts()
 		require.NoError(t, s.removals("absent"))
+		require.NoError(t, suite.ErrorOf(s.Sessions.RevokeAllSessions(s.ctx, &pb.RevokeAllSessionsRequest{Subject: "absent"})))
+		require.NoError(t, suite.ErrorOf(s.Tokens.RevokeAllTokens(s.ctx, &pb.RevokeAllTokensRequest{Purpose: "login", Subject: "absent"})))
+		require.NoError(t, suite.ErrorOf(s.Locks.RevokeLock(s.ctx, revoke)))
 		require.NoError(t, suite.ErrorOf(s.Operations.DeleteOperation(s.ctx, &pb.DeleteOperationRequest{Key: "absent"})))
 		abandon := &pb.AbandonOperationRequest{Key: "operation", ClaimId: begun.GetStarted().GetClaimId()}
 		require.NoError(t, suite.ErrorOf(s.Operations.AbandonOperation(s.ctx, abandon)))
 		_, err := s.Tokens.ConsumeCode(s.ctx, &pb.ConsumeCodeRequest{Purpose: "login", Subject: "ada", Code: "wrong"})
 		require.Equal(t, pb.ErrorReason_ERROR_REASON_WRONG_CODE, suite.Reason(err))
+		require.Equal(t, want, receipts()-before, "new receipts at %d%%", percent)
 	}
-	require.Equal(t, before, receipts())
 }
 
 func TestWorkWhoseResultWasDroppedNeverRunsAgain(t *testing.T) {

@@ -21,7 +21,8 @@ const (
 	Unknown
 	// Overloaded means that this attempt changed nothing, and that a later one may find room.
 	Overloaded
-	// Denied means that the server refused the caller without looking at the request, as it does for a bad API key.
+	// Denied means that the server turned this attempt away for good, as for a bad API key or a full Redis. An earlier
+	// attempt may still take effect.
 	Denied
 )
 

@@ -84,11 +84,14 @@ export function recovering(error: unknown): boolean {
   return error instanceof errors.TenureError && error.reason === "ERROR_REASON_RECOVERING";
 }
 
-/** Whether a server refused the call for good without looking at it, which says nothing of an earlier attempt. */
+/** Whether a server refused this attempt for good without running it, which says nothing of an earlier attempt. */
 export function turnedAway(error: unknown): error is errors.TenureError {
-  return [errors.UnauthenticatedError, errors.PermissionDeniedError, errors.RecipeDisabledError].some(
-    (Class) => error instanceof Class,
-  );
+  return [
+    errors.UnauthenticatedError,
+    errors.PermissionDeniedError,
+    errors.RecipeDisabledError,
+    errors.StoreFullError,
+  ].some((Class) => error instanceof Class);
 }
 
 // Reads a google.rpc.Status by field number, because the protobuf runtime has no descriptors of google.rpc.

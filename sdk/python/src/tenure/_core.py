@@ -20,6 +20,7 @@ from tenure.errors import (
     OverloadedError,
     PermissionDeniedError,
     RecipeDisabledError,
+    StoreFullError,
     TenureError,
     UnauthenticatedError,
     UnavailableError,
@@ -175,8 +176,8 @@ class Attempts:
                 if recovering(error):
                     raise
                 failure = error
-            except (UnauthenticatedError, PermissionDeniedError, RecipeDisabledError) as error:
-                # The server did not look at the request, so this says nothing of what an earlier attempt did.
+            except (UnauthenticatedError, PermissionDeniedError, RecipeDisabledError, StoreFullError) as error:
+                # This attempt changed nothing, but an earlier one may have, or may still be on its way.
                 if isinstance(self._failure, UnavailableError):
                     self._failure.args = (f"{self._failure}, and a repeat was turned away: {error}",)
                     raise self._failure from error
