@@ -14,8 +14,8 @@ end
 -- ARGV: the length of the result, the target's TTL during the call in ms or 0, the tally's TTL in ms
 local function open_target(first_key, first_argument)
   local key, tally = unpack(KEYS, first_key)
-  local length, ttl_ms, tally_ttl_ms = unpack(ARGV, first_argument)
-  local target = {key = key, tally = tally, length = tonumber(length)}
+  local result_length, ttl_ms, tally_ttl_ms = unpack(ARGV, first_argument)
+  local target = {key = key, tally = tally, length = tonumber(result_length)}
 
   -- How many steps the target has had. That is none if it has been deleted, or if the call has ended.
   function target.steps()
