@@ -173,7 +173,7 @@ func (c *combining) storeThrough(ctx context.Context, t target) (reply store.Rep
 	}
 	count, err := c.sumSlices(ctx, 0, t.length, func(offset int) store.Call {
 		slice := t.addTo(c.sliceCall(combineSliceScript, offset))
-		slice.Essential = c.inPlace()
+		slice.Essential, slice.Receipt = c.inPlace(), c.receipt()
 		return slice
 	})
 	if err == nil {

@@ -1,12 +1,14 @@
 -- Writes one slice of a large combination to its target. A repeat does no harm: see inPlace in combine.go.
+-- Once any attempt of the call has finished, its receipt keeps a late slice from undoing what was set since.
 -- KEYS: as in combination.lua, then as in target.lua
 -- ARGV: as in combination.lua, then as in target.lua
--- Returns: ok, how many users the slice has | gone
+-- Returns: ok, how many users the slice has | gone | the answer of a call that has finished
+include('store/receipt.lua')
 local int = include('store/numbers.lua')
 local allow_writes_when_full = include('store/memory.lua')
 local offset, combine = include('combination.lua')
 local open_target = include('target.lua')
-local target = open_target(#KEYS - 1, 5)
+local target = open_target(#KEYS - 2, 5) -- The last key is the receipt's.
 
 if target.steps() == 0 then
   return {'gone'}

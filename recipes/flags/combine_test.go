@@ -206,6 +206,26 @@ func TestInterruptedCombinationIntoASourceCanBeStartedAfresh(t *testing.T) {
 	requireNoScratch(t, node)
 }
 
+func TestLateSlicesOfAFinishedCombinationUndoNothing(t *testing.T) {
+	m, node := start(t)
+	want, wantCount := model(And, randomBitmap(t, node, "a", large), randomBitmap(t, node, "b", large))
+	c := Combination{Operation: And, Sources: []string{"a", "b"}, Destination: "a", RequestID: requestID}
+	var later []byte
+	count, err := interfering(t, node, func(int) error {
+		if later != nil {
+			return nil
+		}
+		_, err := m.Combine(t.Context(), ns, c)
+		requireStored(t, node, "a", want)
+		later = randomBitmap(t, node, "a", large+1)
+		return err
+	}).Combine(t.Context(), ns, c)
+	require.NoError(t, err)
+	require.Equal(t, wantCount, count)
+	requireStored(t, node, "a", later)
+	requireNoScratch(t, node)
+}
+
 func TestLargeCombinationFailsIfRedisLosesASliceThatItAcknowledged(t *testing.T) {
 	_, node := start(t)
 	for _, destination := range []string{"other", "b"} {
@@ -216,7 +236,7 @@ func TestLargeCombinationFailsIfRedisLosesASliceThatItAcknowledged(t *testing.T)
 			switch call.Script {
 			case combineSliceScript:
 				if slices++; slices == 3 {
-					for _, key := range call.Keys[len(call.Keys)-2:] {
+					for _, key := range call.Keys[len(call.Keys)-3 : len(call.Keys)-1] { // The target is the two keys before the receipt.
 						saved[key] = node.Client.Dump(t.Context(), key).Val()
 					}
 				}

@@ -66,7 +66,8 @@ type FlagServiceClient interface {
 	GetBitCount(ctx context.Context, in *GetBitCountRequest, opts ...grpc.CallOption) (*GetBitCountResponse, error)
 	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
 	// up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
-	// destination is still replaced in one step, unless it is a source: then it changes slice by slice.
+	// destination is still replaced in one step, unless it is a source of an AND or an OR, or the first source of an
+	// AND_NOT: then it changes slice by slice.
 	//
 	// Retry: Without a destination, it needs no request_id.
 	CombineBitmaps(ctx context.Context, in *CombineBitmapsRequest, opts ...grpc.CallOption) (*CombineBitmapsResponse, error)
@@ -228,7 +229,8 @@ type FlagServiceServer interface {
 	GetBitCount(context.Context, *GetBitCountRequest) (*GetBitCountResponse, error)
 	// CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
 	// up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
-	// destination is still replaced in one step, unless it is a source: then it changes slice by slice.
+	// destination is still replaced in one step, unless it is a source of an AND or an OR, or the first source of an
+	// AND_NOT: then it changes slice by slice.
 	//
 	// Retry: Without a destination, it needs no request_id.
 	CombineBitmaps(context.Context, *CombineBitmapsRequest) (*CombineBitmapsResponse, error)

@@ -84,7 +84,8 @@ class FlagServiceStub:
     ]
     """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
     up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
-    destination is still replaced in one step, unless it is a source: then it changes slice by slice.
+    destination is still replaced in one step, unless it is a source of an AND or an OR, or the first source of an
+    AND_NOT: then it changes slice by slice.
 
     Retry: Without a destination, it needs no request_id.
     """
@@ -163,7 +164,8 @@ class FlagServiceAsyncStub:
     ]
     """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
     up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
-    destination is still replaced in one step, unless it is a source: then it changes slice by slice.
+    destination is still replaced in one step, unless it is a source of an AND or an OR, or the first source of an
+    AND_NOT: then it changes slice by slice.
 
     Retry: Without a destination, it needs no request_id.
     """
@@ -260,7 +262,8 @@ class FlagServiceServicer(metaclass=abc.ABCMeta):
     ) -> typing.Union[tenure.v1.flag_pb2.CombineBitmapsResponse, collections.abc.Awaitable[tenure.v1.flag_pb2.CombineBitmapsResponse]]:
         """CombineBitmaps counts the users in a combination of bitmaps of one group, and can store it. With user numbers
         up to 699,000 that is one step. Larger bitmaps may be read in slices, each of all sources at one moment. The
-        destination is still replaced in one step, unless it is a source: then it changes slice by slice.
+        destination is still replaced in one step, unless it is a source of an AND or an OR, or the first source of an
+        AND_NOT: then it changes slice by slice.
 
         Retry: Without a destination, it needs no request_id.
         """
