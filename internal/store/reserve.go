@@ -7,7 +7,7 @@ import (
 )
 
 // errReserved is what Run makes of the reply from reserve.lua.
-var errReserved = fmt.Errorf("%w: recipes leave the last fifth of Redis's maxmemory to locks, operations, sessions and tokens", ErrFull)
+var errReserved = fmt.Errorf("%w: recipes leave the last part of Redis's maxmemory to locks, operations, sessions and tokens", ErrFull)
 
 const (
 	// A write of this many bytes always asks Redis for its memory, which costs little beside storing them.

@@ -16,11 +16,15 @@ end
 -- Recipes leave the last fifth to the core: locks, operations, sessions and tokens.
 local function recipe_has_room(bytes) return fits_within(0.8, bytes) end
 
--- Rate limits, dead letters, and the receipts that a recipe can do without, leave the last tenth.
+-- Working off a full stream takes memory too, for claims and dead letters. That stops short of the next line, since dead
+-- letters never expire and would otherwise keep rate limits from working.
+local function backlog_has_room() return fits_within(0.85, 0) end
+
+-- Rate limits, and the receipts that a recipe can do without, leave the last tenth.
 local function receipt_has_room() return fits_within(0.9, 0) end
 
 -- A Redis at its limit grants something new whenever something has expired. So the core's results, receipts and notes go
 -- a little past the limit, and are left out only where Redis is too full to grant anything.
 local function core_has_room(bytes) return fits_within(1.05, bytes) end
 
-export(recipe_has_room, receipt_has_room, core_has_room)
+export(recipe_has_room, backlog_has_room, receipt_has_room, core_has_room)

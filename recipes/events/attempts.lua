@@ -2,12 +2,15 @@
 -- because XCLAIM and XAUTOCLAIM would drop it from the pending list without its being counted as missed.
 local now = include('store/clock.lua')
 local int = include('store/numbers.lua')
-local receipt_has_room = include('store/room.lua')
+local backlog_has_room = include('store/room.lua')
 local stream, sequence_of = include('stream.lua')
 local group, dead_letters, finish, payload_of = include('group.lua')
 
--- An event is pending for one of these consumers while it waits for another attempt, or for room for its dead letter.
-local NOBODY, DYING = '-', '!'
+-- An event that waits for another attempt is pending for this consumer.
+local NOBODY = '-'
+-- One that waits for room for its dead letter is pending for this, followed by the attempts that were made. Its delivery
+-- count is raised to the group's limit, so that an earlier release does not deliver it either.
+local DYING = '!'
 local LOOK_FOR_ROOM_MS = 5000
 
 -- Gives a consumer the claim on an event, as if it had been granted at the time `since`.
@@ -25,18 +28,23 @@ local function offer_again(id, attempts_made, delay_ms)
   assign(id, NOBODY, attempts_made, lapsing_in(delay_ms))
 end
 
+local function attempts_if_dying(claim)
+  return tonumber(string.match(claim.consumer, '^' .. DYING .. '(%d+)$') or '')
+end
+
 -- Returns the size of the dead letter. Every group has its own copy, so these would soon fill a Redis that the stream alone
 -- fits. Without room, the event stays pending, and whoever finds its claim lapsed tries again.
 local function move_to_dead_letters(claim, reason)
-  if not receipt_has_room() then
-    assign(claim.id, DYING, claim.attempt, lapsing_in(LOOK_FOR_ROOM_MS))
+  local attempts = attempts_if_dying(claim) or claim.attempt
+  if not backlog_has_room() then
+    assign(claim.id, DYING .. int(attempts), math.max(attempts, group.max_attempts), lapsing_in(LOOK_FOR_ROOM_MS))
     return 0
   end
-  local letter = string.format('%s %d %d %d ', claim.id, claim.attempt, now, #reason) .. reason .. payload_of(claim.id)
+  local letter = string.format('%s %d %d %d ', claim.id, attempts, now, #reason) .. reason .. payload_of(claim.id)
   redis.call('ZADD', dead_letters, int(sequence_of(claim.id)), letter)
   group.dead = group.dead + 1
   finish(claim)
   return #letter
 end
 
-export(DYING, assign, offer_again, move_to_dead_letters)
+export(assign, offer_again, attempts_if_dying, move_to_dead_letters)

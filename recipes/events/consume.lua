@@ -12,12 +12,12 @@ local too_large = include('store/allowance.lua')
 local now = include('store/clock.lua')
 local int = include('store/numbers.lua')
 local recovery_hold = include('store/hold.lua')
-local receipt_has_room = include('store/room.lua')
+local backlog_has_room = include('store/room.lua')
 local stream, state, first_sequence, last_sequence = include('stream.lua')
 local sequence_of, entry_payload, is_trimmed, save_group = include('stream.lua')
 local cost_of_groups, backlogs = include('backlogs.lua')
 local group, MAX_PENDING, find_claims, delete_consumer_if_idle, drop_as_missed, payload_of = include('group.lua')
-local DYING, assign, move_to_dead_letters = include('attempts.lua')
+local assign, attempts_if_dying, move_to_dead_letters = include('attempts.lua')
 local tombstone = KEYS[4]
 local consumer, room, sent_labels, search = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5] == '1'
 local bytes_left = tonumber(ARGV[6])
@@ -31,7 +31,7 @@ end
 
 -- How many more events may become pending, where `wanted` are about to.
 local function places_left(wanted)
-  if group.pending + wanted > MAX_WITHOUT_ROOM and not receipt_has_room() then
+  if group.pending + wanted > MAX_WITHOUT_ROOM and not backlog_has_room() then
     return MAX_WITHOUT_ROOM - group.pending
   end
   return MAX_PENDING - group.pending
@@ -85,7 +85,7 @@ local function take_over(claim)
   if is_trimmed(claim.id) then
     drop_as_missed(claim)
     spend(0)
-  elseif claim.consumer == DYING then
+  elseif attempts_if_dying(claim) then
     spend(move_to_dead_letters(claim, 'Redis was too full to keep the reason'))
   elseif claim.attempt >= group.max_attempts then
     spend(move_to_dead_letters(claim, 'the claim lapsed'))

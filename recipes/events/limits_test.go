@@ -194,7 +194,7 @@ func TestAnEventThatDiesOnAFullRedisWaitsForRoomAndKeepsItsPayload(t *testing.T)
 	s := newStream(t)
 	s.publish(0, "a", "b")
 	held := s.take(group, ada, 1)
-	storetest.FillTo(t, s.node, 95)
+	storetest.FillTo(t, s.node, 87)
 	dead, err := s.Fail(t.Context(), group, Failure{ClaimID: held[0].ClaimID, Reason: "poison", Dead: true})
 	require.NoError(t, err)
 	require.True(t, dead)
@@ -211,7 +211,7 @@ func TestAnEventThatDiesOnAFullRedisWaitsForRoomAndKeepsItsPayload(t *testing.T)
 	letters, _, err := s.ListDead(t.Context(), group, store.Page{})
 	require.NoError(t, err)
 	require.Len(t, letters, 1)
-	require.Equal(t, []string{"a", "Redis was too full to keep the reason"}, []string{string(letters[0].Payload), letters[0].Reason})
+	require.Equal(t, []any{"a", 1, "Redis was too full to keep the reason"}, []any{string(letters[0].Payload), letters[0].Attempts, letters[0].Reason})
 }
 
 func TestOnAFullRedisAGroupThatFailsEverythingStopsAndStoresNothing(t *testing.T) {

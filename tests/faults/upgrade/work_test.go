@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/tenure-dev/tenure/client"
+	pb "github.com/tenure-dev/tenure/proto/tenure/v1"
 	"github.com/tenure-dev/tenure/tests/rig"
 	"github.com/tenure-dev/tenure/tests/suite"
 )
@@ -18,12 +20,8 @@ import (
 // The last release reads and acknowledges events without keeping the counts that this one has in a group's record.
 func TestBothReleasesWorkOnOneQueueAndOneGroup(t *testing.T) {
 	const count = 300
-	redis := rig.StartRedis(t, rig.RedisOptions{})
-	var both []*client.Client
-	for _, binary := range []string{rig.BuildCommit(t, lastRelease, "./cmd/tenure"), rig.Build(t, "./cmd/tenure")} {
-		args := []string{"--redis", redis.URL(), "--redis-timeout", rig.Patience.String()}
-		both = append(both, suite.Connect(t, rig.StartServerWith(t, rig.ServerOptions{Binary: binary, Args: args}).Addr, client.Config{}))
-	}
+	old, present := startBoth(t, rig.StartRedis(t, rig.RedisOptions{}))
+	both := []*client.Client{suite.Connect(t, old, client.Config{}), suite.Connect(t, present, client.Config{})}
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -74,4 +72,57 @@ func TestBothReleasesWorkOnOneQueueAndOneGroup(t *testing.T) {
 		done++
 	}
 	require.Equal(t, 2*(count-count/10), done)
+}
+
+func TestLastReleaseRepeatsNothingThatEndedOnAFullRedis(t *testing.T) {
+	redis, ctx := rig.StartRedis(t, rig.RedisOptions{}), t.Context()
+	old, present := startBoth(t, redis)
+	group := &pb.SetEventGroupRequest{Name: "s", Group: "g", ClaimTtl: durationpb.New(time.Hour)}
+	require.NoError(t, suite.ErrorOf(pb.NewEventServiceClient(suite.Dial(t, present, "").Conn).SetEventGroup(ctx, group)))
+	viaOld, viaPresent := suite.Connect(t, old, client.Config{}), suite.Connect(t, present, client.Config{})
+	limitMemory := func(bytes string) { require.NoError(t, redis.Client.ConfigSet(ctx, "maxmemory", bytes).Err()) }
+
+	_, err := viaPresent.Once(ctx, "paid", client.OnceOptions{}, func(context.Context, client.Attempt) ([]byte, error) {
+		limitMemory("1")
+		return make([]byte, 1000), nil
+	})
+	require.NoError(t, err)
+	limitMemory("0")
+	begun, err := suite.Dial(t, old, "").Operations.BeginOperation(ctx, &pb.BeginOperationRequest{Key: "paid"})
+	require.NoError(t, err)
+	require.NotNil(t, begun.GetInProgress())
+
+	_, err = viaPresent.PublishEvent(ctx, "s", []byte("poison"), client.PublishEventOptions{})
+	require.NoError(t, err)
+	events := pb.NewEventServiceClient(suite.Dial(t, present, "").Conn)
+	consuming, stop := context.WithCancel(ctx)
+	stream, err := events.ConsumeEvents(consuming, &pb.ConsumeEventsRequest{Name: "s", Group: "g"})
+	require.NoError(t, err)
+	batch, err := stream.Recv()
+	require.NoError(t, err)
+	limitMemory("1")
+	require.NoError(t, suite.ErrorOf(events.FailEvent(ctx, &pb.FailEventRequest{Name: "s", Group: "g", ClaimId: batch.Deliveries[0].ClaimId, Dead: true})))
+	stop()
+	limitMemory("0")
+
+	group.ClaimTtl = durationpb.New(time.Second) // That ends the letter's wait.
+	events = pb.NewEventServiceClient(suite.Dial(t, old, "").Conn)
+	require.NoError(t, suite.ErrorOf(events.SetEventGroup(ctx, group)))
+	stream, err = events.ConsumeEvents(ctx, &pb.ConsumeEventsRequest{Name: "s", Group: "g"})
+	require.NoError(t, err)
+	batch, err = stream.Recv()
+	require.NoError(t, err)
+	require.Empty(t, batch.Deliveries)
+	state, err := viaOld.GetEventStream(ctx, "s")
+	require.NoError(t, err)
+	require.EqualValues(t, 1, state.Groups[0].Dead)
+}
+
+// startBoth returns the addresses of an instance of the last release and of this one.
+func startBoth(t *testing.T, redis *rig.Redis) (old, present string) {
+	start := func(binary string) string {
+		args := []string{"--redis", redis.URL(), "--redis-timeout", rig.Patience.String()}
+		return rig.StartServerWith(t, rig.ServerOptions{Binary: binary, Args: args}).Addr
+	}
+	return start(rig.BuildCommit(t, lastRelease, "./cmd/tenure")), start(rig.Build(t, "./cmd/tenure"))
 }
