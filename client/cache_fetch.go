@@ -35,8 +35,9 @@ func (c *Client) Fetch(ctx context.Context, name string, options CacheOptions, l
 		for err == nil && reply.GetEntry() == nil && reply.GetClaimId() == "" {
 			reply, sentAt, err = c.fetchEntry(ctx, name, options)
 		}
+		repeat, _ := errors.AsType[retry.TurnedAwayError](err)
 		switch {
-		case errors.Is(err, ErrStoreFull):
+		case errors.Is(err, ErrStoreFull), errors.Is(repeat.Refusal.Err, ErrStoreFull):
 			return load(ctx)
 		case err != nil:
 			return nil, err

@@ -179,6 +179,7 @@ func TestRepeatThatIsTurnedAwayDoesNotHideAnUnknownOutcome(t *testing.T) {
 		"ERROR_REASON_UNAUTHENTICATED":   client.ErrUnauthenticated,
 		"ERROR_REASON_PERMISSION_DENIED": client.ErrPermissionDenied,
 		"ERROR_REASON_RECIPE_DISABLED":   client.ErrRecipeDisabled,
+		"ERROR_REASON_STORE_FULL":        client.ErrStoreFull,
 	} {
 		c, sent := scripted(t, time.Minute, errCut, refusal(t, codes.Unknown, reason, 0))
 		_, err := c.GetLock(t.Context(), "door")
@@ -187,6 +188,18 @@ func TestRepeatThatIsTurnedAwayDoesNotHideAnUnknownOutcome(t *testing.T) {
 		require.ErrorContains(t, err, "a repeat was turned away")
 		require.Len(t, *sent, 2)
 	}
+}
+
+func TestFetchLoadsUncachedIfItsRepeatFindsRedisFull(t *testing.T) {
+	t.Parallel()
+	next := errCut
+	c := suite.Connect(t, rig.FreeAddr(t), client.Config{DialOptions: intercept("FetchCacheEntry", func(any, func() error) (err error) {
+		err, next = next, refusal(t, codes.ResourceExhausted, "ERROR_REASON_STORE_FULL", 0)
+		return err
+	})})
+	value, err := c.Fetch(t.Context(), "entry", client.CacheOptions{TTL: time.Hour}, func(context.Context) ([]byte, error) { return []byte("loaded"), nil })
+	require.NoError(t, err)
+	require.Equal(t, "loaded", string(value))
 }
 
 func TestEveryReasonHasASentinelAndOnlyPassingOnesAreRetried(t *testing.T) {

@@ -34,6 +34,18 @@ type Failure struct {
 	RetryAfter time.Duration // how long the server asked the caller to stay away
 }
 
+// TurnedAwayError ends a request whose repeat was denied. It wraps only the earlier failure, as the outcome is unknown.
+type TurnedAwayError struct {
+	Unanswered error
+	Refusal    Failure
+}
+
+func (e TurnedAwayError) Error() string {
+	return fmt.Sprintf("%v, and a repeat was turned away: %s", e.Unanswered, e.Refusal.Message)
+}
+
+func (e TurnedAwayError) Unwrap() error { return e.Unanswered }
+
 // Policy is how one client repeats its requests.
 type Policy struct {
 	// Budget is how long a run of failures may last. Zero allows one attempt.
@@ -122,7 +134,7 @@ func Do[Reply any](ctx context.Context, l *Loop, attempt func(ctx context.Contex
 		// An earlier attempt may have taken effect, and a server that denies the repeat says nothing about that.
 		latest := l.Classify(err)
 		if l.failure.Kind == Unknown && latest.Kind == Denied {
-			return none, fmt.Errorf("%w, and a repeat was turned away: %s", l.failure.Err, latest.Message)
+			return none, TurnedAwayError{Unanswered: l.failure.Err, Refusal: latest}
 		}
 		if err := l.Pause(ctx, latest); err != nil {
 			return none, err

@@ -65,6 +65,11 @@ class Redis(Process):
         command += ["--appendonly", "yes", "--appendfsync", "always"]
         super().__init__(command, folder / "redis.log", "Ready to accept")
 
+    def limit_memory(self, limit):
+        with socket.create_connection(("127.0.0.1", int(self.url.rpartition(":")[2]))) as redis:
+            redis.sendall(b"CONFIG SET maxmemory %d\r\n" % limit)
+            assert redis.recv(5) == b"+OK\r\n"
+
 
 class Server(Process):
     def __init__(self, folder, redis, *flags):

@@ -107,6 +107,21 @@ def test_a_repeat_that_is_turned_away_does_not_hide_an_unknown_outcome(start_ser
         proxied.allow(name, tenure.RateLimit(1))
 
 
+def test_a_repeat_that_finds_redis_full_does_not_hide_an_unknown_outcome(own_redis, tmp_path, proxy, proxied, threads):
+    full = Server(tmp_path, own_redis)
+    try:
+        own_redis.limit_memory(1)
+        trap = proxy.hold_reply(lose=True)
+        call = threads.submit(proxied.allow, "full", tenure.RateLimit(1))
+        assert trap.caught.wait(PATIENCE)
+        proxy.port = full.port
+        trap.released.set()
+        with pytest.raises(tenure.UnavailableError, match="a repeat was turned away"):
+            call.result(PATIENCE)
+    finally:
+        full.kill()
+
+
 def test_a_forked_child_gets_an_error_and_not_a_hang(client, monkeypatch):
     monkeypatch.setattr(os, "getpid", os.getppid)
     with pytest.raises(tenure.TenureError, match="fork"):

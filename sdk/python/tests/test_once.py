@@ -1,5 +1,4 @@
 import asyncio
-import socket
 
 import pytest
 from rig import PATIENCE, Server, eventually
@@ -115,24 +114,19 @@ async def test_asyncio_work_runs_once(server, name):
 
 
 def test_work_whose_result_does_not_fit_never_runs_again(own_redis, tmp_path):
-    def limit_memory(limit):
-        with socket.create_connection(("127.0.0.1", int(own_redis.url.rpartition(":")[2]))) as redis:
-            redis.sendall(b"CONFIG SET maxmemory %d\r\n" % limit)
-            assert redis.recv(5) == b"+OK\r\n"
-
     def succeed(_):
-        limit_memory(1)
+        own_redis.limit_memory(1)
         return b"x" * 1000
 
     def fail(_):
-        limit_memory(1)
+        own_redis.limit_memory(1)
         raise tenure.FinalError("x" * 1000)
 
     server = Server(tmp_path, own_redis)
     try:
         with tenure.Client(server.address) as client:
             assert client.once("paid", succeed) == b"x" * 1000
-            limit_memory(0)
+            own_redis.limit_memory(0)
             with pytest.raises(tenure.ResultDroppedError):
                 client.once("paid", pytest.fail)
             with pytest.raises(tenure.TenureError, match="an inner operation") as outer:

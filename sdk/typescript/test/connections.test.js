@@ -64,6 +64,18 @@ describe("connections", { concurrency: true }, () => {
     await assert.rejects(allow(), { name: "RecipeDisabledError" });
   });
 
+  test("do not let a repeat that finds Redis full hide an unknown outcome", async (t) => {
+    const [{ client, proxy }, full] = [await rig.proxied(), await Rig.start()];
+    t.after(() => full.stop());
+    const { address } = await full.server();
+    await full.limitMemory(1);
+    const [held, call] = [proxy.holdReply(), client.rateLimits.allow(unique(), { limit: 1 })];
+    const reply = await held;
+    proxy.target = address;
+    reply.drop();
+    await assert.rejects(call, { name: "UnavailableError", message: /a repeat was turned away/ });
+  });
+
   for (const signal of ["SIGKILL", "SIGTERM"]) {
     test(`move a holder and a waiter to another server after ${signal}`, async () => {
       const [name, doomed, spare] = [unique(), await rig.server(), await rig.proxy()];

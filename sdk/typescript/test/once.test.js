@@ -1,6 +1,4 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { connect } from "node:net";
 import { after, describe, test } from "node:test";
 
 import { ClaimLostError, FinalError, FingerprintMismatchError, InProgressError } from "@tenure-dev/client";
@@ -26,20 +24,14 @@ describe("once", { concurrency: true }, () => {
   test("never runs work again whose result did not fit in Redis", async (t) => {
     const own = await Rig.start();
     t.after(() => own.stop());
-    const limitMemory = async (limit) => {
-      const redis = connect(Number(own.redis.split(":")[1]), "127.0.0.1");
-      redis.write(`CONFIG SET maxmemory ${limit}\r\n`);
-      assert.equal(String(await once(redis, "data")), "+OK\r\n");
-      redis.destroy();
-    };
     const large = "x".repeat(1000);
-    assert.equal(String(await own.direct.once("paid", {}, () => limitMemory(1).then(() => large))), large);
-    await limitMemory(0);
+    assert.equal(String(await own.direct.once("paid", {}, () => own.limitMemory(1).then(() => large))), large);
+    await own.limitMemory(0);
     await assert.rejects(own.direct.once("paid", {}, never), ResultDroppedError);
     const outer = await failure(own.direct.once("outer", {}, () => own.direct.once("paid", {}, never)));
     assert.ok(outer.cause instanceof ResultDroppedError && !(outer instanceof ResultDroppedError));
 
-    const decline = () => limitMemory(1).then(() => Promise.reject(new FinalError(large)));
+    const decline = () => own.limitMemory(1).then(() => Promise.reject(new FinalError(large)));
     await assert.rejects(own.direct.once("declined", {}, decline), FinalError);
     await assert.rejects(own.direct.once("declined", {}, never), { name: "FinalError", message: /no memory/ });
   });

@@ -1,9 +1,10 @@
 // Real Redis and real servers, on loopback.
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -94,6 +95,13 @@ export class Rig {
 
   untilHolders(name, count) {
     return until(async () => (await this.state(name)).holders.length === count);
+  }
+
+  async limitMemory(limit) {
+    const redis = connect(Number(this.redis.split(":")[1]), "127.0.0.1");
+    redis.write(`CONFIG SET maxmemory ${limit}\r\n`);
+    assert.equal(String(await once(redis, "data")), "+OK\r\n");
+    redis.destroy();
   }
 
   // Redis cannot choose its own port, and another process can take the one that was free.
