@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/grpc"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
 
 	"github.com/tenure-dev/tenure/internal/admission"
 	"github.com/tenure-dev/tenure/internal/bridge"
@@ -41,7 +40,7 @@ func (s *Server) registerServices(config Config) {
 		r.RegisterService(&desc, nil)
 	}
 	healthv1.RegisterHealthServer(r, s.health)
-	reflection.Register(r)
+	registerReflection(r)
 }
 
 // deploymentOf returns the Redis of the service with a short name.

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -69,6 +70,9 @@ func (c *Connection) begin(namespace store.Namespace) {
 // Read implements net.Conn.
 func (c *Connection) Read(data []byte) (int, error) {
 	if !c.claimed.Load() {
+		// A reader whose socket is never empty keeps its core for 10 ms at a time. Behind hundreds of those, renewals would
+		// come too late, and their own calls would pile up before they could be refused.
+		runtime.Gosched()
 		c.writing.Lock() // This waits for a write that is blocked.
 		data = data[:min(len(data), strangerReadSize)]
 		c.writing.Unlock()

@@ -102,8 +102,12 @@ func completeOperations(f *filler) {
 	var calls errgroup.Group
 	for _, request := range f.site.BeginOperations(200, nil) {
 		calls.Go(func() error {
-			_, err := pb.NewIdempotencyServiceClient(f.conns[0]).CompleteOperation(f.site.Enter(f.t.Context()), request)
-			return err
+			for { // They do not all fit the server's memory at once, so they are repeated as an SDK would.
+				_, err := pb.NewIdempotencyServiceClient(f.conns[0]).CompleteOperation(f.site.Enter(f.t.Context()), request)
+				if suite.Reason(err) != pb.ErrorReason_ERROR_REASON_OVERLOADED {
+					return err
+				}
+			}
 		})
 	}
 	require.NoError(f.t, calls.Wait())
