@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -180,17 +181,17 @@ func TestALineMissesNoWakeUpDuringAnAttemptAndNoDueTime(t *testing.T) {
 func TestStreamsTakeTurnsAndABlockedReportHoldsNobodyUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, line := New(nil, Config{}), Line{Name: "line", Topics: []string{"work"}, Rotates: true}
-		var attempts, reports [3]int
+		var attempts, reports [3]atomic.Int32
 		for i := range attempts {
 			report := func() error {
-				if reports[i]++; i == 0 {
+				if reports[i].Add(1); i == 0 {
 					<-t.Context().Done()
 				}
 				return t.Context().Err()
 			}
 			go func() {
 				_ = s.Await(t.Context(), Wait{Line: line, Report: report, Timeout: Forever}, func(bool) (Next, error) {
-					attempts[i]++
+					attempts[i].Add(1)
 					return RetryInLine(time.Hour), nil
 				})
 			}()
@@ -199,11 +200,11 @@ func TestStreamsTakeTurnsAndABlockedReportHoldsNobodyUp(t *testing.T) {
 		for range 4 {
 			wake(s, "work")
 		}
-		require.Equal(t, [3]int{1, 3, 3}, attempts)
+		require.Equal(t, []int32{1, 3, 3}, []int32{attempts[0].Load(), attempts[1].Load(), attempts[2].Load()})
 
 		time.Sleep(10*Recheck + time.Millisecond)
 		synctest.Wait()
-		require.Equal(t, 6+10, attempts[1]+attempts[2])
-		require.GreaterOrEqual(t, min(reports[1], reports[2]), 3+10, "each has a heartbeat every second")
+		require.EqualValues(t, 6+10, attempts[1].Load()+attempts[2].Load())
+		require.GreaterOrEqual(t, min(reports[1].Load(), reports[2].Load()), int32(3+10), "each has a heartbeat every second")
 	})
 }

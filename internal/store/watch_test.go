@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,7 +21,7 @@ type watched struct {
 	watches *store.Watches[int]
 	value   chan int // holds the value
 	reads   chan struct{}
-	err     error
+	failing atomic.Bool
 }
 
 const readTime = 10 * time.Millisecond
@@ -45,7 +46,10 @@ func (w *watched) read(_ context.Context, last *int) (store.Finding[int], error)
 	if value < 0 {
 		panic("damaged")
 	}
-	return store.Finding[int]{State: &value, Size: value, Changed: last == nil || *last != value}, w.err
+	if w.failing.Load() {
+		return store.Finding[int]{}, io.EOF
+	}
+	return store.Finding[int]{State: &value, Size: value, Changed: last == nil || *last != value}, nil
 }
 
 // watcher's channels are unbuffered, so it is slow until the test receives.
@@ -151,7 +155,7 @@ func TestReaderOutlivesItsFirstWatcherAndEndsWithItsLast(t *testing.T) {
 func TestWatchesEnd(t *testing.T) {
 	for want, cause := range map[string]func(*watched){
 		store.ErrDraining.Error(): func(w *watched) { w.Drain() },
-		io.EOF.Error():            func(w *watched) { w.err = io.EOF },
+		io.EOF.Error():            func(w *watched) { w.failing.Store(true) },
 		"damaged":                 func(w *watched) { w.set(-1) },
 	} {
 		onFakeClock(t, func(ctx context.Context, t *testing.T) {

@@ -162,7 +162,8 @@ func playBroken(t *testing.T, script, line, replacement string, act func(s *scen
 
 // The reply to a release is lost, and its repeat arrives when another client holds the lock.
 func TestCheckerCatchesAReleaseWithoutAnOwnerCheck(t *testing.T) {
-	playBroken(t, "lockmgr/release.lua", "find_holder(lock, id_of, holder_id)", "lock and lock.holders[1]", func(s *scene, _ *rig.Redis, proxy *rig.Proxy) {
+	const whoeverHolds = "find_holder(lock, ID, lock and string.sub(lock.text, 10, 31))" // the id in the first slot
+	playBroken(t, "lockmgr/release.lua", "find_holder(lock, ID, holder_id)", whoeverHolds, func(s *scene, _ *rig.Redis, proxy *rig.Proxy) {
 		slow := rig.StartProxy(s, proxy.Addr)
 		first := s.mustAcquire(s.round(slow.Addr, workload.Locks, rig.Patience))
 		others := s.round(proxy.Addr, workload.Locks, rig.Patience)
@@ -179,7 +180,7 @@ func TestCheckerCatchesAReleaseWithoutAnOwnerCheck(t *testing.T) {
 
 // The reply to a consume is lost. Without a receipt its repeat finds no token, and nobody ever gets the payload.
 func TestCheckerCatchesAMissingReceipt(t *testing.T) {
-	playBroken(t, "internal/store/receipt.lua", "redis.call('GET', receipt_key)", "false", func(s *scene, _ *rig.Redis, proxy *rig.Proxy) {
+	playBroken(t, "internal/store/receipt.lua", "if earlier_receipt ~= '' then", "if false then", func(s *scene, _ *rig.Redis, proxy *rig.Proxy) {
 		r := s.round(proxy.Addr, workload.Tokens, rig.Patience)
 		token, issued := r.Issue()
 		require.Equal(s, history.OK, issued.Outcome, issued.Error)
