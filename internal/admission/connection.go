@@ -22,6 +22,9 @@ const (
 	strangerReadSize = 1 << 10
 )
 
+// A read of this much is a sign that more is waiting. It is the size of a TLS record, and no read through TLS is longer.
+const busyReadSize = 16 << 10
+
 // Connection is one caller's connection, as gRPC uses it.
 type Connection struct {
 	net.Conn          // with TLS, if the server has that
@@ -34,6 +37,7 @@ type Connection struct {
 	namespace store.Namespace
 	entry     *list.Element
 
+	backlogged bool // Only gRPC's one reader uses this.
 	writing    sync.Mutex
 	claimed    atomic.Bool
 	unanswered atomic.Int64 // calls that have begun since the last write
@@ -69,15 +73,19 @@ func (c *Connection) begin(namespace store.Namespace) {
 
 // Read implements net.Conn.
 func (c *Connection) Read(data []byte) (int, error) {
-	if !c.claimed.Load() {
-		// A reader whose socket is never empty keeps its core for 10 ms at a time. Behind hundreds of those, renewals would
-		// come too late, and their own calls would pile up before they could be refused.
+	// A reader whose socket is never empty keeps its core for 10 ms at a time. Behind hundreds of those, renewals would
+	// come too late, and their own requests would pile up in memory before they could be refused.
+	if c.backlogged {
 		runtime.Gosched()
+	}
+	if !c.claimed.Load() {
 		c.writing.Lock() // This waits for a write that is blocked.
 		data = data[:min(len(data), strangerReadSize)]
 		c.writing.Unlock()
 	}
-	return c.Conn.Read(data)
+	n, err := c.Conn.Read(data)
+	c.backlogged = n >= min(len(data), busyReadSize)
+	return n, err
 }
 
 // Write implements net.Conn.
