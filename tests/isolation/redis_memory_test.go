@@ -17,7 +17,12 @@ import (
 	"github.com/tenure-dev/tenure/tests/suite"
 )
 
-const maxmemory = 32 * megabyte
+const (
+	maxmemory = 32 * megabyte
+	// Redis takes in a whole argument before a script can refuse it, and then sets aside a buffer for another. With the
+	// largest values, on the three connections of a lane, that comes to this much.
+	largestInTransit = 8 * megabyte
+)
 
 // filler tries to store more than its Redis has room for.
 type filler struct {
@@ -27,12 +32,14 @@ type filler struct {
 }
 
 func TestRedisStaysWithinItsLimit(t *testing.T) {
-	results := newTable("redis", "Offered to a Redis limited to "+megabytes(maxmemory), "Redis's peak memory", "Refused as full", "The core has room")
+	results := newTable("redis", "Offered to a Redis limited to "+megabytes(maxmemory), "Stored", "Redis's peak memory", "Refused as full", "The core has room")
 	for _, c := range []struct {
 		name string
 		fill func(*filler)
 		// core says that the core itself fills Redis, and so has no claim to room.
 		core bool
+		// inTransit is what the peak may have beyond the limit and its tenth.
+		inTransit int
 	}{
 		{name: "10,000 jobs of 16 KiB", fill: func(f *filler) { f.offer(10_000, largeJob) }},
 		{name: "150,000 empty jobs", fill: func(f *filler) {
@@ -44,7 +51,7 @@ func TestRedisStaysWithinItsLimit(t *testing.T) {
 			f.offer(10_000, largeJob)
 			f.offer(100_000, func(i int) proto.Message { return &pb.EndPresenceRequest{Name: "group", Member: fmt.Sprint(i)} })
 		}},
-		{name: "200 open claims each complete with 1 MiB", fill: completeOperations, core: true},
+		{name: "200 open claims each complete with 1 MiB", fill: completeOperations, core: true, inTransit: largestInTransit},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := newStage(t)
@@ -53,15 +60,17 @@ func TestRedisStaysWithinItsLimit(t *testing.T) {
 			f.site = f.newSite()
 			c.fill(f)
 
-			peak, room := figure(s.info("memory"), "used_memory_peak"), "-"
-			assert.Greater(t, peak, maxmemory/2, "Redis's peak memory")
-			assert.LessOrEqual(t, peak, maxmemory*11/10, "Redis's peak memory")
+			info, room := s.info("memory"), "-"
+			stored, peak := figure(info, "used_memory")-figure(info, "mem_clients_normal"), figure(info, "used_memory_peak")
+			assert.Greater(t, stored, maxmemory/2, "what Redis stores")
+			assert.LessOrEqual(t, stored, maxmemory*11/10, "what Redis stores")
+			assert.LessOrEqual(t, peak, maxmemory*11/10+c.inTransit, "Redis's peak memory")
 			if !c.core {
 				if room = "No"; assert.NoError(t, f.useCore()) {
 					room = "Yes"
 				}
 			}
-			results.add(c.name, megabytes(peak), count(f.refused.Load()), room)
+			results.add(c.name, megabytes(stored), megabytes(peak), count(f.refused.Load()), room)
 		})
 	}
 }
