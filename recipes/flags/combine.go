@@ -71,9 +71,9 @@ type combining struct {
 	sliceLength int
 
 	// These are for a call with a destination.
-	name, destination string // its name and key
-	ttl               time.Duration
-	id                store.RequestID
+	destination string // its key
+	ttl         time.Duration
+	receipt     store.Receipt
 }
 
 // Combine counts the users in the result.
@@ -86,7 +86,7 @@ func (m *Manager) Combine(ctx context.Context, ns store.Namespace, r Combination
 	destination := Bitmap{r.Group, r.Destination}
 	c := combining{
 		Manager: m, ns: ns, scope: destination.scope(ns), operation: r.Operation, sliceLength: bytesPerScript / (len(r.Sources) + 2),
-		name: r.Destination, destination: destination.key(ns), ttl: ttl, id: id,
+		destination: destination.key(ns), ttl: ttl,
 	}
 	for _, source := range r.Sources {
 		c.sources = append(c.sources, Bitmap{r.Group, source}.key(ns))
@@ -94,8 +94,10 @@ func (m *Manager) Combine(ctx context.Context, ns store.Namespace, r Combination
 	if r.Destination == "" {
 		return c.countOnly(ctx)
 	}
+	keys := slices.Concat([]string{c.scope.Key(scratchKind, "")}, c.sources, []string{c.destination})
+	c.receipt = id.Receipt(c.scope, "combine-bitmaps:"+r.Destination, c.operation, keys, c.ttl)
 	into := c.sliceCall(combineIntoScript, 0, c.destination)
-	into.Args, into.Receipt = append(into.Args, ttl.Milliseconds()), c.receipt()
+	into.Args, into.Receipt = append(into.Args, ttl.Milliseconds()), c.receipt
 	reply, err := m.store.Run(ctx, into)
 	switch {
 	case err != nil:
@@ -165,7 +167,7 @@ func (c *combining) storeLarge(ctx context.Context, length int) (int64, error) {
 // storeThrough returns the reply that has the count.
 func (c *combining) storeThrough(ctx context.Context, t target) (reply store.Reply, err error) {
 	reply, err = c.store.Run(ctx, t.addTo(store.Call{
-		Script: combineBeginScript, Partition: c.scope.Partition, Receipt: c.receipt(),
+		Script: combineBeginScript, Partition: c.scope.Partition, Receipt: c.receipt,
 		Work: store.Work{Steps: t.length / (maxBitmap / allocateSteps)},
 	}))
 	if err != nil || reply.Replayed {
@@ -173,14 +175,14 @@ func (c *combining) storeThrough(ctx context.Context, t target) (reply store.Rep
 	}
 	count, err := c.sumSlices(ctx, 0, t.length, func(offset int) store.Call {
 		slice := t.addTo(c.sliceCall(combineSliceScript, offset))
-		slice.Essential, slice.Receipt = c.inPlace(), c.receipt()
+		slice.Essential, slice.Receipt = c.inPlace(), c.receipt
 		return slice
 	})
 	if err == nil {
 		reply, err = c.runStep(ctx, t.addTo(store.Call{
 			Script: combineFinishScript, Partition: c.scope.Partition, Keys: []string{c.destination},
 			Args:    []any{c.slicesIn(t.length), count, c.ttl.Milliseconds()},
-			Receipt: c.receipt(), Work: store.Work{Steps: freeSteps}, Essential: true,
+			Receipt: c.receipt, Work: store.Work{Steps: freeSteps}, Essential: true,
 		}))
 	}
 	if c.inPlace() {
@@ -221,11 +223,6 @@ func (c *combining) sliceCall(script *store.Script, offset int, others ...string
 		Script: script, Partition: c.scope.Partition, Keys: slices.Concat(scratch, c.sources, others),
 		Args: []any{string(c.operation), len(c.sources), c.sliceLength, offset},
 	}
-}
-
-func (c *combining) receipt() store.Receipt {
-	keys := slices.Concat([]string{c.scope.Key(scratchKind, "")}, c.sources, []string{c.destination})
-	return c.id.Receipt(c.scope, "combine-bitmaps:"+c.name, c.operation, keys, c.ttl)
 }
 
 // countLargeStore changes the count of a namespace's drafts, unless that would pass the limit.
